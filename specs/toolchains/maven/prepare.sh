@@ -1,0 +1,32 @@
+#!/bin/sh
+# Usage: prepare.sh DEPS SCRATCH MAVEN...
+# Downloads what the build and its tests need, builds once, and leaves the resident runner in .pipeline.
+set -eu
+tools=$(dirname "$0")
+deps=$1
+scratch=$2
+shift 2
+# shellcheck source-path=SCRIPTDIR
+. "$tools/online.sh"
+
+compile() {
+  javac -nowarn -Xlint:-options -proc:none -source 8 -target 8 "$@"
+}
+
+# Without the extension there is no model of the build, and the resident runner's check will say so.
+mkdir -p .pipeline/runner "$scratch/extension/META-INF/sisu"
+home=$("$@" --version | sed -n 's/^Maven home: //p')
+if compile -cp "$home/lib/*" -d "$scratch/extension" "$tools"/extension/*.java; then
+  echo pipeline.extension.ModelWriter >"$scratch/extension/META-INF/sisu/javax.inject.Named"
+fi
+
+# Surefire downloads its provider only when a test class matches. No method does, so no test runs with the network.
+online "$@" "-Dmaven.ext.class.path=$scratch/extension" "-Dpipeline.model=$PWD/.pipeline/model" "-Dpipeline.deps=$deps" \
+  '-Dtest=*Test*#noTestHasThisName' -Dmaven.test.failure.ignore=true test
+
+# These files would make an offline build refuse what came through a mirror.
+find "$deps/.m2/repository" -name _remote.repositories -exec rm {} +
+echo '<settings><offline>true</offline></settings>' >"$deps/.m2/settings.xml"
+
+compile -d .pipeline/runner "$tools"/runner/*.java
+java -cp .pipeline/runner pipeline.runner.Frameworks "$deps" "$tools/adapters"

@@ -1,0 +1,115 @@
+package pipeline.runner;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeSet;
+
+/** Compiles edited files into Maven's own output folders, with every file that could see the edit. */
+final class Builder {
+    private final List<SourceSet> sets = new ArrayList<>();
+    /** What each overwritten class file held; null for one that did not exist. */
+    private final Map<Path, byte[]> originals = new HashMap<>();
+    private final Map<String, List<String>> subtypes = new HashMap<>();
+    /** The names of the changed members, by class. A change to a class counts for its subtypes too. */
+    private final Map<String, Set<String>> changes = new HashMap<>();
+
+    Builder(List<Project> projects) throws IOException {
+        for (Project project : projects) {
+            for (String set : new String[] {"main", "test"}) {
+                if (!project.text(set + ".output").isEmpty()) {
+                    sets.add(new SourceSet(project, set));
+                }
+            }
+        }
+        sets.forEach(set -> set.classes.values().forEach(classes -> classes.forEach(each -> each.supertypes.forEach(
+                supertype -> subtypes.computeIfAbsent(supertype, key -> new ArrayList<>()).add(each.name)))));
+    }
+
+    boolean canBuild(Path edited) {
+        return edited.toString().endsWith(".java")
+                && !edited.endsWith("module-info.java")
+                && Files.isRegularFile(edited)
+                && sets.stream().anyMatch(set -> set.holds(edited));
+    }
+
+    /** `edited` are all the files that differ from the tree that Maven built. */
+    void build(List<Path> edited) throws IOException, SourceSet.Errors {
+        for (Map.Entry<Path, byte[]> original : originals.entrySet()) {
+            write(original.getKey(), original.getValue());
+        }
+        originals.clear();
+        changes.clear();
+        for (SourceSet set : sets) {
+            Set<Path> sources = new TreeSet<>();
+            edited.stream().filter(set::holds).forEach(sources::add);
+            sources.addAll(affected(set));
+            // Recompiling a dependent can change its own constants, so this repeats until nothing is added.
+            for (boolean grew = !sources.isEmpty(); grew; grew = sources.addAll(affected(set))) {
+                compile(set, sources);
+            }
+        }
+    }
+
+    private void compile(SourceSet set, Set<Path> sources) throws IOException, SourceSet.Errors {
+        Map<String, byte[]> compiled = set.compile(sources);
+        for (Path source : sources) {
+            for (ClassFile before : set.classes.getOrDefault(source, Collections.emptyList())) {
+                byte[] after = compiled.get(before.name);
+                // Anonymous and local classes are renumbered by any edit, and no other file can name them.
+                if (!before.name.matches(".*\\$\\d.*") && !before.name.endsWith("package-info")) {
+                    noteChanges(before.name, before.changesIn(after == null ? null : new ClassFile(after)));
+                }
+                compiled.putIfAbsent(before.name, null);
+            }
+        }
+        for (Map.Entry<String, byte[]> each : compiled.entrySet()) {
+            Path file = set.fileOf(each.getKey());
+            if (!originals.containsKey(file)) {
+                originals.put(file, Files.exists(file) ? Files.readAllBytes(file) : null);
+            }
+            write(file, each.getValue());
+        }
+    }
+
+    private void noteChanges(String type, Set<String> members) {
+        if (!members.isEmpty() && changes.computeIfAbsent(type, key -> new HashSet<>()).addAll(members)) {
+            subtypes.getOrDefault(type, Collections.emptyList()).forEach(subtype -> noteChanges(subtype, members));
+        }
+    }
+
+    private Set<Path> affected(SourceSet set) {
+        Set<Path> sources = new TreeSet<>();
+        if (!changes.isEmpty()) {
+            set.classes.forEach((source, classes) -> {
+                if (classes.stream().anyMatch(this::seesChange)) {
+                    sources.add(source);
+                }
+            });
+        }
+        return sources;
+    }
+
+    private boolean seesChange(ClassFile user) {
+        return changes.containsKey(user.name) || changes.entrySet().stream().anyMatch(change ->
+                user.mentions.contains(change.getKey())
+                && (change.getValue().contains(ClassFile.ANYTHING)
+                        || !Collections.disjoint(change.getValue(), user.mentions)));
+    }
+
+    private static void write(Path file, byte[] bytes) throws IOException {
+        if (bytes == null) {
+            Files.deleteIfExists(file);
+        } else {
+            Files.createDirectories(file.getParent());
+            Files.write(file, bytes);
+        }
+    }
+}

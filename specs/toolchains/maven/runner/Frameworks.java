@@ -1,0 +1,92 @@
+package pipeline.runner;
+
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.Paths;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import javax.tools.ToolProvider;
+
+/** Works out which test framework Surefire would use for a module, and compiles our adapter for it. */
+public final class Frameworks {
+    private Frameworks() {
+    }
+
+    public static void main(String[] arguments) throws IOException {
+        for (Project project : Project.loadAll(arguments[0])) {
+            if (project.runsTests() && adapter(project) != null) {
+                ToolProvider.getSystemJavaCompiler().run(null, null, null, "-nowarn", "-proc:none",
+                        "-cp", join(libraries(project)),
+                        "-d", Files.createDirectories(adapterFolder(project)).toString(),
+                        Paths.get(arguments[1], adapter(project) + ".java").toString());
+            }
+        }
+    }
+
+    /** Null if the module uses neither JUnit 4 nor the JUnit Platform. */
+    static String adapter(Project project) {
+        List<Path> classPath = project.paths("run.classpath");
+        boolean providerDownloaded =
+                Files.isDirectory(project.repository.resolve("org/apache/maven/surefire/surefire-junit-platform"));
+        if (providerDownloaded && version(classPath, "junit-platform-commons").isPresent()) {
+            return "PlatformAdapter";
+        }
+        boolean junit4 = version(classPath, "junit").filter(version -> version.startsWith("4")).isPresent();
+        return junit4 && !version(classPath, "testng").isPresent() ? "JUnit4Adapter" : null;
+    }
+
+    static Path adapterFolder(Project project) {
+        return Project.OWN.resolve("adapters").resolve(project.name);
+    }
+
+    /** The project's own folders of classes, which are loaded anew for each test. */
+    static List<Path> folders(Project project) {
+        return project.paths("run.classpath").stream().filter(Files::isDirectory).collect(Collectors.toList());
+    }
+
+    /** The jars of the test class path, those that Surefire adds to it, and our own classes. */
+    static List<Path> libraries(Project project) throws IOException {
+        List<Path> jars = project.paths("run.classpath");
+        jars.removeIf(path -> !Files.isRegularFile(path));
+        if ("PlatformAdapter".equals(adapter(project))) {
+            Optional<String> platform = version(jars, "junit-platform-commons");
+            Optional<String> jupiter = version(jars, "junit-jupiter-api");
+            boolean hasEngine = version(jars, "junit-platform-engine").isPresent();
+            add(jars, project.repository.resolve("org/junit/platform/junit-platform-launcher"), platform);
+            add(jars, project.repository.resolve("org/junit/platform/junit-platform-engine"), platform);
+            add(jars, project.repository.resolve("org/junit/jupiter/junit-jupiter-engine"), jupiter);
+            if (!hasEngine && version(jars, "junit").isPresent()) {
+                add(jars, project.repository.resolve("org/junit/vintage/junit-vintage-engine"), jupiter);
+            }
+        }
+        jars.addAll(Arrays.asList(Project.OWN.resolve("runner"), adapterFolder(project)));
+        return jars;
+    }
+
+    /** Adds an artifact that is missing: at the wanted version if Surefire downloaded that, else at another. */
+    private static void add(List<Path> jars, Path artifact, Optional<String> wanted) throws IOException {
+        if (wanted.isPresent() && !version(jars, artifact.getFileName().toString()).isPresent()) {
+            List<Path> downloaded = Project.filesUnder(artifact.resolve(wanted.get()), ".jar");
+            downloaded.addAll(Project.filesUnder(artifact, ".jar"));
+            downloaded.stream().findFirst().ifPresent(jars::add);
+        }
+    }
+
+    private static Optional<String> version(List<Path> classPath, String artifact) {
+        return classPath.stream()
+                .filter(jar -> jar.getNameCount() > 2 && jar.getParent().getParent().endsWith(artifact))
+                .map(jar -> jar.getParent().getFileName().toString())
+                .findFirst();
+    }
+
+    static String join(List<Path> paths) {
+        List<String> texts = new ArrayList<>();
+        paths.forEach(path -> texts.add(path.toString()));
+        return String.join(File.pathSeparator, texts);
+    }
+}

@@ -1,0 +1,91 @@
+//! `pipeline check`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+
+use super::{Exit, Libraries, note, planning, say};
+use crate::fault::bad_input;
+use crate::spec::{Kind, Library, Mistakes, Table, library};
+use crate::steps::services::Catalog;
+use crate::syntax::Language;
+use crate::syntax::bug_type::BugType;
+use crate::syntax::transform::Transform;
+use crate::toolchain::{Toolchain, subject};
+
+#[derive(Args)]
+pub struct Check {
+    /// Data files, or folders of them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    libraries: Libraries,
+}
+
+impl Check {
+    pub fn run(self) -> Result<Exit> {
+        let files = self.paths.iter().map(|path| data_files(path)).collect::<Result<Vec<_>>>()?.concat();
+        let mut found = Mistakes::default();
+        for file in &files {
+            if let Err(error) = self.check(file) {
+                found.extend(error.downcast()?);
+            }
+        }
+        let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        if found.is_empty() {
+            say(&format!("No mistakes in {}.", count(files.len(), "file")));
+            return Ok(Exit::Done);
+        }
+        note(&format!("error: {found}\n\nFound {} in {}.", count(found.len(), "mistake"), count(files.len(), "file")));
+        Ok(Exit::BadInput)
+    }
+
+    fn check(&self, path: &Path) -> Result<()> {
+        let catalog = Catalog::new(Library::new(Some(path), &self.libraries.folders)?);
+        let Catalog { library, languages, .. } = &catalog;
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let source = if path.is_file() { library::read(name, path)? } else { embedded(library, path)? };
+        match kind_by_folder(path).or_else(|| library::guess_kind(&source)).unwrap_or(Kind::Specs) {
+            Kind::Specs | Kind::Flows => drop(planning::compile(&source, &[], 1, false, &catalog)?),
+            Kind::Gates => crate::plan::check_gate(&source, library, &crate::steps::signatures()).into_result()?,
+            Kind::BugTypes => BugType::compile(&source, library, languages)?.check_examples().into_result()?,
+            Kind::Transforms => Transform::compile(&source, library, languages)?.check_examples().into_result()?,
+            Kind::Toolchains => drop(Toolchain::compile(&source, &Table::new(), library, languages)?),
+            Kind::Languages => drop(Language::compile(&source)?),
+            Kind::Subjects => drop(subject::read(&source, library)?),
+        }
+        Ok(())
+    }
+}
+
+fn kind_by_folder(file: &Path) -> Option<Kind> {
+    Kind::ALL.into_iter().find(|kind| file.parent().is_some_and(|folder| folder.ends_with(kind.folder())))
+}
+
+/// A shipped file, named as in a checkout.
+fn embedded(library: &Library, path: &Path) -> Result<std::sync::Arc<crate::spec::Source>> {
+    let missing = || bad_input(format!("there is no file or folder {}", path.display()), "check the path");
+    let (kind, name) = kind_by_folder(path).zip(path.file_stem().and_then(|it| it.to_str())).ok_or_else(missing)?;
+    library.peek(kind, name)?.ok_or_else(missing)
+}
+
+/// In a folder, other projects' TOML files are passed over.
+fn data_files(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let is_ours = |file: &PathBuf| {
+        let by_keys = || {
+            library::read(String::new(), file)
+                .map_or(true, |it| it.json().is_err() || library::guess_kind(&it).is_some())
+        };
+        file.extension().is_some_and(|it| it == "toml") && (kind_by_folder(file).is_some() || by_keys())
+    };
+    let walk = ignore::WalkBuilder::new(path).sort_by_file_path(Path::cmp).build();
+    let files: Vec<PathBuf> = walk.flatten().map(ignore::DirEntry::into_path).filter(is_ours).collect();
+    if files.is_empty() {
+        return Err(bad_input(format!("{} holds no data file", path.display()), "give a file, or a library folder"));
+    }
+    Ok(files)
+}

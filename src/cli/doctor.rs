@@ -1,0 +1,86 @@
+//! `pipeline doctor`.
+
+use anyhow::Result;
+use clap::Args;
+
+use super::{Exit, Libraries, Machinery, columns, interruptible, say};
+use crate::fault::Fault;
+use crate::sandbox::{self, host_tools};
+use crate::spec::{Kind, Library, Table};
+use crate::store::Tree;
+use crate::syntax::Languages;
+use crate::toolchain::Toolchain;
+use crate::toolchain::machine::Machine;
+use crate::toolchain::worker::Workshop;
+
+#[derive(Args)]
+pub struct Doctor {
+    #[command(flatten)]
+    libraries: Libraries,
+    #[command(flatten)]
+    machinery: Machinery,
+}
+
+fn row(name: &str, finding: &Result<String>) -> Vec<String> {
+    let detail = match finding {
+        Ok(detail) => detail.clone(),
+        Err(error) => match error.downcast_ref() {
+            Some(Fault::Unfit { problem, remedy }) => {
+                format!("{}; {remedy}", problem.lines().next().unwrap_or_default())
+            }
+            _ => format!("{error:#}"),
+        },
+    };
+    vec![if finding.is_ok() { "ok" } else { "no" }.to_owned(), name.to_owned(), detail]
+}
+
+impl Doctor {
+    /// The machine is fit if the sandbox that was asked for works, and some toolchain does.
+    pub async fn run(self) -> Result<Exit> {
+        let workshop = self.machinery.workshop()?;
+        Ok(interruptible(&workshop, self.examine(&workshop)).await?.unwrap_or(Exit::Interrupted))
+    }
+
+    async fn examine(&self, workshop: &Workshop) -> Result<Exit> {
+        let git = host_tools::find_on_path("git").map(|path| path.display().to_string());
+        let git = git.ok_or_else(|| anyhow::anyhow!("install it, for `verify` and for subjects given by URL"));
+        say(&format!(
+            "This machine\n{}",
+            columns(&[row("cache", &Ok(workshop.store.dir().display().to_string())), row("git", &git)], "  ")
+        ));
+
+        let mut sandboxes = Vec::new();
+        for kind in [sandbox::Kind::Docker, sandbox::Kind::Bubblewrap, sandbox::Kind::Host] {
+            let remark = if kind == sandbox::Kind::Host { "isolates nothing" } else { "" };
+            sandboxes.push(row(&kind.to_string(), &workshop.sandboxes.check(kind).await.map(|()| remark.to_owned())));
+        }
+        say(&format!("\nSandboxes\n{}", columns(&sandboxes, "  ")));
+
+        let (library, languages) = (Library::new(None, &self.libraries.folders)?, Languages::default());
+        let (mut rows, mut usable) = (Vec::new(), false);
+        for name in library.names(Kind::Toolchains) {
+            let toolchain =
+                Toolchain::compile(&library.get(Kind::Toolchains, &name)?, &Table::new(), &library, &languages)?;
+            let finding = self.toolchain(workshop, &toolchain).await;
+            usable |= finding.is_ok();
+            rows.push(row(&name, &finding));
+        }
+        say(&format!("\nToolchains\n{}", columns(&rows, "  ")));
+        Ok(if usable { Exit::Done } else { Exit::Unfit })
+    }
+
+    async fn toolchain(&self, workshop: &Workshop, toolchain: &Toolchain) -> Result<String> {
+        let image = workshop.image.as_ref().unwrap_or(&toolchain.file.image);
+        let may_use_docker = self.machinery.sandbox.is_none_or(|kind| kind == sandbox::Kind::Docker);
+        if may_use_docker
+            && workshop.sandboxes.check(sandbox::Kind::Docker).await.is_ok()
+            && !workshop.sandboxes.has_image(image).await
+        {
+            return Ok(format!("not tried: a run will first pull {image}"));
+        }
+        let empty = Tree::empty(&workshop.store)?;
+        let machine = Machine::for_toolchain(workshop, toolchain, &empty).await?;
+        let versions: Vec<String> = machine.tool_versions(workshop, toolchain, &empty).await?.into_values().collect();
+        Ok(format!("with {}: {}", machine.sandbox.kind(), versions.join("; ")))
+    }
+}

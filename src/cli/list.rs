@@ -1,0 +1,83 @@
+//! `pipeline list` and `pipeline schema`.
+
+use anyhow::Result;
+use clap::Args;
+
+use super::{Exit, Libraries, columns, say};
+use crate::fault::{bad_input, suggest};
+use crate::spec::{Json, Kind, Library};
+use crate::steps::PRIMITIVES;
+
+const PRIMITIVES_NAME: &str = "primitives";
+
+#[derive(Args)]
+pub struct List {
+    /// specs, flows, gates, bug-types, transforms, toolchains, languages, subjects or primitives
+    kind: String,
+    #[command(flatten)]
+    libraries: Libraries,
+}
+
+fn unknown(kind: &str) -> anyhow::Error {
+    bad_input(
+        format!("unknown kind `{kind}`"),
+        suggest(kind, Kind::ALL.map(Kind::folder).into_iter().chain([PRIMITIVES_NAME])),
+    )
+}
+
+fn one_line(text: &Json) -> String {
+    text.as_str().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+impl List {
+    pub fn run(self) -> Result<Exit> {
+        let mut rows = Vec::new();
+        if self.kind == PRIMITIVES_NAME {
+            rows.extend(
+                PRIMITIVES
+                    .iter()
+                    .map(|it| vec![it.name.to_owned(), one_line(&(it.inputs)().as_value()["description"])]),
+            );
+        } else {
+            let kind = Kind::named(&self.kind).ok_or_else(|| unknown(&self.kind))?;
+            let library = Library::new(None, &self.libraries.folders)?;
+            for name in library.names(kind) {
+                let json = library.get(kind, &name)?.json()?;
+                let group = json.get("category").or(json.get("family")).map(one_line);
+                let with_rules =
+                    json["languages"].as_object().into_iter().flatten().filter(|(_, it)| it.get("rules").is_some());
+                let languages =
+                    group.as_ref().map(|_| with_rules.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", "));
+                rows.push(
+                    [Some(name), group, languages, Some(one_line(&json["description"]))]
+                        .into_iter()
+                        .flatten()
+                        .collect(),
+                );
+            }
+        }
+        say(&columns(&rows, ""));
+        Ok(Exit::Done)
+    }
+}
+
+#[derive(Args)]
+pub struct Schema {
+    /// A kind of data file, as for `list`, or `primitives`
+    kind: String,
+}
+
+impl Schema {
+    pub fn run(self) -> Result<Exit> {
+        let schema = match Kind::named(&self.kind) {
+            Some(kind) => kind.schema().to_value(),
+            None if self.kind == PRIMITIVES_NAME => PRIMITIVES
+                .iter()
+                .map(|it| (it.name, serde_json::json!({ "with": (it.inputs)(), "result": (it.output)() })))
+                .collect(),
+            None => return Err(unknown(&self.kind)),
+        };
+        say(&format!("{schema:#}"));
+        Ok(Exit::Done)
+    }
+}

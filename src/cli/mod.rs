@@ -1,0 +1,183 @@
+//! The command line, one file per command. Nothing else prints.
+
+mod check;
+mod doctor;
+mod list;
+mod planning;
+mod progress;
+mod run;
+mod show;
+mod summary;
+mod verify;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::fault::{Fault, bad_input};
+use crate::sandbox;
+use crate::spec::{Mistake, Mistakes};
+use crate::store::Store;
+use crate::toolchain::worker::Workshop;
+
+/// Builds, runs and audits bug benchmarks for coding agents.
+#[derive(Parser)]
+#[command(name = "pipeline", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a spec; run it again to resume
+    Run(run::Run),
+    /// Find every mistake in data files, and run the examples of their rules
+    Check(check::Check),
+    /// Print a spec's DAG
+    Graph(planning::Graph),
+    /// List the data files of a kind, or the primitives
+    List(list::List),
+    /// Print the JSON Schema of a kind of data file, or of the primitives
+    Schema(list::Schema),
+    /// Replay a benchmark's cases with the project's own build command
+    Verify(verify::Verify),
+    /// Show a run's funnel, or one case or rejection
+    Show(show::Show),
+    /// Say which sandboxes and toolchains work on this machine
+    Doctor(doctor::Doctor),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Done = 0,
+    Short = 1,
+    BadInput = 2,
+    Unfit = 3,
+    Interrupted = 130,
+}
+
+impl Exit {
+    fn of(error: &anyhow::Error) -> Exit {
+        match error.downcast_ref() {
+            Some(Fault::Unfit { .. }) => Exit::Unfit,
+            Some(Fault::Input { .. }) => Exit::BadInput,
+            None if error.is::<Mistakes>() || error.is::<Mistake>() => Exit::BadInput,
+            None => Exit::Short,
+        }
+    }
+}
+
+#[derive(Args)]
+struct Libraries {
+    /// A folder of your own data files, laid out like the shipped ones
+    #[arg(long = "library", value_name = "DIR")]
+    folders: Vec<PathBuf>,
+}
+
+/// Where and how commands run.
+#[derive(Args)]
+struct Machinery {
+    /// How many builds and tests run at once [default: the number of cores]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    jobs: Option<u16>,
+    /// [default: the first of these that works]
+    #[arg(long)]
+    sandbox: Option<sandbox::Kind>,
+    /// The Docker image, instead of the toolchain's
+    #[arg(long, value_name = "NAME")]
+    image: Option<String>,
+    /// [default: $XDG_CACHE_HOME/pipeline or ~/.cache/pipeline]
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+}
+
+impl Machinery {
+    fn jobs(&self) -> usize {
+        self.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+    }
+
+    fn workshop(&self) -> Result<Workshop> {
+        let usual = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
+        let usual = usual.or_else(|| Some(std::env::home_dir()?.join(".cache"))).map(|it| it.join("pipeline"));
+        let cache = self
+            .cache
+            .clone()
+            .or(usual)
+            .ok_or_else(|| bad_input("there is no home folder for the cache", "pass --cache DIR"))?;
+        Workshop::new(Arc::new(Store::open(&cache)?), self.sandbox, self.image.clone(), self.jobs())
+    }
+}
+
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let exit =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
+            let exit = runtime.block_on(dispatch(command));
+            runtime.shutdown_background();
+            exit
+        });
+    let exit = exit.unwrap_or_else(|error| {
+        note(&format!("error: {error:#}"));
+        Exit::of(&error)
+    });
+    ExitCode::from(exit as u8)
+}
+
+async fn dispatch(command: Command) -> Result<Exit> {
+    match command {
+        Command::Run(command) => command.run().await,
+        Command::Check(command) => command.run(),
+        Command::Graph(command) => command.run(),
+        Command::List(command) => command.run(),
+        Command::Schema(command) => command.run(),
+        Command::Verify(command) => command.run().await,
+        Command::Show(command) => command.run(),
+        Command::Doctor(command) => command.run().await,
+    }
+}
+
+/// Does the work until it ends or a signal comes, and then stops every worker. None means interrupted.
+async fn interruptible<T>(workshop: &Workshop, work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let result = tokio::select! {
+        biased;
+        _ = interrupt.recv() => Ok(None),
+        _ = terminate.recv() => Ok(None),
+        result = work => result.map(Some),
+    };
+    tokio::select! {
+        () = workshop.shut_down() => {}
+        _ = interrupt.recv() => {}
+    }
+    result
+}
+
+/// Unlike `println!`, these do not panic when the reader has gone, as with `| head`.
+fn say(text: &str) {
+    let _ = writeln!(std::io::stdout(), "{}", text.trim_end_matches('\n'));
+}
+
+fn note(text: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", text.trim_end_matches('\n'));
+}
+
+/// Rows with each column but the last padded to one width.
+fn columns(rows: &[Vec<String>], indent: &str) -> String {
+    let width = |column: usize| rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
+    let line =
+        |row: &Vec<String>| row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
+    rows.iter().map(|row| format!("{indent}{}\n", line(row).trim_end())).collect()
+}
+
+/// An argument as the user would type it into a shell.
+fn quoted(argument: &str) -> String {
+    let plain = !argument.is_empty() && argument.chars().all(|it| it.is_alphanumeric() || "-_./=:,@+".contains(it));
+    if plain { argument.to_owned() } else { format!("'{}'", argument.replace('\'', r"'\''")) }
+}

@@ -1,0 +1,99 @@
+//! From a spec's name to its checked plan, for `run`, `graph` and `check`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::{Exit, Libraries, note, say};
+use crate::fault::bad_input;
+use crate::plan::{self, Plan, graph};
+use crate::spec::file::Spec;
+use crate::spec::{Json, Kind, Library, Mistakes, Source, params};
+use crate::steps::services::Catalog;
+use crate::steps::signatures;
+
+#[derive(Args)]
+pub struct Planning {
+    /// A spec file, or the name of a shipped one
+    pub spec: String,
+    /// Give a param a value; a list is written a,b
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    pub sets: Vec<String>,
+    #[command(flatten)]
+    pub libraries: Libraries,
+}
+
+impl Planning {
+    /// With `complete`, every param must have a value.
+    pub fn plan(&self, jobs: usize, complete: bool) -> Result<(Spec, Plan, Catalog)> {
+        let catalog = Catalog::new(Library::new(Some(Path::new(&self.spec)), &self.libraries.folders)?);
+        let library = &catalog.library;
+        for (path, kind) in library
+            .misplaced()
+            .into_iter()
+            .filter(|(path, _)| self.libraries.folders.iter().any(|it| path.starts_with(it)))
+        {
+            note(&format!(
+                "warning: {} looks like a {kind}, but is not used; move it into `{}/`",
+                path.display(),
+                kind.folder()
+            ));
+        }
+        let unknown = || {
+            let stem = Path::new(&self.spec).file_stem().unwrap_or_default().to_string_lossy();
+            bad_input(format!("there is no spec `{}`", self.spec), library.suggest(Kind::Specs, &stem))
+        };
+        let (spec, plan) =
+            compile(&library.spec(&self.spec, None)?.ok_or_else(unknown)?, &self.sets, jobs, complete, &catalog)?;
+        Ok((spec, plan, catalog))
+    }
+}
+
+/// Also compiles the data files that the params name, so that their mistakes show before anything runs.
+pub fn compile(
+    source: &Arc<Source>,
+    sets: &[String],
+    jobs: usize,
+    complete: bool,
+    catalog: &Catalog,
+) -> Result<(Spec, Plan)> {
+    let (library, mut found) = (&catalog.library, Mistakes::default());
+    let Some(spec) = Spec::load(source, library, &mut found) else { return Err(found.into()) };
+    let values = params::resolve(&spec, sets, library, &mut found)?;
+    if complete {
+        found.extend(params::unset(&spec, &values));
+    }
+    for (name, value) in &values {
+        for named in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Json::as_str)
+        {
+            let compiled = match spec.params[name].0.names {
+                Some(Kind::BugTypes) => catalog.bug_type(named).map(drop),
+                Some(Kind::Transforms) => catalog.transform(named).map(drop),
+                _ => Ok(()),
+            };
+            if let Err(error) = compiled {
+                found.extend(error.downcast()?);
+            }
+        }
+    }
+    let plan = plan::compile(&spec, values, jobs, library, &signatures(), &mut found);
+    Ok(found.finish(Some((spec, plan)))?)
+}
+
+#[derive(Args)]
+pub struct Graph {
+    #[command(flatten)]
+    planning: Planning,
+    #[arg(long, default_value = "mermaid")]
+    format: graph::Format,
+}
+
+impl Graph {
+    pub fn run(self) -> Result<Exit> {
+        let (_, plan, _) = self.planning.plan(1, false)?;
+        say(&graph::draw(&plan.main, self.format));
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,221 @@
+//! `pipeline run`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::planning::Planning;
+use super::progress::{Progress, seconds};
+use super::{Exit, Machinery, columns, interruptible, note, quoted, say, summary};
+use crate::engine::{Engine, Shortfalls};
+use crate::plan::{Plan, graph};
+use crate::record::lock::{Lock, Strictness};
+use crate::record::summary::{Counts, ItemError, Status, Summary, Timings};
+use crate::record::{self, RunFolder};
+use crate::spec::file::Spec;
+use crate::spec::params::Type;
+use crate::spec::{Json, Kind, Table, library};
+use crate::steps::{self, Dispatcher, Services};
+use crate::toolchain::subject::without_password;
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    planning: Planning,
+    /// The run folder [default: runs/SPEC, with a suffix if any param is set]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    machinery: Machinery,
+    /// Check the spec and print its plan, but run and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Refuse to run if anything differs from the run folder's pipeline.lock
+    #[arg(long)]
+    locked: bool,
+    /// The same, with the lock file of another run
+    #[arg(long, value_name = "FILE")]
+    lock: Option<PathBuf>,
+    /// Like --locked, but accept another sandbox, image, tools or downloads
+    #[arg(long)]
+    any_environment: bool,
+    /// Print run.json on stdout instead of the summary
+    #[arg(long)]
+    json: bool,
+}
+
+impl Run {
+    pub async fn run(self) -> Result<Exit> {
+        let started = Instant::now();
+        let (spec, plan, catalog) = self.planning.plan(self.machinery.jobs(), true)?;
+        let out = self.out.clone().unwrap_or_else(|| self.default_folder(&spec));
+        if self.dry_run {
+            self.print_plan(&spec, &plan, &out);
+            return Ok(Exit::Done);
+        }
+        let lock = Lock::new(&out, self.lock.as_deref(), self.strictness(), pinned_params(&spec, &plan))?;
+        lock.check_files_ahead(&catalog.library)?;
+        let folder = RunFolder::open(&out)?;
+        let progress = Arc::new(Progress::start(Some(folder.log.try_clone()?)));
+        let run = Arc::new(steps::Run::new(Services { catalog, workshop: self.machinery.workshop()? }, folder, lock)?);
+        let earlier = std::fs::read(out.join(record::SUMMARY));
+        let mut summary = summarize(&spec, &plan, &run, Status::Running, Shortfalls::default())?;
+        run.folder.write(record::SUMMARY, &record::pretty(&summary)?)?;
+
+        let engine =
+            Engine::new(&plan, self.machinery.jobs(), Arc::new(Dispatcher::new(run.clone())), progress.clone());
+        let work = async { crate::template::to_json(&engine.run(&plan).await?) };
+        let result = interruptible(&run.services.workshop, work).await;
+        let (steps, shortfalls) = (progress.finish(), engine.shortfalls());
+        let (status, exit) = match &result {
+            Ok(None) => (Status::Interrupted, Exit::Interrupted),
+            Ok(_) if shortfalls.errors.is_empty() && shortfalls.quotas.is_empty() => (Status::Done, Exit::Done),
+            Ok(_) => (Status::Short, Exit::Short),
+            Err(error) => (Status::Failed, Exit::of(error)),
+        };
+        summary = summarize(&spec, &plan, &run, status, shortfalls)?;
+        summary.timings = Timings { total: seconds(started.elapsed()), steps };
+        match &result {
+            Ok(output) => summary.output = output.clone().unwrap_or_default(),
+            Err(error) => {
+                tracing::debug!("the run failed: {error:#}");
+                summary.errors.push(ItemError { item: String::new(), error: format!("{error:#}") });
+            }
+        }
+        let finished = matches!(status, Status::Done | Status::Short);
+        match earlier {
+            // A run that was refused must not spoil the record of the finished one in its folder.
+            Ok(earlier) if status == Status::Failed && out.join(record::CASES).exists() => {
+                run.folder.write(record::SUMMARY, &earlier)?
+            }
+            _ => run.folder.write(record::SUMMARY, &record::pretty(&summary)?)?,
+        }
+        if finished {
+            run.pin_files()?;
+            run.lock.save(true)?;
+            keep_own_files(&run)?;
+        }
+        if self.json {
+            say(&serde_json::to_string_pretty(&summary)?);
+        } else if finished {
+            say(&format!("\n{}\n{}", summary::render(&summary), self.next_steps(&summary, &out)));
+        }
+        if status == Status::Interrupted {
+            note("Interrupted. Finished work is kept; the same command resumes.");
+        }
+        result.map(|_| exit)
+    }
+
+    fn strictness(&self) -> Strictness {
+        match (self.any_environment, self.locked || self.lock.is_some()) {
+            (true, _) => Strictness::AnyEnvironment,
+            (false, true) => Strictness::Locked,
+            (false, false) => Strictness::Free,
+        }
+    }
+
+    /// The same command always gets the same folder, and other params never overwrite it.
+    fn default_folder(&self, spec: &Spec) -> PathBuf {
+        let mut sets = self.planning.sets.clone();
+        sets.sort();
+        let suffix = if sets.is_empty() { String::new() } else { format!("-{}", &crate::hash::of(&sets)[..6]) };
+        Path::new("runs").join(format!("{}{suffix}", spec.name))
+    }
+
+    fn print_plan(&self, spec: &Spec, plan: &Plan, out: &Path) {
+        let (params, outline) = (shown_params(plan), graph::outline(&plan.main, 1));
+        if self.json {
+            let steps: Vec<&str> = outline.lines().map(|line| &line[2..]).collect();
+            return say(&format!(
+                "{:#}",
+                serde_json::json!({ "spec": spec.name, "params": params, "steps": steps, "out": out.to_string_lossy() })
+            ));
+        }
+        let params: Vec<_> = params.iter().map(|(name, value)| vec![name.clone(), value.to_string()]).collect();
+        let params = columns(&params, "  ");
+        say(&format!(
+            "{}\n\nParams\n{params}\nSteps\n{outline}\nNothing was run. A run would write to {}.",
+            spec.description,
+            out.display()
+        ));
+    }
+
+    fn next_steps(&self, summary: &Summary, out: &Path) -> String {
+        let dir = quoted(&out.to_string_lossy());
+        let first = record::read_lines::<Json>(&out.join(record::CASES)).ok().and_then(|mut rows| rows.next()?.ok());
+        let Some(id) = first.as_ref().and_then(|case| case["id"].as_str()).filter(|_| summary.counts.cases > 0) else {
+            return format!("The run is in {dir}.");
+        };
+        let cache = self.machinery.cache.as_ref().map(|it| format!(" --cache {}", quoted(&it.to_string_lossy())));
+        let program = quoted(&std::env::args().next().unwrap_or_default());
+        let next = [
+            (format!("{program} show {dir} {id}"), "read a case"),
+            (
+                format!("{program} verify {dir} --sample 5{}", cache.unwrap_or_default()),
+                "replay cases with the project's own build tool",
+            ),
+            (
+                format!("{program} run specs/construct.toml --set subject=DIR"),
+                "build a benchmark from your own project",
+            ),
+        ];
+        let next: String = next.iter().map(|(command, purpose)| format!("  # {purpose}\n  {command}\n")).collect();
+        format!("The cases are in {}. Next:\n{next}", out.join(record::CASES).display())
+    }
+}
+
+fn pinned_params(spec: &Spec, plan: &Plan) -> Table {
+    shown_params(plan).into_iter().filter(|(name, _)| spec.params[name].0.kind() != Type::Subject).collect()
+}
+
+fn shown_params(plan: &Plan) -> Table {
+    let hide = |value: &Json| serde_json::from_str(&without_password(&value.to_string())).unwrap_or_default();
+    plan.params.iter().map(|(name, value)| (name.clone(), hide(value))).collect()
+}
+
+fn summarize(spec: &Spec, plan: &Plan, run: &steps::Run, status: Status, shortfalls: Shortfalls) -> Result<Summary> {
+    let (findings, [steps_run, steps_cached]) = (run.folder.findings().clone(), run.journal.flush()?);
+    Ok(Summary {
+        format: record::FORMAT,
+        status,
+        spec: spec.name.clone(),
+        params: shown_params(plan),
+        counts: Counts {
+            cases: findings.cases,
+            rejected: findings.rejected,
+            errors: shortfalls.errors.len(),
+            steps_run,
+            steps_cached,
+        },
+        funnel: findings.funnel,
+        rejections: findings.rejections,
+        bug_types: findings.bug_types,
+        subjects: findings.subjects,
+        shortfalls: shortfalls.quotas,
+        errors: shortfalls.errors.into_iter().map(|(item, error)| ItemError { item, error }).collect(),
+        tokens: Default::default(),
+        cost: Some(0.0),
+        timings: Timings::default(),
+        output: Json::Null,
+    })
+}
+
+/// Copies the data files that came from disk into the run folder, as a library.
+fn keep_own_files(run: &steps::Run) -> Result<()> {
+    let mut files = Vec::new();
+    for (name, source) in run.services.catalog.library.used().into_iter().filter(|(_, it)| it.path.is_some()) {
+        if let Some(stem) = name.strip_suffix(".toml").filter(|_| name.starts_with(Kind::Toolchains.folder())) {
+            files.extend(
+                library::companion_files(Kind::Toolchains, &source)?
+                    .into_iter()
+                    .map(|(path, it)| (format!("{stem}/{path}"), it)),
+            );
+        }
+        files.push((name, source.text.clone().into_bytes()));
+    }
+    crate::store::scratch::remove_all(&run.folder.dir.join(record::LIBRARY))?;
+    files.iter().try_for_each(|(name, bytes)| run.folder.write(&format!("{}/{name}", record::LIBRARY), bytes))
+}

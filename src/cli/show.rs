@@ -1,0 +1,120 @@
+//! `pipeline show`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+
+use super::{Exit, columns, quoted, say, summary};
+use crate::fault::{bad_input, suggest};
+use crate::record::case::GateRecord;
+use crate::record::journal::Entry;
+use crate::record::summary::Summary;
+use crate::record::{self, read_lines};
+use crate::spec::Json;
+use crate::store::tree::check_path;
+use crate::toolchain::last_lines;
+
+#[derive(Args)]
+pub struct Show {
+    /// A run folder
+    dir: PathBuf,
+    /// A case or a rejection; any part of its id that no other has will do
+    id: Option<String>,
+}
+
+impl Show {
+    pub fn run(self) -> Result<Exit> {
+        let summary = Summary::read(&self.dir)?;
+        let Some(id) = &self.id else {
+            let set_aside = summary
+                .subjects
+                .values()
+                .flat_map(|it| &it.set_aside)
+                .map(|it| vec![it.test.clone(), it.reason.clone()]);
+            let set_aside = columns(&set_aside.collect::<Vec<_>>(), "  ");
+            let heading = if set_aside.is_empty() { String::new() } else { format!("Tests set aside\n{set_aside}\n") };
+            say(&(heading + &summary::render(&summary)));
+            return Ok(Exit::Done);
+        };
+        let row = self.find(id)?;
+        let patch = row["patch"].as_str().unwrap_or_default();
+        check_path(patch)?;
+        let patch = self.dir.join(patch);
+        say(&format!("{}\n{}", columns(&facts(&row), ""), String::from_utf8_lossy(&std::fs::read(&patch)?)));
+        say(&self.gates(&patch.with_file_name("gates.json"))?);
+        say(&self.steps(row["id"].as_str().unwrap_or_default())?);
+        Ok(Exit::Done)
+    }
+
+    fn find(&self, wanted: &str) -> Result<Json> {
+        let (mut ids, mut fitting) = (Vec::new(), Vec::new());
+        for list in [record::CASES, record::REJECTED].map(|name| self.dir.join(name)).iter().filter(|it| it.exists()) {
+            for row in read_lines::<Json>(list)? {
+                let row = row?;
+                let id = row["id"].as_str().unwrap_or_default().to_owned();
+                if id == wanted {
+                    return Ok(row);
+                }
+                fitting.extend(id.contains(wanted).then(|| (id.clone(), row)));
+                ids.push(id);
+            }
+        }
+        if fitting.len() == 1 {
+            return Ok(fitting.remove(0).1);
+        }
+        let problem =
+            format!("{} cases and rejections of {} have `{wanted}` in their id", fitting.len(), self.dir.display());
+        ids.sort_by(|a, b| strsim::jaro_winkler(wanted, b).total_cmp(&strsim::jaro_winkler(wanted, a)));
+        Err(bad_input(problem, suggest(wanted, ids.iter().take(5))))
+    }
+
+    fn gates(&self, file: &Path) -> Result<String> {
+        let gates: Vec<GateRecord> = serde_json::from_slice(&std::fs::read(file)?)?;
+        let log_of =
+            |gate: &GateRecord| gate.log.as_ref().filter(|it| check_path(it).is_ok()).map(|it| self.dir.join(it));
+        let rows = gates.iter().map(|gate| {
+            let log = log_of(gate).map(|it| it.display().to_string()).unwrap_or_default();
+            vec![if gate.ok { "passed" } else { "REFUSED" }.to_owned(), gate.name.clone(), log]
+        });
+        let last_log = gates.iter().rev().find_map(log_of).and_then(|path| std::fs::read(path).ok());
+        let last_log = last_log
+            .filter(|it| !it.is_empty())
+            .map(|it| format!("\nThe end of the last log{}", last_lines(&String::from_utf8_lossy(&it), 15)));
+        Ok(format!("\nGates\n{}{}", columns(&rows.collect::<Vec<_>>(), "  "), last_log.unwrap_or_default()))
+    }
+
+    fn steps(&self, id: &str) -> Result<String> {
+        let (mut rows, key) = (Vec::new(), format!("[{id}]/"));
+        // A killed run can leave its last line unfinished.
+        for entry in read_lines::<Entry>(&self.dir.join(record::STEPS)).into_iter().flatten().flatten() {
+            if let Some((_, step)) = entry.step.split_once(&key) {
+                let what = entry
+                    .why
+                    .map_or("from the cache".to_owned(), |why| format!("ran for {:.2} s; {why}", entry.seconds));
+                rows.push(vec![step.to_owned(), what]);
+            }
+        }
+        Ok(format!("\nSteps in the latest run\n{}", columns(&rows, "  ")))
+    }
+}
+
+fn facts(row: &Json) -> Vec<Vec<String>> {
+    let text = |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let joined = |value: &Json, with| {
+        value.as_array().into_iter().flatten().map(|it| quoted(&text(it))).collect::<Vec<_>>().join(with)
+    };
+    let fact = |(name, value): (&String, &Json)| {
+        let shown = match name.as_str() {
+            "location" => format!("{}:{} in {}", text(&value["path"]), value["line"], text(&value["function"])),
+            "witness" => format!("{} ({})", joined(&value["tests"], ", "), joined(&value["files"], ", ")),
+            "failure" => format!("{} in {}: {}", text(&value["kind"]), text(&value["test"]), text(&value["message"])),
+            "context" => format!("{} functions ({})", value["length"], text(&value["bucket"])),
+            "replay" => joined(value, " "),
+            _ if value.is_array() => joined(value, ", "),
+            _ => text(value),
+        };
+        (!value.is_null() && !shown.is_empty()).then(|| vec![name.clone(), shown])
+    };
+    row.as_object().into_iter().flatten().filter_map(fact).collect()
+}

@@ -1,0 +1,54 @@
+//! A run's summary as text, for the end of `run` and for `show`.
+
+use super::columns;
+use crate::record::summary::{Status, Summary};
+
+const MOST_LISTED: usize = 10;
+
+pub fn render(summary: &Summary) -> String {
+    let mut text = String::new();
+    let mut section = |title: &str, rows: Vec<Vec<String>>| {
+        if !rows.is_empty() {
+            text += &format!("{title}\n{}\n", columns(&rows, "  "));
+        }
+    };
+    let count = |count: usize| format!("{count:>6}");
+    let subjects = summary.subjects.iter().filter(|(_, it)| it.tests > 0).map(|(name, it)| {
+        let runner = if it.resident { "has a resident runner" } else { "runs its build tool" };
+        vec![name.clone(), format!("{} usable tests, {} set aside; {runner}", it.tests, it.set_aside.len())]
+    });
+    section("Subjects", subjects.collect());
+    section("Funnel", summary.funnel.iter().map(|(stage, it)| vec![count(*it), stage.clone()]).collect());
+    section(
+        "Rejected",
+        summary.rejections.iter().map(|it| vec![count(it.count), it.gate.clone(), it.reason.clone()]).collect(),
+    );
+    section("Cases", summary.bug_types.iter().map(|(name, it)| vec![count(*it), name.clone()]).collect());
+    section("Quotas not met", summary.shortfalls.iter().map(|it| vec![it.clone()]).collect());
+    let errors = summary
+        .errors
+        .iter()
+        .take(MOST_LISTED)
+        .map(|it| vec![it.item.clone(), it.error.lines().next().unwrap_or_default().into()]);
+    section(
+        &format!("Errors ({}; run.json has them in full, and a rerun tries them again)", summary.errors.len()),
+        errors.collect(),
+    );
+    if !summary.output.is_null() {
+        let output = serde_json::to_string_pretty(&summary.output).unwrap_or_default();
+        let more = output.lines().nth(40).map(|_| "... (the rest is in run.json)");
+        section("Output", output.lines().take(40).chain(more).map(|line| vec![line.to_owned()]).collect());
+    }
+    let status = match summary.status {
+        Status::Done => "Done",
+        Status::Short => "Fell short",
+        Status::Running => return text + "Still running, or killed.",
+        Status::Failed => "Failed",
+        Status::Interrupted => "Interrupted",
+    };
+    let counts = &summary.counts;
+    text + &format!(
+        "{status} after {:.1} s: {} steps ran and {} came from the cache.",
+        summary.timings.total, counts.steps_run, counts.steps_cached
+    )
+}

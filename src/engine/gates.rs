@@ -1,0 +1,39 @@
+//! Runs a list of gates in order, up to the first refusal. A refusal is a result, not an error.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::Engine;
+use crate::plan::Gate;
+use crate::template::{Expr, Value, merge, table};
+
+impl Engine {
+    pub(super) async fn gates(&self, gates: &[Arc<Gate>], inputs: Value, path: &str) -> Result<Value> {
+        let none = Value::from(());
+        let mut verdict =
+            table([("ok", true.into()), ("gate", none.clone()), ("reason", none.clone()), ("feedback", none.clone())]);
+        let (mut provided, mut trail) = (table([]), Vec::new());
+        for gate in gates {
+            let known = merge(inputs.clone(), provided.clone());
+            let scope = self.steps(&gate.flow, known, &format!("{path}/{}", gate.name)).await?;
+            let optional = |expr: &Option<Expr>| expr.as_ref().map_or(Ok(none.clone()), |it| it.eval(&scope));
+            let passed = gate.pass.is_true(&scope)?;
+            let name = Value::from(&gate.name);
+            trail.push(table([
+                ("name", name.clone()),
+                ("ok", passed.into()),
+                ("stage", gate.stage.clone().into()),
+                ("log", optional(&gate.log)?),
+            ]));
+            if !passed {
+                let reason = gate.reason.text(&scope)?.trim().into();
+                let feedback = optional(&gate.feedback)?;
+                verdict = table([("ok", false.into()), ("gate", name), ("reason", reason), ("feedback", feedback)]);
+                break;
+            }
+            provided = merge(provided, gate.provides.eval(&scope)?);
+        }
+        Ok(merge(merge(provided, verdict), table([("gates", trail.into())])))
+    }
+}

@@ -1,0 +1,162 @@
+//! Runs a plan. It knows steps only through [`Primitives`], and nothing of sandboxes, languages or the store.
+
+mod each;
+mod gates;
+mod quota;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use futures::stream::{FuturesUnordered, StreamExt};
+use petgraph::{Incoming, Outgoing};
+use tokio::sync::Semaphore;
+
+use crate::fault::Fault;
+use crate::plan::{Action, Flow, Loop, Plan, Step};
+use crate::spec::{At, Mistakes};
+use crate::template::{self, Scope, Value};
+
+#[async_trait::async_trait(?Send)]
+pub trait Primitives: Send + Sync {
+    /// `path` says which call this is, as in `cases[a1]/verdict/builds/run`; `at` is where the step was written.
+    async fn call(&self, name: &str, inputs: Value, path: &str, at: &At) -> Result<Value>;
+}
+
+/// Told of the spec's own steps, and not of those inside flows.
+pub trait Observer: Send + Sync {
+    fn started(&self, step: &Step);
+    fn advanced(&self, step: &Step, done: usize, wanted: usize, tried: usize);
+    fn finished(&self, step: &Step);
+}
+
+/// Why a run that finished fell short.
+#[derive(Default, Clone)]
+pub struct Shortfalls {
+    /// The path of each item in error, and its error.
+    pub errors: Vec<(String, String)>,
+    pub quotas: Vec<String>,
+}
+
+pub struct Engine {
+    primitives: Arc<dyn Primitives>,
+    observer: Arc<dyn Observer>,
+    pools: HashMap<String, Semaphore>,
+    /// How many items of one `each` are under way at once.
+    window: usize,
+    constants: Scope,
+    shortfalls: Mutex<Shortfalls>,
+}
+
+impl Engine {
+    pub fn new(plan: &Plan, jobs: usize, primitives: Arc<dyn Primitives>, observer: Arc<dyn Observer>) -> Engine {
+        let size = |size: usize| size.min(each::MAX_ITEMS);
+        Engine {
+            primitives,
+            observer,
+            pools: plan.pools.iter().map(|(name, places)| (name.clone(), Semaphore::new(size(*places)))).collect(),
+            window: plan.pools.values().copied().fold(jobs * 2, usize::max),
+            constants: Scope::default().with("params", template::value(&plan.params)),
+            shortfalls: Mutex::default(),
+        }
+    }
+
+    /// Dropping the future stops the run; nothing is left running behind it.
+    pub async fn run(&self, plan: &Plan) -> Result<Value> {
+        self.flow(&plan.main, template::table([]), "").await
+    }
+
+    pub fn shortfalls(&self) -> Shortfalls {
+        let mut shortfalls = self.shortfalls.lock().expect("not poisoned").clone();
+        shortfalls.errors.sort();
+        shortfalls.quotas.sort();
+        shortfalls
+    }
+
+    async fn flow(&self, flow: &Flow, inputs: Value, path: &str) -> Result<Value> {
+        let scope = self.steps(flow, inputs, path).await?;
+        Ok(flow.output.as_ref().map(|output| output.eval(&scope)).transpose()?.unwrap_or(Value::from(())))
+    }
+
+    /// Starts each step as soon as those it needs are done, and gives the scope that holds all results.
+    async fn steps(&self, flow: &Flow, inputs: Value, path: &str) -> Result<Scope> {
+        let graph = &flow.steps;
+        let mut scope = self.constants.with_all(inputs);
+        let mut waiting: Vec<usize> =
+            graph.node_indices().map(|it| graph.neighbors_directed(it, Incoming).count()).collect();
+        let start = |node, scope: Scope| async move { (node, self.step(&graph[node], scope, path).await) };
+        let mut running: FuturesUnordered<_> =
+            graph.externals(Incoming).map(|node| start(node, scope.clone())).collect();
+        while let Some((node, result)) = running.next().await {
+            scope = scope.with(&graph[node].name, result?);
+            for next in graph.neighbors_directed(node, Outgoing) {
+                waiting[next.index()] -= 1;
+                if waiting[next.index()] == 0 {
+                    running.push(start(next, scope.clone()));
+                }
+            }
+        }
+        Ok(scope)
+    }
+
+    fn step<'a>(&'a self, step: &'a Step, scope: Scope, parent: &'a str) -> LocalBoxFuture<'a, Result<Value>> {
+        async move {
+            if !step.condition.as_ref().map_or(Ok(true), |condition| condition.is_true(&scope))? {
+                return Ok(Value::from(()));
+            }
+            let observer = parent.is_empty().then_some(&*self.observer);
+            let path = if parent.is_empty() { step.name.clone() } else { format!("{parent}/{}", step.name) };
+            observer.inspect(|it| it.started(step));
+            let result = match &step.each {
+                Some(each) => self.each(step, each, &scope, &path, observer).await?,
+                None => self.item(step, &scope, &path).await?,
+            };
+            observer.inspect(|it| it.finished(step));
+            Ok(result)
+        }
+        .boxed_local()
+    }
+
+    async fn item(&self, step: &Step, scope: &Scope, path: &str) -> Result<Value> {
+        let _place = match &step.pool {
+            Some(pool) => Some(self.pools[pool].acquire().await?),
+            None => None,
+        };
+        match &step.rounds {
+            Some(rounds) => self.rounds(step, rounds, scope, path).await,
+            None => self.call(step, scope, path).await,
+        }
+    }
+
+    async fn rounds(&self, step: &Step, rounds: &Loop, scope: &Scope, path: &str) -> Result<Value> {
+        let mut state = rounds.state.eval(scope)?;
+        let (mut result, mut done) = (Value::from(()), 0);
+        for round in 0..rounds.max.count(scope)? {
+            let scope = scope.with("state", &state).with("round", round);
+            if !rounds.condition.as_ref().map_or(Ok(true), |condition| condition.is_true(&scope))? {
+                break;
+            }
+            result = self.call(step, &scope, &format!("{path}#{round}")).await?;
+            state = template::merge(state, rounds.next.eval(&scope.with("result", &result))?);
+            done += 1;
+        }
+        Ok(template::table([("state", state), ("result", result), ("rounds", Value::from(done))]))
+    }
+
+    async fn call(&self, step: &Step, scope: &Scope, path: &str) -> Result<Value> {
+        let inputs = step.with.eval(scope)?;
+        match &step.action {
+            Action::Value(value) => Ok(value.eval(scope)?),
+            Action::Primitive(name) => self.primitives.call(name, inputs, path, &step.at).await,
+            Action::Flow(_, flow) => self.flow(flow, inputs, path).await,
+            Action::Gates(gates) => self.gates(gates, inputs, path).await,
+        }
+    }
+}
+
+/// Whether an error is about the whole run, and so must not be kept as one item's.
+pub fn is_fatal(error: &anyhow::Error) -> bool {
+    error.is::<Fault>() || error.is::<Mistakes>()
+}

@@ -1,0 +1,31 @@
+//! The two kinds of error that end a whole run. Any other error fails only its own item.
+
+/// An error that carries its own remedy and exit code.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Fault {
+    /// The user's input is wrong: exit code 2.
+    #[error("{problem}\n  help: {remedy}")]
+    Input { problem: String, remedy: String },
+    /// The machine or the subject is not fit to run: exit code 3.
+    #[error("{problem}\n  help: {remedy}")]
+    Unfit { problem: String, remedy: String },
+}
+
+pub fn bad_input(problem: impl Into<String>, remedy: impl Into<String>) -> anyhow::Error {
+    Fault::Input { problem: problem.into(), remedy: remedy.into() }.into()
+}
+
+pub fn unfit(problem: impl Into<String>, remedy: impl Into<String>) -> anyhow::Error {
+    Fault::Unfit { problem: problem.into(), remedy: remedy.into() }.into()
+}
+
+/// Help for a name that is not among `known`: the nearest one, or else all of them.
+pub fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> String {
+    let known: Vec<String> = known.into_iter().map(|it| it.as_ref().to_owned()).collect();
+    let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
+    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) if likeness(nearest) > 0.8 => format!("did you mean `{nearest}`?"),
+        Some(_) => format!("expected one of: {}", known.join(", ")),
+        None => "none is defined here; remove it".to_owned(),
+    }
+}

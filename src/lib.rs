@@ -1,0 +1,22 @@
+//! Builds, runs and audits bug benchmarks for coding agents. An experiment is one TOML file.
+//!
+//! The stable interface is the command line, the data files and the run folder; see `docs/`.
+
+mod cli;
+mod engine;
+mod fault;
+mod hash;
+mod plan;
+mod record;
+mod sandbox;
+mod spec;
+mod steps;
+mod store;
+mod syntax;
+mod template;
+mod toolchain;
+
+/// Runs the `pipeline` command line on the arguments of this process.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

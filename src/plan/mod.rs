@@ -1,0 +1,106 @@
+//! A written spec becomes checked DAGs: one for the spec, and one for each flow and gate that it uses.
+
+mod compile;
+pub mod graph;
+mod step;
+
+use std::sync::Arc;
+
+use petgraph::graph::DiGraph;
+
+pub use compile::{check_gate, compile};
+
+use crate::spec::{At, Table};
+use crate::template::Expr;
+
+/// What the planner knows of a primitive.
+pub struct Signature {
+    pub name: &'static str,
+    pub inputs: schemars::Schema,
+}
+
+pub struct Plan {
+    pub params: Table,
+    pub pools: Table<usize>,
+    pub main: Arc<Flow>,
+}
+
+pub struct Flow {
+    pub inputs: Vec<String>,
+    /// An edge runs from a step to one that needs it.
+    pub steps: DiGraph<Step, ()>,
+    pub output: Option<Expr>,
+}
+
+pub struct Step {
+    pub name: String,
+    pub description: Option<String>,
+    pub action: Action,
+    pub with: Expr,
+    pub condition: Option<Expr>,
+    pub pool: Option<String>,
+    pub each: Option<Each>,
+    pub rounds: Option<Loop>,
+    pub at: At,
+}
+
+pub enum Action {
+    Primitive(&'static str),
+    Flow(String, Arc<Flow>),
+    Gates(Vec<Arc<Gate>>),
+    Value(Expr),
+}
+
+pub struct Each {
+    pub lists: Vec<(String, Expr)>,
+    pub until: Option<Until>,
+}
+
+pub struct Until {
+    pub count: Expr,
+    pub when: Option<Expr>,
+    pub spread: Option<Expr>,
+    pub required: bool,
+}
+
+pub struct Loop {
+    pub max: Expr,
+    pub condition: Option<Expr>,
+    pub state: Expr,
+    pub next: Expr,
+}
+
+pub struct Gate {
+    pub name: String,
+    pub stage: Option<String>,
+    pub flow: Flow,
+    pub pass: Expr,
+    pub reason: Expr,
+    pub feedback: Option<Expr>,
+    pub log: Option<Expr>,
+    pub provides: Expr,
+    pub provided: Vec<String>,
+}
+
+impl Step {
+    /// The flows that this step runs directly.
+    pub fn inner_flows(&self) -> Vec<&Flow> {
+        match &self.action {
+            Action::Flow(_, flow) => vec![flow],
+            Action::Gates(gates) => gates.iter().map(|gate| &gate.flow).collect(),
+            Action::Primitive(_) | Action::Value(_) => Vec::new(),
+        }
+    }
+}
+
+impl Flow {
+    pub fn in_order(&self) -> Vec<petgraph::graph::NodeIndex> {
+        petgraph::algo::toposort(&self.steps, None).expect("a planned flow has no cycle")
+    }
+
+    fn holds_pool(&self, pool: &str) -> bool {
+        self.steps.node_weights().any(|step| {
+            step.pool.as_deref() == Some(pool) || step.inner_flows().iter().any(|flow| flow.holds_pool(pool))
+        })
+    }
+}

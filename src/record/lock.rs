@@ -1,0 +1,185 @@
+//! `pipeline.lock`: everything that a result depends on, and the measurements that must not be made twice.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{FORMAT, LOCK};
+use crate::fault::bad_input;
+use crate::spec::{Json, Kind, Library, Table};
+use crate::store::write_atomically;
+use crate::toolchain::subject::Subject;
+use crate::toolchain::suite::Measurement;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct LockFile {
+    pub format: u64,
+    /// The release that wrote it. Another may use it.
+    pub pipeline: String,
+    /// Without those that name a subject.
+    pub params: Table,
+    pub files: BTreeMap<String, String>,
+    pub subjects: BTreeMap<String, Subject>,
+    /// By subject tree, or `plain` for commands that have no subject.
+    pub environments: BTreeMap<String, BTreeMap<String, String>>,
+    pub baselines: BTreeMap<String, Pin>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Pin {
+    /// Where it was measured.
+    environment: String,
+    measurement: Measurement,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Strictness {
+    Free,
+    Locked,
+    /// Locked, but the sandbox, image, tools and downloads may differ.
+    AnyEnvironment,
+}
+
+pub struct Lock {
+    path: PathBuf,
+    earlier: LockFile,
+    strictness: Strictness,
+    current: Mutex<LockFile>,
+}
+
+impl LockFile {
+    pub fn read(path: &Path) -> Result<LockFile> {
+        super::read_versioned(path)
+    }
+}
+
+impl Lock {
+    /// `from` is a lock to obey; without it, the folder's own earlier lock only lends its measurements.
+    pub fn new(dir: &Path, from: Option<&Path>, strictness: Strictness, params: Table) -> Result<Lock> {
+        let path = dir.join(LOCK);
+        let earlier = match (from.unwrap_or(&path), strictness) {
+            (own, Strictness::Free) => LockFile::read(own).unwrap_or_default(),
+            (missing, _) if !missing.is_file() => {
+                return Err(bad_input(
+                    format!("there is no lock file {}", missing.display()),
+                    "run once without --locked, or name one with --lock",
+                ));
+            }
+            (given, _) => LockFile::read(given)?,
+        };
+        let current =
+            LockFile { format: FORMAT, pipeline: env!("CARGO_PKG_VERSION").into(), params, ..LockFile::default() };
+        let lock = Lock { path, earlier, strictness, current: Mutex::new(current.clone()) };
+        let shown = |params: &Table| params.iter().map(|(name, it)| (name.clone(), Json::to_string(it))).collect();
+        lock.compare("the param", &shown(&lock.earlier.params), &shown(&current.params), true)?;
+        Ok(lock)
+    }
+
+    /// With `whole`, a name that only the lock has is a difference too.
+    fn compare(
+        &self,
+        what: &str,
+        locked: &BTreeMap<String, String>,
+        now: &BTreeMap<String, String>,
+        whole: bool,
+    ) -> Result<()> {
+        let names: BTreeSet<&String> = now.keys().chain(locked.keys().filter(|_| whole)).collect();
+        let shown = |value: Option<&String>| value.map_or("absent".to_owned(), String::clone);
+        let differing = names.into_iter().filter(|name| locked.get(*name) != now.get(*name));
+        let lines: String = differing
+            .map(|name| format!("\n  {what} {name} is {}, and was {}", shown(now.get(name)), shown(locked.get(name))))
+            .collect();
+        if self.strictness == Strictness::Free || lines.is_empty() {
+            return Ok(());
+        }
+        let other = if what == "the environment's" { "pass --any-environment" } else { "run without --locked" };
+        Err(bad_input(format!("the run differs from its lock:{lines}"), format!("restore what differs, or {other}")))
+    }
+
+    /// Reads every data file that the lock names, so that a changed one is refused before anything runs.
+    pub fn check_files_ahead(&self, library: &Library) -> Result<()> {
+        for (folder, file) in self
+            .earlier
+            .files
+            .keys()
+            .filter(|_| self.strictness != Strictness::Free)
+            .filter_map(|it| it.split_once('/'))
+        {
+            if let Some((kind, name)) =
+                Kind::named(folder).zip(file.strip_suffix(".toml")).filter(|(kind, _)| *kind != Kind::Specs)
+            {
+                library.find(kind, name)?;
+            }
+        }
+        self.files(library, [])
+    }
+
+    /// Notes the data files read so far, and `more`.
+    pub fn files(&self, library: &Library, more: impl IntoIterator<Item = (String, String)>) -> Result<()> {
+        let files = library.used().into_iter().map(|(name, source)| (name, source.digest())).chain(more).collect();
+        self.compare("the file", &self.earlier.files, &files, false)?;
+        self.current.lock().expect("not poisoned").files.extend(files);
+        Ok(())
+    }
+
+    pub fn subject(&self, subject: &Subject) -> Result<()> {
+        // A folder may have been renamed; its content is what counts.
+        let locked = self
+            .earlier
+            .subjects
+            .values()
+            .find(|it| it.tree == subject.tree)
+            .or(self.earlier.subjects.get(&subject.name));
+        let tree = |it: &Subject| (subject.name.clone(), it.tree.clone());
+        self.compare("the tree of", &locked.map(tree).into_iter().collect(), &[tree(subject)].into(), true)?;
+        let known = self.current.lock().expect("not poisoned").subjects.insert(subject.name.clone(), subject.clone());
+        match known.filter(|it| it.tree != subject.tree) {
+            Some(_) => {
+                Err(bad_input(format!("two subjects are named {}", subject.name), "rename one of their folders"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub fn environment(&self, name: &str, facts: BTreeMap<String, String>) -> Result<()> {
+        if self.strictness != Strictness::AnyEnvironment {
+            self.compare(
+                "the environment's",
+                &self.earlier.environments.get(name).cloned().unwrap_or_default(),
+                &facts,
+                false,
+            )?;
+        }
+        self.current.lock().expect("not poisoned").environments.entry(name.to_owned()).or_default().extend(facts);
+        Ok(())
+    }
+
+    pub fn pinned(&self, key: &str, environment: &str) -> Option<Measurement> {
+        let pin = self
+            .earlier
+            .baselines
+            .get(key)
+            .filter(|pin| self.strictness != Strictness::Free || pin.environment == environment);
+        pin.map(|pin| pin.measurement.clone())
+    }
+
+    pub fn pin(&self, key: String, environment: String, measurement: Measurement) -> Result<()> {
+        self.current.lock().expect("not poisoned").baselines.insert(key, Pin { environment, measurement });
+        self.save(false)
+    }
+
+    /// Until the run has `finished`, earlier measurements stay, as it may yet need them.
+    pub fn save(&self, finished: bool) -> Result<()> {
+        let mut file = self.current.lock().expect("not poisoned").clone();
+        if self.strictness != Strictness::Free {
+            file = self.earlier.clone();
+        } else if !finished {
+            file.baselines = self.earlier.baselines.clone().into_iter().chain(file.baselines).collect();
+            file.subjects = self.earlier.subjects.clone().into_iter().chain(file.subjects).collect();
+        }
+        write_atomically(&self.path, &super::pretty(&file)?)
+    }
+}

@@ -1,0 +1,107 @@
+//! `run.json`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::spec::{Json, Table};
+use crate::toolchain::suite::SetAside;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// Also the status of a run that was killed.
+    Running,
+    Done,
+    /// Finished, with a quota not met or items in error.
+    Short,
+    Failed,
+    Interrupted,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Summary {
+    pub format: u64,
+    pub status: Status,
+    pub spec: String,
+    pub params: Table,
+    pub counts: Counts,
+    pub funnel: Table<usize>,
+    pub rejections: Vec<Rejections>,
+    pub bug_types: BTreeMap<String, usize>,
+    pub subjects: BTreeMap<String, SubjectSummary>,
+    pub shortfalls: Vec<String>,
+    pub errors: Vec<ItemError>,
+    pub tokens: Tokens,
+    /// In US dollars; none if a price is unknown.
+    pub cost: Option<f64>,
+    /// Seconds, for the whole run and for each of the spec's own steps.
+    pub timings: Timings,
+    pub output: Json,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Counts {
+    pub cases: usize,
+    pub rejected: usize,
+    pub errors: usize,
+    /// Steps that could have come from the cache and ran instead.
+    pub steps_run: usize,
+    pub steps_cached: usize,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Tokens {
+    pub input: u64,
+    pub output: u64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Timings {
+    pub total: f64,
+    pub steps: Table<f64>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Rejections {
+    pub gate: String,
+    pub reason: String,
+    pub count: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ItemError {
+    pub item: String,
+    pub error: String,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct SubjectSummary {
+    /// The folder, `URL@rev` or name that it came from.
+    pub source: String,
+    pub sandbox: Option<crate::sandbox::Kind>,
+    pub image: Option<String>,
+    /// Whether it has a resident runner.
+    pub resident: bool,
+    pub tests: usize,
+    pub set_aside: Vec<SetAside>,
+}
+
+/// What steps add to the summary as they run.
+#[derive(Clone, Default)]
+pub struct Findings {
+    pub cases: usize,
+    pub rejected: usize,
+    pub funnel: Table<usize>,
+    pub rejections: Vec<Rejections>,
+    pub bug_types: BTreeMap<String, usize>,
+    pub subjects: BTreeMap<String, SubjectSummary>,
+}
+
+impl Summary {
+    pub fn read(dir: &Path) -> Result<Summary> {
+        super::read_versioned(&dir.join(super::SUMMARY))
+    }
+}

@@ -1,0 +1,117 @@
+//! Picks the sandbox for an image: the one that the user named, or else the best that works.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio::sync::{Mutex, OnceCell};
+
+use super::docker::Engine;
+use super::local::Local;
+use super::{Kind, Sandbox};
+use crate::fault::unfit;
+
+pub struct Sandboxes {
+    wanted: Option<Kind>,
+    scratch: PathBuf,
+    engine: OnceCell<Result<Engine, String>>,
+    chosen: Mutex<HashMap<String, Arc<dyn Sandbox>>>,
+}
+
+impl Sandboxes {
+    pub fn new(wanted: Option<Kind>, scratch: &Path) -> Sandboxes {
+        Sandboxes { wanted, scratch: scratch.to_owned(), engine: OnceCell::new(), chosen: Mutex::default() }
+    }
+
+    pub async fn for_image(&self, image: &str) -> Result<Arc<dyn Sandbox>> {
+        let mut chosen = self.chosen.lock().await;
+        if !chosen.contains_key(image) {
+            let sandbox = match self.wanted {
+                Some(kind) => self.open(kind, image).await?,
+                None => self.best(image).await?,
+            };
+            chosen.insert(image.to_owned(), sandbox);
+        }
+        Ok(chosen[image].clone())
+    }
+
+    async fn best(&self, image: &str) -> Result<Arc<dyn Sandbox>> {
+        let mut passed_over = String::new();
+        for kind in [Kind::Docker, Kind::Bubblewrap] {
+            match self.open(kind, image).await {
+                Ok(sandbox) => {
+                    tracing::info!("sandbox: {kind}{passed_over}");
+                    return Ok(sandbox);
+                }
+                Err(error) => {
+                    tracing::debug!("{error:#}");
+                    let problem = error.to_string();
+                    passed_over += &format!("; {}", problem.split(": ").next().unwrap_or_default());
+                }
+            }
+        }
+        tracing::info!("sandbox: host, which isolates nothing{passed_over}");
+        self.open(Kind::Host, image).await
+    }
+
+    async fn open(&self, kind: Kind, image: &str) -> Result<Arc<dyn Sandbox>> {
+        Ok(match kind {
+            Kind::Host => Arc::new(Local::host()?),
+            Kind::Bubblewrap => Arc::new(Sandboxes::bubblewrap().await?),
+            Kind::Docker => {
+                let engine = self.engine().await?;
+                if !engine.has_image(image).await {
+                    tracing::info!("pulling {image}");
+                    engine.pull(image).await.map_err(|error| {
+                        let remedy = format!(
+                            "run `docker pull {image}`, name another with --image, or pass --sandbox bubblewrap"
+                        );
+                        unfit(format!("cannot pull {image}: {error:#}"), remedy)
+                    })?;
+                }
+                Arc::new(engine.with_image(image).await.with_context(|| format!("cannot use {image}"))?)
+            }
+        })
+    }
+
+    async fn engine(&self) -> Result<&Engine> {
+        let connect = || async { Engine::connect(&self.scratch).await.map_err(|error| format!("{error:#}")) };
+        self.engine.get_or_init(connect).await.as_ref().map_err(|error| {
+            let remedy = "start Docker, point DOCKER_HOST at an engine, or pass --sandbox bubblewrap";
+            unfit(format!("no Docker engine answers: {error}"), remedy)
+        })
+    }
+
+    async fn bubblewrap() -> Result<Local> {
+        Local::bubblewrap().await.map_err(|error| {
+            let remedy = "install the package `bubblewrap` and allow user namespaces, or pass --sandbox docker";
+            unfit(format!("bubblewrap does not work: {error:#}"), remedy)
+        })
+    }
+
+    /// Whether a kind of sandbox works here. No image is pulled.
+    pub async fn check(&self, kind: Kind) -> Result<()> {
+        match kind {
+            Kind::Docker => self.engine().await.map(drop),
+            Kind::Bubblewrap => Sandboxes::bubblewrap().await.map(drop),
+            Kind::Host => Ok(()),
+        }
+    }
+
+    pub async fn has_image(&self, image: &str) -> bool {
+        match self.engine().await {
+            Ok(engine) => engine.has_image(image).await,
+            Err(_) => false,
+        }
+    }
+
+    pub async fn shut_down(&self) {
+        self.chosen.lock().await.clear();
+        if let Some(Ok(engine)) = self.engine.get()
+            && let Err(error) = engine.remove_leftovers().await
+        {
+            tracing::warn!("could not remove this run's containers: {error:#}");
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! Rooms as long-lived containers, through the Docker API (or Podman's).
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use async_trait::async_trait;
+use bollard::Docker;
+use bollard::container::{AttachContainerResults, LogOutput};
+use bollard::exec::{CreateExecOptions, StartExecResults};
+use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig, MountType};
+use bollard::query_parameters::{
+    AttachContainerOptions, CreateImageOptions, ListContainersOptions, RemoveContainerOptions,
+};
+use futures::{Stream, StreamExt, TryStreamExt};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+
+use super::{Command, Ending, Event, Kind, Layout, Process, Room, Sandbox};
+
+/// The first process. It ends when our connection to its input does, even after `kill -9`, and the engine then
+/// removes the container. It also reaps orphans, and `kill -1` cannot end it.
+const KEEPER: &str = "until cat >/dev/null; do :; done";
+/// Runs a command, then ends whatever it left running.
+const RUN_AND_SWEEP: &str = r#""$@"; status=$?; kill -9 -1 2>/dev/null; exit $status"#;
+const KILLED: i64 = 137;
+const OWNER_LABEL: &str = "pipeline.owner";
+const RUN_LABEL: &str = "pipeline.run";
+
+/// A connection to an engine, and the labels that mark this run's containers.
+#[derive(Clone)]
+pub struct Engine {
+    docker: Docker,
+    user: String,
+    scratch: PathBuf,
+    /// Stands for this machine and cache, whose scratch folders tell which runs are alive.
+    owner: String,
+}
+
+impl Engine {
+    pub async fn connect(scratch: &Path) -> Result<Engine> {
+        let answer = async {
+            let docker = Docker::connect_with_defaults()?.negotiate_version().await?;
+            anyhow::Ok((docker.info().await?, docker))
+        };
+        let (info, docker) = tokio::time::timeout(Duration::from_secs(10), answer).await.context("no answer")??;
+        // A rootless engine maps the container's root to the user.
+        let rootless = info.security_options.unwrap_or_default().iter().any(|option| option.contains("rootless"));
+        let (uid, gid) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
+        let user = if rootless { "0:0".to_owned() } else { format!("{uid}:{gid}") };
+        let owner = crate::hash::of(&(
+            rustix::system::uname().nodename().to_bytes(),
+            scratch.parent().map(Path::to_string_lossy),
+        ));
+        let engine = Engine { docker, user, scratch: scratch.to_owned(), owner };
+        engine.remove_leftovers().await?;
+        Ok(engine)
+    }
+
+    fn run_id(&self) -> String {
+        self.scratch.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Removes the containers of this run and of dead runs on the same cache, and no others.
+    pub async fn remove_leftovers(&self) -> Result<()> {
+        let filters = HashMap::from([("label".to_owned(), vec![format!("{OWNER_LABEL}={}", self.owner)])]);
+        let options = ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
+        let mut removals = Vec::new();
+        for container in self.docker.list_containers(Some(options)).await? {
+            let run = container.labels.unwrap_or_default().remove(RUN_LABEL).unwrap_or_default();
+            if run == self.run_id() || !self.scratch.with_file_name(&run).exists() {
+                removals.extend(container.id.map(|id| self.remove(id)));
+            }
+        }
+        futures::future::join_all(removals).await;
+        Ok(())
+    }
+
+    async fn remove(&self, id: String) {
+        for _ in 0..200 {
+            let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+            match self.docker.remove_container(&id, Some(options)).await {
+                // The engine is removing it already; wait until it is gone.
+                Err(bollard::errors::Error::DockerResponseServerError { status_code: 409, .. }) => {
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                }
+                _ => return,
+            }
+        }
+    }
+
+    pub async fn has_image(&self, name: &str) -> bool {
+        self.docker.inspect_image(name).await.is_ok()
+    }
+
+    pub async fn pull(&self, name: &str) -> Result<()> {
+        // Without a tag, the engine would pull every tag.
+        let tagged = name.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
+        let from_image = Some(if tagged { name.to_owned() } else { format!("{name}:latest") });
+        let progress =
+            self.docker.create_image(Some(CreateImageOptions { from_image, ..Default::default() }), None, None);
+        Ok(progress.try_for_each(|_| async { Ok(()) }).await?)
+    }
+
+    pub async fn with_image(&self, name: &str) -> Result<Containers> {
+        let image = self.docker.inspect_image(name).await?.id.context("the image has no id")?;
+        Ok(Containers { engine: self.clone(), image })
+    }
+}
+
+pub struct Containers {
+    engine: Engine,
+    image: String,
+}
+
+#[async_trait]
+impl Sandbox for Containers {
+    fn kind(&self) -> Kind {
+        Kind::Docker
+    }
+
+    fn image_id(&self) -> Option<&str> {
+        Some(&self.image)
+    }
+
+    async fn open(&self, layout: Layout) -> Result<Box<dyn Room>> {
+        let bind = |host: &Path, target: String, writable: bool| bollard::models::Mount {
+            typ: Some(MountType::BIND),
+            source: Some(host.to_string_lossy().into_owned()),
+            target: Some(target),
+            read_only: Some(!writable),
+            ..Default::default()
+        };
+        let mounts = layout.mounts.iter().map(|mount| bind(&mount.host, self.path_of(mount), mount.writable));
+        let memory = i64::try_from(layout.memory_bytes).ok();
+        let host_config = HostConfig {
+            mounts: Some(mounts.chain([bind(&layout.temporary, "/tmp".into(), true)]).collect()),
+            network_mode: Some(if layout.network { "host" } else { "none" }.into()),
+            memory,
+            memory_swap: memory,
+            pids_limit: i64::try_from(layout.processes).ok(),
+            cap_drop: Some(vec!["ALL".into()]),
+            security_opt: Some(vec!["no-new-privileges".into()]),
+            readonly_rootfs: Some(true),
+            log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
+            auto_remove: Some(true),
+            ..Default::default()
+        };
+        let Engine { docker, user, owner, .. } = &self.engine;
+        let body = ContainerCreateBody {
+            image: Some(self.image.clone()),
+            entrypoint: Some(["/bin/sh", "-c", KEEPER].map(String::from).into()),
+            cmd: Some(Vec::new()),
+            user: Some(user.clone()),
+            // Without a network, Java cannot resolve any other name for the machine.
+            hostname: (!layout.network).then(|| "localhost".into()),
+            labels: Some([(OWNER_LABEL.into(), owner.clone()), (RUN_LABEL.into(), self.engine.run_id())].into()),
+            attach_stdin: Some(true),
+            open_stdin: Some(true),
+            stdin_once: Some(true),
+            host_config: Some(host_config),
+            ..Default::default()
+        };
+        let id = docker.create_container(None, body).await.context("creating a container")?.id;
+        let options = AttachContainerOptions { stdin: true, stdout: true, stream: true, ..Default::default() };
+        let lifeline = docker.attach_container(&id, Some(options)).await.context("attaching to a container")?;
+        docker.start_container(&id, None).await.context("starting a container")?;
+        Ok(Box::new(Arc::new(Container { docker: docker.clone(), id, _lifeline: Mutex::new(lifeline) })))
+    }
+}
+
+struct Container {
+    docker: Docker,
+    id: String,
+    _lifeline: Mutex<AttachContainerResults>,
+}
+
+#[async_trait]
+impl Room for Arc<Container> {
+    async fn start(&self, command: &Command) -> Result<Box<dyn Process>> {
+        let shell = ["/bin/sh", "-c", RUN_AND_SWEEP, "sh"].map(String::from);
+        let options = CreateExecOptions {
+            cmd: Some(shell.into_iter().chain(command.arguments.clone()).collect()),
+            env: Some(command.env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+            working_dir: Some(command.folder.clone()),
+            attach_stdin: Some(command.interactive),
+            attach_stdout: Some(true),
+            attach_stderr: Some(true),
+            ..Default::default()
+        };
+        let id = self.docker.create_exec(&self.id, options).await.context("starting a command in a container")?.id;
+        let StartExecResults::Attached { output, input } = self.docker.start_exec(&id, None).await? else {
+            bail!("the engine did not attach to the command");
+        };
+        Ok(Box::new(Exec { container: self.clone(), id, output, input }))
+    }
+}
+
+struct Exec {
+    container: Arc<Container>,
+    id: String,
+    output: Pin<Box<dyn Stream<Item = Result<LogOutput, bollard::errors::Error>> + Send>>,
+    input: Pin<Box<dyn AsyncWrite + Send>>,
+}
+
+impl Exec {
+    async fn ending(&mut self) -> Result<Ending> {
+        let Container { docker, id, .. } = &*self.container;
+        let code = loop {
+            let state = docker.inspect_exec(&self.id).await.context("the container has gone")?;
+            match state.exit_code.filter(|_| state.running != Some(true)) {
+                Some(code) => break code,
+                None => tokio::time::sleep(Duration::from_millis(5)).await,
+            }
+        };
+        if code != KILLED {
+            return Ok(Ending::Exit(code as i32));
+        }
+        // In a container that lives on, the sender of the signal was the kernel's out-of-memory killer.
+        let alive = docker.top_processes(id, None).await.is_ok();
+        if alive { Ok(Ending::Memory) } else { bail!("the container was stopped from outside") }
+    }
+}
+
+#[async_trait]
+impl Process for Exec {
+    async fn next(&mut self) -> Result<Event> {
+        Ok(match self.output.next().await.transpose().context("reading from a container")? {
+            Some(LogOutput::StdErr { message }) => Event::Stderr(message.into()),
+            Some(other) => Event::Stdout(other.into_bytes().into()),
+            None => Event::Ended(self.ending().await?),
+        })
+    }
+
+    async fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.input.write_all(bytes).await?;
+        Ok(self.input.flush().await?)
+    }
+
+    async fn kill(&mut self) -> Result<()> {
+        // Output that nobody reads would block the engine.
+        self.output = Box::pin(futures::stream::empty());
+        self.input = Box::pin(tokio::io::sink());
+        let sweep =
+            Command { arguments: vec![":".into()], env: Default::default(), folder: "/".into(), interactive: false };
+        let swept = async {
+            let mut process = self.container.start(&sweep).await?;
+            loop {
+                match process.next().await? {
+                    Event::Ended(Ending::Exit(0)) => return Ok(()),
+                    Event::Ended(ending) => bail!("stopping a command {ending}"),
+                    _ => {}
+                }
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(30), swept)
+            .await
+            .context("a command in a container could not be stopped")?
+    }
+}

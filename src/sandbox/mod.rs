@@ -1,0 +1,120 @@
+//! Where commands run: Docker, bubblewrap or the host, behind one trait.
+//!
+//! A room is a long-lived place with a few folders in it. It runs one command at a time, from an empty
+//! environment, and nothing that a command started outlives it.
+
+mod capture;
+mod choice;
+mod docker;
+pub mod host_tools;
+mod local;
+mod process;
+mod reaper;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+pub use capture::{Bounds, Captured, Output, run};
+pub use choice::Sandboxes;
+
+/// Where Docker and bubblewrap put a room's folders.
+const MOUNT_ROOT: &str = "/pipeline";
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Docker,
+    Bubblewrap,
+    Host,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[async_trait]
+pub trait Sandbox: Send + Sync {
+    fn kind(&self) -> Kind;
+    /// The id of the image that rooms start from; none outside Docker.
+    fn image_id(&self) -> Option<&str>;
+    /// A mount's path as commands see it.
+    fn path_of(&self, mount: &Mount) -> String {
+        format!("{MOUNT_ROOT}/{}", mount.name)
+    }
+    async fn open(&self, layout: Layout) -> Result<Box<dyn Room>>;
+}
+
+#[derive(Clone)]
+pub struct Mount {
+    pub name: &'static str,
+    pub host: PathBuf,
+    pub writable: bool,
+}
+
+pub struct Layout {
+    pub mounts: Vec<Mount>,
+    /// The host folder that is the room's `/tmp`.
+    pub temporary: PathBuf,
+    pub tools: host_tools::HostTools,
+    pub network: bool,
+    pub memory_bytes: u64,
+    pub processes: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct Command {
+    pub arguments: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub folder: String,
+    /// Otherwise its input is closed.
+    pub interactive: bool,
+}
+
+#[async_trait]
+pub trait Room: Send + Sync {
+    async fn start(&self, command: &Command) -> Result<Box<dyn Process>>;
+}
+
+#[async_trait]
+pub trait Process: Send {
+    /// Must not be called again after `Event::Ended`.
+    async fn next(&mut self) -> Result<Event>;
+    async fn write(&mut self, bytes: &[u8]) -> Result<()>;
+    /// Ends the command and all that it started.
+    async fn kill(&mut self) -> Result<()>;
+}
+
+pub enum Event {
+    Stdout(Vec<u8>),
+    Stderr(Vec<u8>),
+    Ended(Ending),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Ending {
+    /// A signal counts as 128 plus its number.
+    Exit(i32),
+    Timeout,
+    Memory,
+    Processes,
+    Output,
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Ending::Exit(code) => write!(f, "exited with code {code}"),
+            Ending::Timeout => f.write_str("ran out of time"),
+            Ending::Memory => f.write_str("ran out of memory"),
+            Ending::Processes => f.write_str("started too many processes"),
+            Ending::Output => f.write_str("printed too much"),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! A language as written: what its syntax means. Toolchains of one language share it.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::rule::Matcher;
+use super::{Json, Table};
+
+/// What the engine and the rules need to know of a language's syntax.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LanguageFile {
+    /// The language, in a sentence.
+    #[serde(rename = "description")]
+    _description: String,
+    /// The tree-sitter grammar.
+    pub grammar: Grammar,
+    /// The endings of its source files, without the dot.
+    pub extensions: Vec<String>,
+    /// Matches a function with a body, and captures its `$NAME`.
+    pub function: Matcher,
+    /// Matches a type that can hold functions, and captures its `$NAME`.
+    #[serde(rename = "type")]
+    pub owner: Matcher,
+    /// Node kinds of comments.
+    pub comments: Vec<String>,
+    /// Node kinds whose lines must never be indented again.
+    #[serde(default)]
+    pub verbatim: Vec<String>,
+    /// Matches test code inside production files.
+    pub test_code: Option<Matcher>,
+    pub api: Api,
+    pub variables: Variables,
+    pub trace: Trace,
+    /// Matchers that any rule can name with `matches`.
+    #[serde(default)]
+    pub matchers: Table<Matcher>,
+    /// Values that any rule can use, computed from `node` when first used.
+    #[serde(default)]
+    pub facts: Table,
+    /// Functions that any rule can call.
+    #[serde(default)]
+    pub helpers: Table<Helper>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Grammar {
+    Java,
+    Rust,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Api {
+    /// Matches a declaration that other code may rely on.
+    pub public: Matcher,
+    /// Matches the parts of it that are not its signature.
+    pub omit: Matcher,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Variables {
+    /// Matches the name in a declaration of a local or a parameter.
+    pub declared: Matcher,
+    /// Node kinds that end the life of the variables declared in them.
+    pub scopes: Vec<String>,
+    /// Matches a name that refers to a variable.
+    pub used: Matcher,
+    /// Matches such a name where it is assigned.
+    pub written: Matcher,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Trace {
+    /// Gives the node after which a function's probe goes, or none to leave it out. `node` is the function.
+    pub after: String,
+    /// Code on one line that appends `id` to the file named by `PIPELINE_TRACE`, the first time it runs.
+    pub probe: String,
+    /// Files that the probes need, for each source root. Keys and values are templates of `root` and `count`.
+    #[serde(default)]
+    pub files: Table<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Helper {
+    pub args: Vec<String>,
+    /// A template of the arguments and of other helpers.
+    pub value: Json,
+}

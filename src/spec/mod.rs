@@ -1,0 +1,96 @@
+//! What users write: the serde type of each kind of file, how files are found, and how they are checked.
+
+pub mod bug_type;
+pub mod file;
+pub mod gate;
+pub mod language;
+pub mod library;
+pub mod params;
+pub mod rule;
+pub mod source;
+pub mod subject;
+pub mod toolchain;
+pub mod transform;
+pub mod validate;
+
+use std::fmt;
+
+use schemars::Schema;
+
+pub use library::Library;
+pub use source::{At, Mistake, Mistakes, Source};
+
+/// Any TOML value. Strings inside it are templates where the key's description says so.
+pub type Json = serde_json::Value;
+/// A TOML table, in the order it was written.
+pub type Table<T = Json> = indexmap::IndexMap<String, T>;
+
+/// A kind of data file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Specs,
+    Flows,
+    Gates,
+    BugTypes,
+    Transforms,
+    Toolchains,
+    Languages,
+    Subjects,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 8] = [
+        Kind::Specs,
+        Kind::Flows,
+        Kind::Gates,
+        Kind::BugTypes,
+        Kind::Transforms,
+        Kind::Toolchains,
+        Kind::Languages,
+        Kind::Subjects,
+    ];
+
+    pub fn folder(self) -> &'static str {
+        match self {
+            Kind::Specs => "specs",
+            Kind::Flows => "flows",
+            Kind::Gates => "gates",
+            Kind::BugTypes => "bug-types",
+            Kind::Transforms => "transforms",
+            Kind::Toolchains => "toolchains",
+            Kind::Languages => "languages",
+            Kind::Subjects => "subjects",
+        }
+    }
+
+    /// Takes the folder's name or its singular.
+    pub fn named(name: &str) -> Option<Kind> {
+        Kind::ALL.into_iter().find(|kind| [kind.folder(), kind.singular()].contains(&name))
+    }
+
+    fn singular(self) -> &'static str {
+        self.folder().trim_end_matches('s')
+    }
+
+    pub fn schema(self) -> Schema {
+        match self {
+            Kind::Specs | Kind::Flows => schemars::schema_for!(file::SpecFile),
+            Kind::Gates => schemars::schema_for!(gate::GateFile),
+            Kind::BugTypes => schemars::schema_for!(bug_type::BugTypeFile),
+            Kind::Transforms => schemars::schema_for!(transform::TransformFile),
+            Kind::Toolchains => schemars::schema_for!(toolchain::ToolchainFile),
+            Kind::Languages => schemars::schema_for!(language::LanguageFile),
+            Kind::Subjects => schemars::schema_for!(subject::SubjectFile),
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.singular().replace('-', " "))
+    }
+}
+
+/// The deepest that tables, includes and flows may nest.
+pub const MAX_DEPTH: usize = 32;

@@ -1,0 +1,151 @@
+//! A spec's params, and their values after `[set]` and `--set`.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::file::Spec;
+use super::{Json, Kind, Library, Mistakes, Table};
+use crate::fault::{bad_input, suggest};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Param {
+    /// What the param means.
+    pub description: String,
+    /// By default, the type of `default`, or else a string.
+    #[serde(rename = "type")]
+    pub declared: Option<Type>,
+    /// Without one, the param must be set.
+    pub default: Option<Json>,
+    /// The only values allowed.
+    #[serde(default)]
+    pub choices: Vec<Json>,
+    /// The least value of a number.
+    pub min: Option<f64>,
+    /// The kind of data file that the value names. In a list, `*` stands for all of them.
+    pub names: Option<Kind>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Type {
+    String,
+    Integer,
+    Number,
+    Boolean,
+    List,
+    Table,
+    /// A folder, `URL@rev` or subject name. A lock pins its content and not its spelling.
+    Subject,
+}
+
+/// A problem and its remedy.
+type Refusal = (String, String);
+
+impl Param {
+    pub fn kind(&self) -> Type {
+        self.declared.unwrap_or(match &self.default {
+            Some(Json::Bool(_)) => Type::Boolean,
+            Some(Json::Number(number)) if number.is_f64() => Type::Number,
+            Some(Json::Number(_)) => Type::Integer,
+            Some(Json::Array(_)) => Type::List,
+            Some(Json::Object(_)) => Type::Table,
+            _ => Type::String,
+        })
+    }
+
+    /// The value that `--set` means. Text that does not fit the type stays text, for `accept` to refuse.
+    fn parse(&self, text: &str) -> Json {
+        let as_toml = |text: &str| serde_json::to_value(text.trim().parse::<toml::Value>().ok()?).ok();
+        match self.kind() {
+            Type::String | Type::Subject => text.into(),
+            Type::List if !text.trim_start().starts_with('[') => {
+                let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
+                items.map(|item| item.parse::<i64>().map_or(Json::from(item), Json::from)).collect()
+            }
+            _ => as_toml(text).unwrap_or(text.into()),
+        }
+    }
+
+    fn accept(&self, name: &str, value: Json, library: &Library) -> Result<Json, Refusal> {
+        let (fits, wanted, example) = match self.kind() {
+            Type::String | Type::Subject => (value.is_string(), "a string", "\"text\""),
+            Type::Integer => (value.is_i64(), "a whole number", "10"),
+            Type::Number => (value.is_number(), "a number", "1.5"),
+            Type::Boolean => (value.is_boolean(), "true or false", "true"),
+            Type::List => (value.is_array(), "a list", "[\"a\", \"b\"]"),
+            Type::Table => (value.is_object(), "a table", "{ key = 1 }"),
+        };
+        if !fits {
+            return Err((format!("`{name}` must be {wanted}, but is {value}"), format!("write it like `{example}`")));
+        }
+        if let Some(min) = self.min.filter(|min| value.as_f64().is_some_and(|number| number < *min)) {
+            return Err((format!("`{name}` is too small: {value}"), format!("use {min} or more")));
+        }
+        let mut accepted = Vec::new();
+        for item in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {
+            let text = plain(item);
+            if !self.choices.is_empty() && !self.choices.contains(item) {
+                return Err((format!("`{name}` cannot be `{text}`"), suggest(&text, self.choices.iter().map(plain))));
+            }
+            match self.names.map(|kind| (kind, library.names(kind))) {
+                Some((_, all)) if text == "*" && value.is_array() => accepted.extend(all.into_iter().map(Json::from)),
+                Some((kind, all)) if !all.contains(&text) => {
+                    return Err((format!("unknown {kind} `{text}` in `{name}`"), suggest(&text, all)));
+                }
+                _ => accepted.push(item.clone()),
+            }
+        }
+        Ok(if value.is_array() { Json::Array(accepted) } else { value })
+    }
+}
+
+fn plain(value: &Json) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// The value of every param that has one. Mistakes in files are noted; a bad `--set` is the error.
+pub fn resolve(spec: &Spec, sets: &[String], library: &Library, mistakes: &mut Mistakes) -> Result<Table> {
+    let mut values = Table::new();
+    let defaults =
+        spec.params.iter().filter_map(|(name, (it, at))| Some((name, it.default.clone()?, at.at("default"))));
+    for (name, value, at) in defaults.chain(spec.set.iter().map(|(name, (it, at))| (name, it.clone(), at.clone()))) {
+        match param(spec, name).and_then(|param| param.accept(name, value, library)) {
+            Ok(value) => drop(values.insert(name.clone(), value)),
+            Err((problem, remedy)) => mistakes.push(at.mistake(problem, remedy)),
+        }
+    }
+    for set in sets {
+        let (name, text) = set
+            .split_once('=')
+            .ok_or_else(|| bad_input(format!("`--set {set}` has no value"), "write --set KEY=VALUE"))?;
+        let name = name.trim();
+        let value = param(spec, name).and_then(|param| param.accept(name, param.parse(text), library));
+        let place = spec.params.get(name).map(|(_, at)| at);
+        let value = value.map_err(|(problem, remedy)| match place {
+            Some(at) => Mistakes::from(at.mistake(format!("--set {set}: {problem}"), remedy)).into(),
+            None => bad_input(format!("--set {set}: {problem}"), remedy),
+        })?;
+        values.insert(name.to_owned(), value);
+    }
+    values.sort_keys();
+    Ok(values)
+}
+
+fn param<'a>(spec: &'a Spec, name: &str) -> Result<&'a Param, Refusal> {
+    let unknown = || (format!("the spec has no param `{name}`"), suggest(name, spec.params.keys()));
+    spec.params.get(name).map(|(param, _)| param).ok_or_else(unknown)
+}
+
+/// A mistake for each param that has neither a default nor a `--set`.
+pub fn unset(spec: &Spec, values: &Table) -> Mistakes {
+    let mut mistakes = Mistakes::default();
+    for (name, (param, at)) in &spec.params {
+        if param.default.is_none() && !values.contains_key(name) {
+            let help = format!("add --set {name}=VALUE. {}", param.description);
+            mistakes.push(at.mistake(format!("the param `{name}` needs a value"), help));
+        }
+    }
+    mistakes
+}

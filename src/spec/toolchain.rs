@@ -1,0 +1,173 @@
+//! A toolchain as written. Commands are argument lists whose items are templates; an item may give a list.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Table;
+
+/// How to build and test one kind of project. Files in the folder of the same name are at `dirs.tools`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ToolchainFile {
+    /// The kind of project, in a sentence.
+    #[serde(rename = "description")]
+    _description: String,
+    pub language: String,
+    /// A project has one of these files at its root.
+    pub detect: Vec<String>,
+    /// The Docker image, unless `--image` names another.
+    pub image: String,
+    pub files: Files,
+    /// Programs that must be installed.
+    pub tools: Vec<Tool>,
+    /// Values for the commands. Templates, which can call `exists(path)`.
+    #[serde(default)]
+    pub vars: Table,
+    /// The environment of every command. Templates.
+    #[serde(default)]
+    pub env: Table<String>,
+    pub prepare: Prepare,
+    /// Builds the code and its tests. Leave it out when the test command does so and `test.build_failed` tells.
+    pub build: Option<Vec<String>>,
+    pub test: Test,
+    pub report: Report,
+    pub failures: Failures,
+    pub resident: Option<Resident>,
+    #[serde(default)]
+    pub limits: Limits,
+}
+
+/// Globs. A file is a build file first, then a test, then production code.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Files {
+    pub production: Vec<String>,
+    pub tests: Vec<String>,
+    pub build: Vec<String>,
+    /// A regex for the start of a production file's path that is its source root.
+    pub root: String,
+    /// Names of output folders. One beside a `detect` file is not part of the subject.
+    #[serde(default)]
+    pub outputs: Vec<String>,
+    /// Output that may stay from one command to the next.
+    #[serde(default)]
+    pub keep: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tool {
+    /// A command whose first line of output is the tool's version.
+    pub version: Vec<String>,
+    /// How to install it.
+    pub remedy: String,
+    /// A file of the project that makes the tool needless.
+    pub unless: Option<String>,
+    /// Outside Docker: a variable that may name the tool's home, the folder above its `bin`.
+    pub home_variable: Option<String>,
+    /// Outside Docker: a command that prints its home.
+    pub home_command: Option<Vec<String>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Prepare {
+    /// Downloads into `dirs.deps` all that builds and tests need, and builds once. The only command with the network.
+    pub command: Vec<String>,
+    /// The user's variables that it may see, beside the usual proxy settings.
+    #[serde(default)]
+    pub host_env: Vec<String>,
+    /// The user's files that it may see in `dirs.scratch`: for each name, the first path that exists.
+    #[serde(default)]
+    pub host_files: Table<Vec<String>>,
+    /// Globs for the files in `dirs.deps` that identify what was downloaded.
+    pub digest: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Test {
+    /// Runs the whole suite, past any failure.
+    pub all: Vec<String>,
+    /// Runs `tests`. With `replay` it is a case's own command, and must exit with 0 only if they pass.
+    pub some: Vec<String>,
+    /// A regex for output that means the code did not build.
+    pub build_failed: Option<String>,
+    /// A regex for output that means the test process died.
+    pub crashed: Option<String>,
+    /// A regex for output that means it ran out of memory.
+    pub out_of_memory: Option<String>,
+    /// A regex for the path of the file that defines `test`. A template.
+    pub file: String,
+    /// A regex for text in that file. A template.
+    pub file_contains: Option<String>,
+}
+
+/// Results come from `junit_xml` or from `line`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Report {
+    /// Globs for JUnit XML files.
+    #[serde(default)]
+    pub junit_xml: Vec<String>,
+    /// A regex for a result in the output, with the group `name` and one of `passed`, `failed` and `skipped`.
+    pub line: Option<String>,
+    /// A regex for a failure's details in the output, with the groups `name`, `kind`, `message` and `trace`.
+    pub detail: Option<String>,
+    /// A test's id, from `file`, `class` and `name`. A template.
+    pub test: String,
+    /// The id of its class, from `test`. A template.
+    pub class: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Failures {
+    /// A regex for kinds of failure that never expose a bug.
+    pub never: Option<String>,
+    /// A regex for ids that stand for a whole class and not for one test in it.
+    pub unnamed: Option<String>,
+    /// A regex for a frame of a stack trace, with the groups `file` and `line`.
+    pub frame: String,
+    /// A regex for frames of the standard library.
+    pub library_frame: Option<String>,
+    /// Regexes for the parts of a message that differ from run to run, and what to put instead.
+    #[serde(default)]
+    pub scrub: Table<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Resident {
+    /// Starts the runner in the tree as `prepare` left it.
+    pub command: Vec<String>,
+    /// Runs once after `prepare`. If it fails, its last line says why the project needs the build tool.
+    pub check: Vec<String>,
+    /// Output that the runner looks after itself.
+    #[serde(default)]
+    pub keep: Vec<String>,
+    #[serde(default = "yes")]
+    pub enabled: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Limits {
+    pub memory_mb: u64,
+    /// Processes and threads.
+    pub processes: u64,
+    /// A candidate's tests are stopped once they have printed this much.
+    pub output_mb: u64,
+    /// For `prepare`, and for the whole clean suite.
+    pub setup_seconds: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Limits { memory_mb: 4096, processes: 4096, output_mb: 64, setup_seconds: 3600 }
+    }
+}

@@ -1,0 +1,38 @@
+//! A transformation operator as written.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Table;
+use super::rule::Rule;
+
+/// A rewrite of the code around a bug that keeps the bug.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TransformFile {
+    /// What the operator does, in a sentence.
+    pub description: String,
+    /// The structure it changes, such as `data-flow`.
+    pub family: String,
+    /// Where it applies, in words.
+    #[serde(default)]
+    pub applicability: String,
+    /// What must stay as it is, in words.
+    #[serde(default)]
+    pub preserves: Vec<String>,
+    /// Edits that it must not make, in words.
+    #[serde(default)]
+    pub forbidden: Vec<String>,
+    /// What holds afterwards, in words.
+    #[serde(default)]
+    pub ensures: Vec<String>,
+    /// Rules, by language.
+    #[serde(default, skip_serializing)]
+    pub languages: Table<InLanguage>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct InLanguage {
+    pub rules: Vec<Rule>,
+}

@@ -1,0 +1,174 @@
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Handle, Run, Step, in_background};
+use crate::record::case::{Case, GateRecord};
+use crate::record::summary::Rejections;
+use crate::record::{self, CASES, REJECTED};
+use crate::spec::{Json, Table};
+use crate::store::{patch, scratch};
+
+const PATCH: &str = "bug.patch";
+
+/// Writes the accepted candidates as cases and the others as rejections, and counts the funnel.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Benchmark {
+    /// How many sites there were to choose from.
+    sites: usize,
+    candidates: Vec<Candidate>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Candidate {
+    id: String,
+    /// The result of `baseline`.
+    suite: Handle,
+    /// The buggy tree.
+    tree: String,
+    /// The result of a list of gates.
+    verdict: Verdict,
+    /// Written for a case and for a rejection alike.
+    fields: Table,
+    /// Written for a case only.
+    case: Option<Table>,
+    /// Further trees to keep with a case as patches, by field name.
+    #[serde(default)]
+    patches: Table<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("additionalProperties" = true))]
+struct Verdict {
+    ok: bool,
+    gate: Option<String>,
+    reason: Option<String>,
+    feedback: Option<String>,
+    gates: Vec<GateRecord>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Written {
+    cases: usize,
+    rejected: usize,
+}
+
+impl Step for Benchmark {
+    const NAME: &str = "benchmark";
+    type Output = Written;
+
+    async fn run(mut self, run: Arc<Run>) -> Result<Written> {
+        in_background(move || {
+            self.candidates.sort_by(|a, b| a.id.cmp(&b.id));
+            if let Some(pair) = self.candidates.windows(2).find(|pair| pair[0].id == pair[1].id) {
+                anyhow::bail!("two candidates have the id `{}`", pair[0].id);
+            }
+            let (cases, rejected): (Vec<_>, Vec<_>) = self.candidates.iter().partition(|it| it.verdict.ok);
+            write_all(&run, "cases", CASES, &cases)?;
+            write_all(&run, "rejected", REJECTED, &rejected)?;
+            let mut findings = run.folder.findings();
+            (findings.cases, findings.rejected) = (cases.len(), rejected.len());
+            (findings.funnel, findings.rejections) = (self.funnel(), rejections(&rejected));
+            for bug_type in cases.iter().filter_map(|it| it.fields.get("bug_type")?.as_str()) {
+                *findings.bug_types.entry(bug_type.to_owned()).or_default() += 1;
+            }
+            Ok(Written { cases: cases.len(), rejected: rejected.len() })
+        })
+        .await
+    }
+}
+
+impl Benchmark {
+    fn funnel(&self) -> Table<usize> {
+        let mut funnel = Table::from([("sites".to_owned(), self.sites), ("tried".to_owned(), self.candidates.len())]);
+        for gate in self.candidates.iter().flat_map(|it| &it.verdict.gates) {
+            if let Some(stage) = &gate.stage {
+                *funnel.entry(stage.clone()).or_default() += usize::from(gate.ok);
+            }
+        }
+        funnel.insert("accepted".into(), self.candidates.iter().filter(|it| it.verdict.ok).count());
+        funnel
+    }
+}
+
+fn rejections(rejected: &[&Candidate]) -> Vec<Rejections> {
+    let mut counts = BTreeMap::new();
+    for Verdict { gate, reason, gates, .. } in rejected.iter().map(|it| &it.verdict) {
+        *counts
+            .entry((gates.len(), gate.clone().unwrap_or_default(), reason.clone().unwrap_or_default()))
+            .or_default() += 1;
+    }
+    counts.into_iter().map(|((_, gate, reason), count)| Rejections { gate, reason, count }).collect()
+}
+
+/// Writes a folder for each candidate, then the list, then removes the folders that an earlier run listed.
+fn write_all(run: &Run, folder: &str, list: &str, candidates: &[&Candidate]) -> Result<()> {
+    let rows =
+        candidates.iter().map(|it| it.write(run, folder).with_context(|| format!("writing the candidate {}", it.id)));
+    run.folder.write(list, &record::lines(rows.collect::<Result<Vec<_>>>()?)?)?;
+    let current: HashSet<&str> = candidates.iter().map(|it| it.id.as_str()).collect();
+    for entry in run.folder.dir.join(folder).read_dir().into_iter().flatten().flatten() {
+        if !current.contains(&*entry.file_name().to_string_lossy()) && entry.path().join(PATCH).exists() {
+            scratch::remove_all(&entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+impl Candidate {
+    /// Gives its line of the list.
+    fn write(&self, run: &Run, parent: &str) -> Result<Json> {
+        ensure!(!self.id.contains('/'), "an id cannot hold a slash");
+        let (folder, suite) = (format!("{parent}/{}", self.id), run.suite(&self.suite)?);
+        let write = |name: &str, bytes: &[u8]| {
+            run.folder.write(&format!("{folder}/{name}"), bytes).map(|()| format!("{folder}/{name}"))
+        };
+        let write_patch = |name: &str, tree: &str| {
+            write(name, &patch::between(run.store(), &suite.environment.tree, &run.tree(tree)?)?)
+        };
+        let mut row: Table = [("id".to_owned(), json!(self.id))].into_iter().chain(self.fields.clone()).collect();
+        row.insert("patch".into(), json!(write_patch(PATCH, &self.tree)?));
+
+        let (mut gates, mut logs) = (self.verdict.gates.clone(), BTreeMap::new());
+        for GateRecord { name, log, .. } in &mut gates {
+            if let Some(id) = log.take() {
+                if !logs.contains_key(&id) {
+                    logs.insert(id.clone(), write(&format!("{name}.log"), &run.store().get(&id)?)?);
+                }
+                *log = logs.get(&id).cloned();
+            }
+        }
+        write("gates.json", &record::pretty(&gates)?)?;
+
+        if !self.verdict.ok {
+            let Verdict { gate, reason, feedback, .. } = &self.verdict;
+            row.extend(
+                [("gate", gate), ("reason", reason), ("feedback", feedback)]
+                    .map(|(name, it)| (name.to_owned(), json!(it))),
+            );
+            return Ok(json!(row));
+        }
+        for (field, tree) in &self.patches {
+            row.insert(
+                field.clone(),
+                json!(write_patch(&format!("{}.patch", field.trim_end_matches("_patch")), tree)?),
+            );
+        }
+        row.extend(self.case.clone().unwrap_or_default());
+        let row = json!(row);
+        let case = Case::deserialize(&row).context("it lacks what every case must have")?;
+        let mut context = Vec::new();
+        for test in &case.witness.tests {
+            let functions = suite.context(test)?.iter().map(|id| &suite.functions[*id]);
+            context.extend(functions.map(|it| json!({ "name": it.function.name, "type": it.function.owner, "path": it.path, "line": it.function.line })));
+        }
+        write("context.jsonl", &record::lines(context)?)?;
+        Ok(row)
+    }
+}

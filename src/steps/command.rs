@@ -1,0 +1,108 @@
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Handle, Run, Step};
+use crate::sandbox::{Bounds, Ending};
+use crate::spec::{Json, Table};
+use crate::store::Tree;
+use crate::toolchain::last_lines;
+use crate::toolchain::machine::Machine;
+
+/// Runs any command in a tree, in the sandbox and without the network.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Command {
+    /// The program and its arguments. No shell reads them.
+    run: Vec<Json>,
+    /// The result of `prepare`, for a project's tools and dependencies.
+    environment: Option<Handle>,
+    /// The working folder. By default the environment's clean tree, or else an empty one.
+    tree: Option<String>,
+    #[serde(default)]
+    env: Table,
+    /// In seconds.
+    #[serde(default = "ten_minutes")]
+    timeout: u64,
+    /// Makes any ending but exit code 0 an error.
+    #[serde(default)]
+    check: bool,
+    /// Any value. A new one runs the same command again instead of recalling its result.
+    #[serde(default, rename = "round")]
+    _round: Json,
+}
+
+fn ten_minutes() -> u64 {
+    600
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Ran {
+    /// Whether it exited with 0.
+    ok: bool,
+    /// None if it was stopped at a limit.
+    exit_code: Option<i32>,
+    /// How it ended, in words.
+    ending: String,
+    stdout: String,
+    stderr: String,
+    /// The folder as it left it, without the toolchain's build output.
+    tree: String,
+    /// The id of its output.
+    log: String,
+}
+
+impl Command {
+    async fn machine(&self, run: &Run) -> Result<Arc<Machine>> {
+        match &self.environment {
+            Some(handle) => Ok(run.environment(handle)?.machine.clone()),
+            None => run.plain_machine().await,
+        }
+    }
+}
+
+fn text(value: &Json) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+impl Step for Command {
+    const NAME: &str = "command";
+    const VERSION: Option<u32> = Some(1);
+    type Output = Ran;
+
+    async fn depends_on(&self, run: &Run) -> Result<String> {
+        Ok(self.machine(run).await?.id.clone())
+    }
+
+    async fn run(self, run: Arc<Run>) -> Result<Ran> {
+        let (machine, store) = (self.machine(&run).await?, run.store());
+        let tree = match (&self.tree, &self.environment) {
+            (Some(id), _) => run.tree(id)?,
+            (None, Some(handle)) => run.environment(handle)?.tree.clone(),
+            (None, None) => Tree::empty(store)?,
+        };
+        let mut worker = run.workshop().lease(&machine, &tree).await?;
+        worker.reset(&tree, &machine.keep)?;
+        let arguments = self.run.iter().flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+        let mut command = worker.command(arguments.map(text).collect())?;
+        command.env.extend(self.env.iter().map(|(name, value)| (name.clone(), text(value))));
+        let bounds = Bounds { output_bytes: machine.limits.output_mb << 20, ..Bounds::seconds(self.timeout) };
+        let output = worker.run(&command, bounds).await?;
+        let changes = worker.checkout.changes(&machine.keep)?;
+        worker.release();
+        if self.check && !output.succeeded() {
+            bail!("`{}` {}{}", command.arguments.join(" "), output.ending, last_lines(&output.log(), 10));
+        }
+        Ok(Ran {
+            ok: output.succeeded(),
+            exit_code: if let Ending::Exit(code) = output.ending { Some(code) } else { None },
+            ending: output.ending.to_string(),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+            tree: tree.with(store, changes)?.id,
+            log: store.put(output.log().as_bytes())?,
+        })
+    }
+}

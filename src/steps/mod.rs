@@ -1,0 +1,192 @@
+//! The primitives, one file each, and the cache in front of them.
+
+mod baseline;
+mod benchmark;
+mod command;
+mod compare;
+mod files;
+mod inject;
+mod load;
+mod prepare;
+pub mod services;
+mod sites;
+mod subject;
+mod test;
+mod transform;
+mod witness;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use schemars::{JsonSchema, Schema};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use services::{Run, Services};
+
+use crate::engine::{Primitives, is_fatal};
+use crate::hash;
+use crate::plan::Signature;
+use crate::record::journal::{Entry, Parts};
+use crate::spec::{At, Json};
+use crate::template::{self, Value};
+
+const RETRY_AFTER: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
+
+/// A primitive is the type of its inputs.
+trait Step: DeserializeOwned + JsonSchema + Send + 'static {
+    const NAME: &str;
+    /// Results are cached under this version. None for a step that always runs.
+    const VERSION: Option<u32> = None;
+    /// Whether its errors may pass, as those of a sandbox do.
+    const RETRIED: bool = false;
+    type Output: Serialize + JsonSchema;
+
+    /// A digest of whatever the result depends on beside the inputs.
+    fn depends_on(&self, _: &Run) -> impl Future<Output = Result<String>> {
+        std::future::ready(Ok(String::new()))
+    }
+
+    fn run(self, run: Arc<Run>) -> impl Future<Output = Result<Self::Output>>;
+}
+
+pub struct Primitive {
+    pub name: &'static str,
+    pub inputs: fn() -> Schema,
+    pub output: fn() -> Schema,
+    call: for<'a> fn(&'a Dispatcher, Json, &'a str, &'a At) -> LocalBoxFuture<'a, Result<Json>>,
+}
+
+const fn primitive<S: Step>() -> Primitive {
+    Primitive {
+        name: S::NAME,
+        inputs: || schemars::schema_for!(S),
+        output: || schemars::schema_for!(S::Output),
+        call: |dispatcher, inputs, path, at| dispatcher.call_cached::<S>(inputs, path, at).boxed_local(),
+    }
+}
+
+pub static PRIMITIVES: &[Primitive] = &[
+    primitive::<command::Command>(),
+    primitive::<files::Edit>(),
+    primitive::<files::Read>(),
+    primitive::<files::Diff>(),
+    primitive::<files::Write>(),
+    primitive::<subject::FindSubject>(),
+    primitive::<prepare::Prepare>(),
+    primitive::<baseline::MeasureBaseline>(),
+    primitive::<test::Test>(),
+    primitive::<load::Load>(),
+    primitive::<sites::Sites>(),
+    primitive::<inject::Inject>(),
+    primitive::<transform::Transform>(),
+    primitive::<compare::Compare>(),
+    primitive::<witness::ChooseWitness>(),
+    primitive::<benchmark::Benchmark>(),
+];
+
+pub fn signatures() -> Vec<Signature> {
+    PRIMITIVES.iter().map(|it| Signature { name: it.name, inputs: (it.inputs)() }).collect()
+}
+
+pub struct Dispatcher {
+    run: Arc<Run>,
+    /// Two calls with one key must not both run, or they could see different results.
+    under_way: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
+}
+
+#[async_trait::async_trait(?Send)]
+impl Primitives for Dispatcher {
+    async fn call(&self, name: &str, inputs: Value, path: &str, at: &At) -> Result<Value> {
+        let primitive =
+            PRIMITIVES.iter().find(|it| it.name == name).context("the plan names only primitives that exist")?;
+        let inputs = template::to_json(&inputs)
+            .map_err(|error| at.at("with").mistake(format!("{error:#}"), "check the template"))?;
+        Ok(template::value(&(primitive.call)(self, inputs, path, at).await?))
+    }
+}
+
+impl Dispatcher {
+    pub fn new(run: Arc<Run>) -> Dispatcher {
+        Dispatcher { run, under_way: Mutex::default() }
+    }
+
+    async fn call_cached<S: Step>(&self, inputs: Json, path: &str, at: &At) -> Result<Json> {
+        // The slower reading is the one that says where and why.
+        let step = S::deserialize(&inputs).or_else(|_| at.at("with").read(inputs.clone()))?;
+        let Some(version) = S::VERSION else { return Ok(serde_json::to_value(step.run(self.run.clone()).await?)?) };
+        let short = |value: &Json| hash::of(value)[..16].to_owned();
+        let mut parts: Parts =
+            inputs.as_object().into_iter().flatten().map(|(name, it)| (name.clone(), short(it))).collect();
+        parts.insert(
+            "the primitive or its data files".into(),
+            short(&(S::NAME, version, step.depends_on(&self.run).await?).serialize(serde_json::value::Serializer)?),
+        );
+        let key = hash::of(&parts);
+        let turn = self.turn(&key);
+        let _turn = turn.lock().await;
+        let (store, started) = (self.run.store(), Instant::now());
+        let (result, why) = match store.recall(&key)? {
+            Some(result) => (result, None),
+            None => {
+                let result = self.with_retries(step, &inputs, path).await?;
+                store.remember(&key, &result)?;
+                (result, Some(self.run.journal.explain(store, path, &parts)?))
+            }
+        };
+        let seconds = (started.elapsed().as_secs_f64() * 1000.0).round() / 1000.0;
+        self.run.journal.note(&Entry {
+            step: path.to_owned(),
+            uses: S::NAME.into(),
+            cached: why.is_none(),
+            why,
+            seconds,
+        })?;
+        Ok(result)
+    }
+
+    fn turn(&self, key: &str) -> Arc<tokio::sync::Mutex<()>> {
+        let mut under_way = self.under_way.lock().expect("not poisoned");
+        under_way.retain(|_, turn| turn.strong_count() > 0);
+        let turn = under_way.get(key).and_then(Weak::upgrade).unwrap_or_default();
+        under_way.insert(key.to_owned(), Arc::downgrade(&turn));
+        turn
+    }
+
+    async fn with_retries<S: Step>(&self, mut step: S, inputs: &Json, path: &str) -> Result<Json> {
+        let mut pauses = RETRY_AFTER.iter().filter(|_| S::RETRIED);
+        loop {
+            let error = match step.run(self.run.clone()).await {
+                Ok(output) => return Ok(serde_json::to_value(output)?),
+                Err(error) => error,
+            };
+            let Some(pause) = pauses.next().filter(|_| !is_fatal(&error)) else { return Err(error) };
+            tracing::debug!("{path}: trying again after: {error:#}");
+            tokio::time::sleep(*pause).await;
+            step = S::deserialize(inputs)?;
+        }
+    }
+}
+
+/// Keeps parsing and diffing off the thread that drives the run.
+async fn in_background<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}
+
+/// The result of `prepare` or of `baseline`.
+#[derive(serde::Deserialize, JsonSchema)]
+#[schemars(extend("additionalProperties" = true))]
+struct Handle {
+    id: String,
+}
+
+/// An entry of the result of `load`.
+#[derive(serde::Deserialize, JsonSchema)]
+#[schemars(extend("additionalProperties" = true))]
+struct Named {
+    name: String,
+}

@@ -1,0 +1,170 @@
+//! What the primitives share during a run.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+
+use super::Handle;
+use crate::fault::unfit;
+use crate::record::RunFolder;
+use crate::record::journal::Journal;
+use crate::record::lock::Lock;
+use crate::spec::{Kind, Library, Source};
+use crate::store::{Store, Tree};
+use crate::syntax::Languages;
+use crate::syntax::bug_type::BugType;
+use crate::syntax::transform::Transform;
+use crate::toolchain::Toolchain;
+use crate::toolchain::environment::{Environment, Unprepared};
+use crate::toolchain::machine::Machine;
+use crate::toolchain::subject::{Finder, Subject};
+use crate::toolchain::suite::Suite;
+use crate::toolchain::worker::Workshop;
+
+/// Values that steps name by a string.
+pub struct Shelf<T>(Mutex<HashMap<String, Arc<T>>>);
+
+impl<T> Default for Shelf<T> {
+    fn default() -> Self {
+        Shelf(Mutex::default())
+    }
+}
+
+impl<T> Shelf<T> {
+    fn get(&self, name: &str) -> Option<Arc<T>> {
+        self.0.lock().expect("not poisoned").get(name).cloned()
+    }
+
+    pub fn put(&self, name: &str, value: T) -> Arc<T> {
+        self.0.lock().expect("not poisoned").entry(name.to_owned()).or_insert(Arc::new(value)).clone()
+    }
+}
+
+/// The data files of a library, each compiled once.
+pub struct Catalog {
+    pub library: Library,
+    pub languages: Languages,
+    bug_types: Shelf<BugType>,
+    transforms: Shelf<Transform>,
+}
+
+impl Catalog {
+    pub fn new(library: Library) -> Catalog {
+        Catalog { library, languages: Languages::default(), bug_types: Shelf::default(), transforms: Shelf::default() }
+    }
+
+    fn compiled<T>(
+        &self,
+        shelf: &Shelf<T>,
+        kind: Kind,
+        name: &str,
+        compile: impl Fn(&Arc<Source>) -> Result<T>,
+    ) -> Result<Arc<T>> {
+        shelf.get(name).map_or_else(|| Ok(shelf.put(name, compile(&self.library.get(kind, name)?)?)), Ok)
+    }
+
+    pub fn bug_type(&self, name: &str) -> Result<Arc<BugType>> {
+        self.compiled(&self.bug_types, Kind::BugTypes, name, |it| {
+            Ok(BugType::compile(it, &self.library, &self.languages)?)
+        })
+    }
+
+    pub fn transform(&self, name: &str) -> Result<Arc<Transform>> {
+        self.compiled(&self.transforms, Kind::Transforms, name, |it| {
+            Ok(Transform::compile(it, &self.library, &self.languages)?)
+        })
+    }
+}
+
+/// Enough to find and build subjects, with or without a run folder.
+pub struct Services {
+    pub catalog: Catalog,
+    pub workshop: Workshop,
+}
+
+impl Services {
+    pub fn finder(&self) -> Finder<'_> {
+        Finder { workshop: &self.workshop, library: &self.catalog.library, languages: &self.catalog.languages }
+    }
+
+    pub async fn unprepared(&self, subject: Subject) -> Result<Unprepared> {
+        let Catalog { library, languages, .. } = &self.catalog;
+        let Some(name) = &subject.toolchain else {
+            let known = library.names(Kind::Toolchains).join(", ");
+            return Err(unfit(
+                format!("no toolchain knows the project {}", subject.name),
+                format!("give the folder that holds its build file; the toolchains are {known}"),
+            ));
+        };
+        let toolchain =
+            Toolchain::compile(&library.get(Kind::Toolchains, name)?, &subject.overrides, library, languages)?;
+        Unprepared::new(&self.workshop, subject, Arc::new(toolchain)).await
+    }
+}
+
+pub struct Run {
+    pub services: Services,
+    pub folder: RunFolder,
+    pub lock: Lock,
+    pub journal: Journal,
+    pub(super) environments: Shelf<Environment>,
+    pub(super) suites: Shelf<Suite>,
+    plain: tokio::sync::OnceCell<Arc<Machine>>,
+}
+
+impl Run {
+    pub fn new(services: Services, folder: RunFolder, lock: Lock) -> Result<Run> {
+        let (environments, suites, plain) = Default::default();
+        Ok(Run { journal: Journal::create(&folder.dir)?, services, folder, lock, environments, suites, plain })
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.services.workshop.store
+    }
+
+    pub(super) fn workshop(&self) -> &Workshop {
+        &self.services.workshop
+    }
+
+    pub(super) fn catalog(&self) -> &Catalog {
+        &self.services.catalog
+    }
+
+    pub(super) fn tree(&self, id: &str) -> Result<Tree> {
+        Tree::load(self.store(), id)
+    }
+
+    pub(super) fn suite(&self, handle: &Handle) -> Result<Arc<Suite>> {
+        self.suites.get(&handle.id).context("`suite` must be the result of a `baseline` step")
+    }
+
+    /// A suite stands for its environment.
+    pub(super) fn environment(&self, handle: &Handle) -> Result<Arc<Environment>> {
+        let of_suite = || self.suites.get(&handle.id).map(|suite| suite.environment.clone());
+        self.environments
+            .get(&handle.id)
+            .or_else(of_suite)
+            .context("`environment` must be the result of a `prepare` step")
+    }
+
+    /// What every step that parses code depends on.
+    pub(super) fn language_digest(&self, handle: &Handle) -> Result<String> {
+        Ok(self.environment(handle)?.toolchain.language.digest.clone())
+    }
+
+    /// The machine for commands that have no subject.
+    pub(super) async fn plain_machine(&self) -> Result<Arc<Machine>> {
+        let open = || async {
+            let machine = Machine::plain(self.workshop()).await?;
+            self.lock.environment("plain", machine.facts())?;
+            anyhow::Ok(Arc::new(machine))
+        };
+        self.plain.get_or_try_init(open).await.cloned()
+    }
+
+    /// Pins the data files read so far, or refuses one that differs from the lock.
+    pub fn pin_files(&self) -> Result<()> {
+        self.lock.files(&self.catalog().library, [])
+    }
+}

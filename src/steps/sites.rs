@@ -1,0 +1,115 @@
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Handle, Named, Run, Step, in_background};
+use crate::hash;
+use crate::spec::{Json, Mistake, Mistakes, Table};
+use crate::syntax::rewrite::{self, Splice};
+use crate::toolchain::suite::Suite;
+
+/// Finds every way to inject the bug types into functions that tests reach. Each type's sites come in a seeded
+/// order that is spread over files and functions, and no two sites give the same patch.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Sites {
+    /// The result of `baseline`.
+    suite: Handle,
+    /// The result of `load`.
+    bug_types: Table<Named>,
+    seed: Json,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Site {
+    /// The same for the same patch of the same type, in any run.
+    pub id: String,
+    pub subject: String,
+    pub bug_type: String,
+    pub rule: String,
+    pub path: String,
+    /// The id of the function in the suite.
+    pub function: usize,
+    pub edits: Vec<Splice>,
+}
+
+impl Step for Sites {
+    const NAME: &str = "sites";
+    const VERSION: Option<u32> = Some(1);
+    type Output = Vec<Site>;
+
+    async fn depends_on(&self, run: &Run) -> Result<String> {
+        run.language_digest(&self.suite)
+    }
+
+    async fn run(self, run: Arc<Run>) -> Result<Vec<Site>> {
+        let suite = run.suite(&self.suite)?;
+        in_background(move || {
+            // A broken rule would break at every run, so it ends this one.
+            let found = self
+                .find(&run, &suite)
+                .map_err(|error| error.downcast::<Mistake>().map_or_else(|it| it, |it| Mistakes::from(it).into()))?;
+            let mut types: Vec<Vec<Site>> = found.into_values().map(|sites| spread(sites, &self.seed)).collect();
+            hash::shuffle(&mut types, &self.seed, |sites| sites[0].bug_type.clone());
+            Ok(types.into_iter().flatten().collect())
+        })
+        .await
+    }
+}
+
+impl Sites {
+    fn find(&self, run: &Run, suite: &Suite) -> Result<BTreeMap<String, Vec<Site>>> {
+        let environment = &suite.environment;
+        let language = &environment.toolchain.language;
+        let mut reached: BTreeMap<&str, HashMap<usize, usize>> = BTreeMap::new();
+        for (id, traced) in suite.functions.iter().enumerate().filter(|(id, _)| suite.is_reached(*id)) {
+            reached.entry(&traced.path).or_default().insert(traced.function.start, id);
+        }
+        let mut bug_types =
+            self.bug_types.values().map(|it| run.catalog().bug_type(&it.name)).collect::<Result<Vec<_>>>()?;
+        bug_types.sort_by(|a, b| a.name.cmp(&b.name));
+        let mut found: BTreeMap<String, Vec<Site>> = BTreeMap::new();
+        for (path, functions) in reached {
+            let file = language.parse(&environment.tree.read(run.store(), path)?)?;
+            let mut patches = HashSet::from([hash::of_bytes(file.text().as_bytes())]);
+            for (bug_type, rules) in
+                bug_types.iter().filter_map(|it| Some((&it.name, it.languages.get(&language.name)?)))
+            {
+                for site in rules.sites(&file, &|start| functions.contains_key(&start))? {
+                    let Ok(edited) = rewrite::apply(&file, &site.edits, &[]) else { continue };
+                    let content = hash::of_bytes(edited.text.as_bytes());
+                    let id = format!("{bug_type}-{}", &hash::of(&(path, &content))[..10]);
+                    if patches.insert(content) {
+                        found.entry(bug_type.clone()).or_default().push(Site {
+                            id,
+                            subject: environment.subject.name.clone(),
+                            bug_type: bug_type.clone(),
+                            rule: site.rule,
+                            path: path.to_owned(),
+                            function: functions[&site.function],
+                            edits: site.edits,
+                        });
+                    }
+                }
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// One site of each file before a second of any; within a file, one of each function before a second of any.
+fn spread(mut sites: Vec<Site>, seed: &Json) -> Vec<Site> {
+    fn take_turns<K: std::hash::Hash + Eq>(sites: &mut [Site], group: impl Fn(&Site) -> K) {
+        let mut turns: HashMap<K, usize> = HashMap::new();
+        let mut turn = |site: &Site| *turns.entry(group(site)).and_modify(|turn| *turn += 1).or_default();
+        let turn_of: HashMap<String, usize> = sites.iter().map(|site| (site.id.clone(), turn(site))).collect();
+        sites.sort_by_key(|site| turn_of[&site.id]);
+    }
+    hash::shuffle(&mut sites, seed, |site| site.id.clone());
+    take_turns(&mut sites, |site| site.function);
+    take_turns(&mut sites, |site| site.path.clone());
+    sites
+}

@@ -1,0 +1,29 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Run, Step};
+use crate::toolchain::subject::Subject;
+
+/// Reads a project into a tree, and finds its toolchain.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FindSubject {
+    /// A folder, a `URL@rev` or the name of a subject file.
+    source: String,
+}
+
+impl Step for FindSubject {
+    const NAME: &str = "subject";
+    type Output = Subject;
+
+    async fn run(self, run: Arc<Run>) -> Result<Subject> {
+        let (subject, source) = run.services.finder().find(&self.source).await?;
+        run.pin_files()?;
+        run.lock.subject(&subject)?;
+        run.folder.findings().subjects.entry(subject.name.clone()).or_default().source = source;
+        Ok(subject)
+    }
+}

@@ -1,0 +1,77 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Handle, Run, Step};
+use crate::sandbox::Captured;
+use crate::spec::Json;
+use crate::toolchain::outcome::{Breakdown, Failure};
+use crate::toolchain::runner::{Request, Runner};
+
+/// Builds a tree and runs some of a suite's tests on it, within the time limits that the baseline gave them.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Test {
+    /// The result of `baseline`.
+    suite: Handle,
+    tree: String,
+    /// With none, the tree is only built.
+    tests: Vec<String>,
+    #[serde(default)]
+    runner: Runner,
+    /// Runs each test in a process of its own.
+    #[serde(default)]
+    fresh: bool,
+    /// Allows the runner to leave out the tests after the first that fails.
+    #[serde(default)]
+    stop_at_failure: bool,
+    /// Any value. A new one runs the same tests again instead of recalling their result.
+    #[serde(default, rename = "round")]
+    _round: Json,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Tested {
+    built: bool,
+    /// Whether it built and every test passed.
+    passed: bool,
+    /// Why the run has no results to trust, or none.
+    pub breakdown: Option<Breakdown>,
+    /// The failures of each test that failed.
+    pub failed: BTreeMap<String, Vec<Failure>>,
+    /// The id and kind of every failure. Two runs fail in the same way when these are equal.
+    identities: Vec<String>,
+    /// The id of the output.
+    log: String,
+}
+
+impl Step for Test {
+    const NAME: &str = "test";
+    const VERSION: Option<u32> = Some(1);
+    const RETRIED: bool = true;
+    type Output = Tested;
+
+    async fn run(self, run: Arc<Run>) -> Result<Tested> {
+        let Test { runner, fresh, stop_at_failure, .. } = self;
+        let request = Request { tree: &run.tree(&self.tree)?, tests: &self.tests, runner, fresh, stop_at_failure };
+        let outcome = run.suite(&self.suite)?.run(run.workshop(), request).await?;
+        let mut log = Captured::keeping(128 << 10);
+        log.push(outcome.log.as_bytes());
+        Ok(Tested {
+            built: outcome.breakdown != Some(Breakdown::BuildError),
+            passed: outcome.is_pass(),
+            breakdown: outcome.breakdown,
+            identities: outcome.failures().map(Failure::identity).collect(),
+            log: run.store().put(&log.into_bytes())?,
+            failed: outcome
+                .results
+                .into_iter()
+                .map(|(name, it)| (name, it.failures))
+                .filter(|(_, it)| !it.is_empty())
+                .collect(),
+        })
+    }
+}

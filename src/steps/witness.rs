@@ -1,0 +1,94 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::inject::Bug;
+use super::test::Tested;
+use super::{Handle, Named, Run, Step};
+use crate::hash;
+use crate::spec::Json;
+use crate::syntax::bug_type::InLanguage;
+use crate::toolchain::outcome::Failure;
+use crate::toolchain::suite::bucket;
+
+/// Picks a witness by seed among the tests that fail with the bug type's signal.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ChooseWitness {
+    /// The result of `baseline`.
+    suite: Handle,
+    /// The result of `inject`.
+    bug: Bug,
+    /// An entry of the result of `load`.
+    bug_type: Named,
+    /// The result of `test` on the bug's tree.
+    tested: Tested,
+    seed: Json,
+    /// The only tests that may be the witness.
+    among: Option<Vec<String>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Witness {
+    test: String,
+    /// The files that define it.
+    files: Vec<String>,
+    /// Its first failure that has the signal.
+    failure: Failure,
+    /// The id and kind of each of its failures.
+    identities: Vec<String>,
+    /// Every test that failed, the witness too.
+    withheld: Vec<String>,
+    /// The project's own command for it.
+    replay: Vec<String>,
+    /// How many functions it reaches.
+    length: usize,
+    bucket: &'static str,
+}
+
+impl Step for ChooseWitness {
+    const NAME: &str = "witness";
+    const VERSION: Option<u32> = Some(1);
+    type Output = Option<Witness>;
+
+    async fn run(self, run: Arc<Run>) -> Result<Option<Witness>> {
+        let (suite, bug_type) = (run.suite(&self.suite)?, run.catalog().bug_type(&self.bug_type.name)?);
+        let environment = &suite.environment;
+        let signal = bug_type.languages.get(&environment.toolchain.language.name);
+        let allowed =
+            |test: &String| self.tested.breakdown.is_none() && self.among.as_ref().is_none_or(|it| it.contains(test));
+        let exposing = self.tested.failed.iter().filter(|(test, _)| allowed(test)).filter_map(|(test, failures)| {
+            Some((
+                test,
+                failures,
+                failures.iter().find(|it| it.counts && signal.is_none_or(|signal| shows(signal, it, &self.bug)))?,
+            ))
+        });
+        let chosen = exposing.min_by_key(|(test, ..)| hash::of(&(&self.seed, &self.bug.tree, test)));
+        let Some((test, failures, failure)) = chosen else { return Ok(None) };
+        let length = suite.context(test)?.len();
+        Ok(Some(Witness {
+            test: test.clone(),
+            files: environment.toolchain.files_of_test(run.store(), &environment.tree, test)?,
+            failure: failure.clone(),
+            identities: failures.iter().map(Failure::identity).collect(),
+            withheld: self.tested.failed.keys().cloned().collect(),
+            replay: environment.test_command(std::slice::from_ref(test), true)?,
+            length,
+            bucket: bucket(length),
+        }))
+    }
+}
+
+fn shows(signal: &InLanguage, failure: &Failure, bug: &Bug) -> bool {
+    let in_function = failure.origin.as_ref().is_some_and(|origin| {
+        // A frame may give a file's name, its path from a package, or its whole path.
+        let (ours, theirs) = (std::path::Path::new(&bug.location.path), std::path::Path::new(&origin.file));
+        (ours.ends_with(theirs) || theirs.ends_with(ours)) && (bug.lines[0]..=bug.lines[1]).contains(&origin.line)
+    });
+    signal.signal_kind.as_ref().is_none_or(|it| it.is_match(&failure.kind))
+        && signal.signal_message.as_ref().is_none_or(|it| it.is_match(&failure.message))
+        && (in_function || !signal.signal_in_function)
+}

@@ -1,0 +1,139 @@
+//! Patches between trees, byte for byte, in the form that `git apply` takes.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Result, bail, ensure};
+use globset::GlobSet;
+use similar::{Algorithm, DiffOp, DiffTag};
+
+use super::checkout::Checkout;
+use super::tree::Mode;
+use super::{Store, Tree};
+use crate::fault::unfit;
+
+const CONTEXT_LINES: usize = 3;
+const MAX_PATCH_BYTES: u64 = 32 << 20;
+
+pub fn between(store: &Store, from: &Tree, to: &Tree) -> Result<Vec<u8>> {
+    let mut patch = Vec::new();
+    for path in to.differences(from) {
+        let mode = |tree: &Tree| tree.entry(&path).map(|entry| git_mode(entry.mode));
+        let (old_name, new_name) = (quoted("a/", &path), quoted("b/", &path));
+        writeln!(patch, "diff --git {old_name} {new_name}")?;
+        match (mode(from), mode(to)) {
+            (None, Some(new)) => writeln!(patch, "new file mode {new}")?,
+            (Some(old), None) => writeln!(patch, "deleted file mode {old}")?,
+            (Some(old), Some(new)) if old != new => writeln!(patch, "old mode {old}\nnew mode {new}")?,
+            _ => {}
+        }
+        let (old, new) = (from.read_if_present(store, &path)?, to.read_if_present(store, &path)?);
+        let label = |side: &Option<_>, name| if side.is_some() { name } else { "/dev/null".to_owned() };
+        let labels = format!("--- {}\n+++ {}\n", label(&old, old_name), label(&new, new_name));
+        let (old, new) = (old.unwrap_or_default(), new.unwrap_or_default());
+        if old != new {
+            patch.extend(labels.bytes());
+            write_hunks(&mut patch, &lines(&old), &lines(&new))?;
+        }
+    }
+    Ok(patch)
+}
+
+fn lines(bytes: &[u8]) -> Vec<&[u8]> {
+    bytes.split_inclusive(|byte| *byte == b'\n').collect()
+}
+
+/// `similar` would also break lines at a lone CR, where git does not.
+fn write_hunks(patch: &mut Vec<u8>, old: &[&[u8]], new: &[&[u8]]) -> Result<()> {
+    let ops = similar::capture_diff_slices(Algorithm::Patience, old, new);
+    for hunk in similar::group_diff_ops(ops, CONTEXT_LINES) {
+        let extent = |range: fn(&DiffOp) -> std::ops::Range<usize>| {
+            let length: usize = hunk.iter().map(|op| range(op).len()).sum();
+            let first = hunk.iter().map(range).find(|it| !it.is_empty()).map_or(0, |it| it.start + 1);
+            format!("{first},{length}")
+        };
+        writeln!(patch, "@@ -{} +{} @@", extent(DiffOp::old_range), extent(DiffOp::new_range))?;
+        for op in &hunk {
+            let sides = match op.tag() {
+                DiffTag::Equal => [(b' ', &old[op.old_range()]), (b' ', &[][..])],
+                _ => [(b'-', &old[op.old_range()]), (b'+', &new[op.new_range()])],
+            };
+            for (sign, line) in sides.iter().flat_map(|(sign, lines)| lines.iter().map(move |line| (*sign, line))) {
+                patch.push(sign);
+                patch.extend(*line);
+                if !line.ends_with(b"\n") {
+                    patch.extend(b"\n\\ No newline at end of file\n");
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn git_mode(mode: Mode) -> &'static str {
+    match mode {
+        Mode::File => "100644",
+        Mode::Executable => "100755",
+        Mode::Symlink => "120000",
+    }
+}
+
+fn quoted(prefix: &str, path: &str) -> String {
+    let plain = |byte: u8| byte.is_ascii_graphic() && !b"\"\\".contains(&byte);
+    if path.bytes().all(plain) {
+        return format!("{prefix}{path}");
+    }
+    let escape =
+        |byte: u8| if plain(byte) || byte == b' ' { char::from(byte).to_string() } else { format!("\\{byte:03o}") };
+    format!("\"{prefix}{}\"", path.bytes().map(escape).collect::<String>())
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the patch does not apply: {0}")]
+pub struct DoesNotApply(String);
+
+/// Applies a patch file with git itself, as a user would, in the empty folder `scratch`.
+pub fn apply(store: &Store, tree: &Tree, patch: &Path, scratch: &Path) -> Result<Tree> {
+    ensure!(patch.metadata()?.len() <= MAX_PATCH_BYTES, "the patch is larger than the limit of 32 MiB");
+    let mut checkout = Checkout::new(scratch.join("tree"))?;
+    checkout.sync(store, tree, &GlobSet::empty())?;
+    let mut git = Command::new("git");
+    git.args(["apply", "--whitespace=nowarn"]).arg(std::path::absolute(patch)?).current_dir(checkout.dir());
+    git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).stdin(Stdio::null());
+    // Inside another repository, git would silently skip every file.
+    git.env("GIT_CEILING_DIRECTORIES", scratch).env("GIT_CONFIG_NOSYSTEM", "1");
+    let output = git.output().map_err(|error| unfit(format!("cannot run git: {error}"), "install git"))?;
+    if !output.status.success() {
+        bail!(DoesNotApply(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
+    }
+    tree.with(store, checkout.changes(&GlobSet::empty())?)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn content() -> impl Strategy<Value = Option<Vec<u8>>> {
+        let piece = prop::sample::select(vec![&b"a\n"[..], b"b\r\n", b"\n", b"c", b"\xe9\n", b"\r", b"d\ne\nf\ng\n"]);
+        prop::option::weighted(0.9, prop::collection::vec(piece, 0..25).prop_map(|pieces| pieces.concat()))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(64))]
+        #[test]
+        fn git_turns_the_old_tree_into_the_new(old in content(), new in content(), path in "(src/)?(a|é b|\"q\")\\.x") {
+            prop_assume!(old != new);
+            let dir = tempfile::tempdir().unwrap();
+            let store = Store::open(&dir.path().join("cache")).unwrap();
+            let empty = Tree::empty(&store).unwrap();
+            let tree = |bytes: Option<Vec<u8>>| empty.with_files(&store, bytes.map(|it| (path.clone(), it))).unwrap();
+            let (old, new) = (tree(old), tree(new));
+            let file = dir.path().join("patch");
+            std::fs::write(&file, between(&store, &old, &new).unwrap()).unwrap();
+            prop_assert_eq!(apply(&store, &old, &file, dir.path()).unwrap().id, new.id);
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! A bug type, compiled: it finds the sites of a file, and tells whether an edit has its shape.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::compare::Comparison;
+use super::node::Subject;
+use super::rewrite::{self, Splice};
+use super::rule::Rule;
+use super::{File, Function, Language, Languages, Matcher, Node, Span, covers, examples};
+use crate::spec::bug_type::{self, BugTypeFile};
+use crate::spec::{At, Library, Mistakes, Source, Table};
+use crate::store::tree::differing_ranges;
+use crate::template::table;
+
+pub struct BugType {
+    pub name: String,
+    pub digest: String,
+    /// Its `languages` are moved into the field below.
+    pub file: BugTypeFile,
+    pub languages: Table<InLanguage>,
+}
+
+pub struct InLanguage {
+    language: Arc<Language>,
+    pub rules: Vec<Rule>,
+    shapes: Vec<[Option<Matcher>; 2]>,
+    pub api_changes: Option<Regex>,
+    pub signal_kind: Option<Regex>,
+    pub signal_message: Option<Regex>,
+    pub signal_in_function: bool,
+}
+
+/// One way to inject a bug into a file.
+pub struct Site {
+    pub rule: String,
+    /// The offset of the function that must be reached.
+    pub function: usize,
+    pub edits: Vec<Splice>,
+}
+
+/// Where a bug is in a file.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Mark {
+    /// The whole nodes that hold the bug.
+    pub span: Span,
+    /// Their code when the bug was injected, without layout.
+    pub code: String,
+    /// What stood there before, if the bug changed nothing else.
+    pub clean: Option<String>,
+    /// The indentation that `clean` had.
+    pub indent: String,
+}
+
+impl BugType {
+    pub fn compile(source: &Arc<Source>, library: &Library, languages: &Languages) -> Result<BugType, Mistakes> {
+        let mut found = Mistakes::default();
+        let compiled = source.parse_leniently(&mut found).map(|mut file: BugTypeFile| {
+            let languages = std::mem::take(&mut file.languages).into_iter().filter_map(|(name, written)| {
+                let at = source.root().at("languages").at(&name);
+                let language = found.take(languages.get(library, &name, &at))?;
+                Some((name, InLanguage::compile(written, &at, language, &mut found)))
+            });
+            BugType { name: source.stem().to_owned(), digest: source.digest(), languages: languages.collect(), file }
+        });
+        found.finish(compiled)
+    }
+
+    /// Runs the examples of every rule. What they give must also have the type's shape and keep the API.
+    pub fn check_examples(&self) -> Mistakes {
+        let mut found = Mistakes::default();
+        for in_language in self.languages.values() {
+            for rule in &in_language.rules {
+                let rewrite = |example: &crate::spec::rule::Example| {
+                    let file = examples::parse(&in_language.language, &example.before)?;
+                    let sites = sites_of(rule, &file, &|_| true)?;
+                    sites.iter().map(|site| Ok(rewrite::apply(&file, &site.edits, &[])?.text)).collect()
+                };
+                let judge = |before: &File, after: &File| {
+                    let comparison = Comparison::new(before, after);
+                    let [removed, added] = comparison.api();
+                    let forbidden = removed.into_iter().chain(added).find(|it| !in_language.may_change(it));
+                    let forbidden =
+                        forbidden.map(|it| format!("changes the signature `{it}`, which `api_changes` does not allow"));
+                    forbidden
+                        .or((!in_language.has_shape(&comparison)).then(|| "fits no `shape` of the bug type".to_owned()))
+                };
+                found.extend(examples::check(rule, &in_language.language, rewrite, judge));
+            }
+        }
+        found
+    }
+}
+
+impl InLanguage {
+    fn compile(written: bug_type::InLanguage, at: &At, language: Arc<Language>, found: &mut Mistakes) -> InLanguage {
+        let rules = written.rules.into_iter().enumerate();
+        let rules = rules
+            .filter_map(|(index, rule)| Rule::compile(rule, at.at("rules").at(index), &language, &[], found))
+            .collect();
+        let shapes = written.shape.iter().enumerate().map(|(index, shape)| {
+            [("removes", &shape.removes), ("adds", &shape.adds)]
+                .map(|(key, it)| found.take(language.matchers.compile(it.as_ref()?, &at.at("shape").at(index).at(key))))
+        });
+        let shapes = shapes.collect();
+        let mut regex = |pattern: Option<String>, at: At| found.take(at.regex(&pattern?));
+        InLanguage {
+            api_changes: regex(written.api_changes, at.at("api_changes")),
+            signal_kind: regex(written.signal.kind, at.at("signal").at("kind")),
+            signal_message: regex(written.signal.message, at.at("signal").at("message")),
+            signal_in_function: written.signal.in_function,
+            language,
+            rules,
+            shapes,
+        }
+    }
+
+    /// The sites in the functions that `wanted` picks by their offset.
+    pub fn sites(&self, file: &Arc<File>, wanted: &dyn Fn(usize) -> bool) -> Result<Vec<Site>> {
+        let by_rule: Result<Vec<_>> = self.rules.iter().map(|rule| sites_of(rule, file, wanted)).collect();
+        Ok(by_rule?.into_iter().flatten().collect())
+    }
+
+    pub fn has_shape(&self, edit: &Comparison) -> bool {
+        let fits = |shape: &[Option<Matcher>; 2]| {
+            shape
+                .iter()
+                .enumerate()
+                .all(|(side, it)| it.as_ref().is_none_or(|it| !edit.code_matching(it)[side].is_empty()))
+        };
+        self.shapes.is_empty() || self.shapes.iter().any(fits)
+    }
+
+    pub fn may_change(&self, signature: &str) -> bool {
+        self.api_changes.as_ref().is_some_and(|allowed| allowed.is_match(signature))
+    }
+}
+
+fn sites_of(rule: &Rule, file: &Arc<File>, wanted: &dyn Fn(usize) -> bool) -> Result<Vec<Site>> {
+    let subject = Arc::new(Subject { file: file.clone(), marks: Vec::new() });
+    let mut sites = Vec::new();
+    for found in file.root().find_all(&rule.matcher) {
+        let function = File::closest(&found, &file.language.function).map(|node| node.range().start);
+        let Some(function) = function.filter(|start| wanted(*start)) else { continue };
+        let rewrites = rule.rewrites(&subject, &found, table([]))?.into_iter().filter(|edits| !edits.is_empty());
+        sites.extend(rewrites.map(|edits| Site { rule: rule.name.clone(), function, edits }));
+    }
+    Ok(sites)
+}
+
+impl Mark {
+    /// Marks the first of the edits that turned `clean` into `buggy`.
+    pub fn of_edits(clean: &File, buggy: &File, edits: &[Splice]) -> Mark {
+        let first = edits.first().map_or(0..0, |first| {
+            let earlier = edits[1..].iter().filter(|it| it.end <= first.start);
+            let start = earlier.fold(first.start, |start, it| start + it.text.len() - (it.end - it.start));
+            let lead = first.text.len() - first.text.trim_start().len();
+            start + lead..start + lead + first.text.trim().len()
+        });
+        let span = whole_nodes(buggy, &first);
+        let (old, new) = differing_ranges(clean.text().as_bytes(), buggy.text().as_bytes());
+        let before = edits.first().filter(|_| edits.len() == 1).and_then(|edit| {
+            let changed = edit.start..edit.start + edit.text.len();
+            let whole = span.start.min(changed.start)..span.end.max(changed.end) + old.len() - new.len();
+            Some((clean.text().get(whole.clone())?, whole.start))
+        });
+        let indent = before.map_or("", |(text, start)| clean.indent_at(start + text.len() - text.trim_start().len()));
+        Mark {
+            code: Mark::code_at(buggy, &span),
+            clean: before.map(|(text, _)| text.trim().into()),
+            indent: indent.into(),
+            span,
+        }
+    }
+
+    pub(super) fn code_at(file: &File, span: &Span) -> String {
+        file.text().get(span.clone()).unwrap_or_default().split_whitespace().collect()
+    }
+
+    /// The function that holds the bug or, for a bug of a whole type, that type; and the bug's line.
+    pub fn locate(&self, file: &File, extent: bug_type::Extent) -> (Function, usize) {
+        let function = file.function_at(&self.span).filter(|_| extent == bug_type::Extent::Function);
+        match function {
+            Some(function) => {
+                let line = file.line_of(self.span.start).max(function.line);
+                (function, line)
+            }
+            None => {
+                let mut owner = file.type_at(&self.span).unwrap_or_default();
+                owner.owner = [owner.owner.as_str(), &owner.name].join(".").trim_start_matches('.').to_owned();
+                let line = if owner.name.is_empty() { file.line_of(self.span.start) } else { owner.line };
+                (owner, line)
+            }
+        }
+    }
+}
+
+/// The run of siblings that covers a span. Where code was deleted, the sibling that follows or else precedes the gap.
+fn whole_nodes(file: &File, span: &Span) -> Span {
+    let around = if span.is_empty() { span.start.saturating_sub(1)..span.end + 1 } else { span.clone() };
+    let smallest = file.covering(&around);
+    let node =
+        std::iter::successors(Some(smallest), |it| it.parent()).find(|it| it.is_named()).unwrap_or_else(|| file.root());
+    let children: Vec<Span> =
+        node.children().filter(|it: &Node| it.is_named() && !file.is_comment(it)).map(|it| it.range()).collect();
+    if span.is_empty() {
+        return children.iter().find(|it| it.end > span.start).or(children.last()).cloned().unwrap_or(node.range());
+    }
+    let touched: Vec<&Span> = children.iter().filter(|it| it.start < span.end && span.start < it.end).collect();
+    let run = touched.first().zip(touched.last()).map(|(first, last)| first.start..last.end);
+    run.filter(|run| covers(run, span)).unwrap_or(node.range())
+}

@@ -1,0 +1,202 @@
+//! A language file, compiled.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex};
+
+use ast_grep_config::{DeserializeEnv, SerializableRuleCore};
+use ast_grep_language::SupportLang;
+
+use super::rule_scope::FUNCTIONS;
+use super::{File, Matcher};
+use crate::spec::language::{Grammar, LanguageFile};
+use crate::spec::{At, Json, Kind, Library, Mistake, Mistakes, Source, Table, rule};
+use crate::template::Expr;
+
+/// A candidate's gates look at the same few files one after another.
+const PARSED_FILES_KEPT: usize = 12;
+
+pub struct Language {
+    pub name: String,
+    pub digest: String,
+    extensions: Vec<String>,
+    pub(super) matchers: Matchers,
+    pub(super) function: Matcher,
+    pub(super) owner: Matcher,
+    pub(super) comments: Vec<String>,
+    pub(super) verbatim: Vec<String>,
+    pub(super) test_code: Option<Matcher>,
+    pub(super) public: Matcher,
+    pub(super) not_signature: Matcher,
+    pub(super) declared: Matcher,
+    pub(super) scopes: Vec<String>,
+    pub(super) used: Matcher,
+    pub(super) written: Matcher,
+    pub(super) probe_after: Expr,
+    pub(super) probe: Expr,
+    pub(super) probe_files: Vec<(Expr, Expr)>,
+    pub(super) facts: Arc<Table<Expr>>,
+    pub(super) helpers: Table<(Vec<String>, Expr)>,
+    parsed: Mutex<VecDeque<(String, Arc<File>)>>,
+}
+
+/// Compiles ast-grep rules, which can name the language's shared ones.
+pub(super) struct Matchers {
+    pub grammar: SupportLang,
+    shared: Table,
+    compiled: Mutex<HashMap<String, Arc<Matcher>>>,
+}
+
+impl Matchers {
+    fn build(&self, rule: &Json) -> Result<Matcher, String> {
+        let mut utils = serde_json::Map::new();
+        self.collect_shared(rule, &mut utils);
+        let core = serde_json::json!({ "rule": rule, "utils": utils });
+        let core: SerializableRuleCore = serde_json::from_value(core).map_err(|error| error.to_string())?;
+        core.get_matcher(DeserializeEnv::new(self.grammar))
+            .map_err(|error| anyhow::Error::new(error).root_cause().to_string())
+    }
+
+    /// Only the shared matchers that a rule reaches are compiled with it.
+    fn collect_shared(&self, rule: &Json, utils: &mut serde_json::Map<String, Json>) {
+        match rule {
+            Json::Array(items) => items.iter().for_each(|item| self.collect_shared(item, utils)),
+            Json::Object(table) => {
+                let named = table.get("matches").and_then(|name| self.shared.get_key_value(name.as_str()?));
+                if let Some((name, shared)) = named
+                    && utils.insert(name.clone(), shared.clone()).is_none()
+                {
+                    self.collect_shared(shared, utils);
+                }
+                table.values().for_each(|value| self.collect_shared(value, utils));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn compile(&self, rule: &rule::Matcher, at: &At) -> Result<Matcher, Mistake> {
+        self.build(&rule.0).map_err(|error| {
+            let help =
+                "check its kinds and fields against the grammar; a fragment needs `pattern = { context, selector }`";
+            at.mistake(format!("the matcher does not compile: {error}"), help)
+        })
+    }
+
+    /// A matcher given inside a template: a shared one's name, a selector of kinds, or a whole rule.
+    pub fn inline(&self, given: Json) -> Result<Arc<Matcher>, String> {
+        let key = given.to_string();
+        if let Some(found) = self.compiled.lock().expect("not poisoned").get(&key) {
+            return Ok(found.clone());
+        }
+        let rule = match given {
+            Json::String(name) if self.shared.contains_key(&name) => serde_json::json!({ "matches": name }),
+            Json::String(kind) => serde_json::json!({ "kind": kind }),
+            rule => rule,
+        };
+        let matcher =
+            Arc::new(self.build(&rule).map_err(|error| format!("the matcher {key} does not compile: {error}"))?);
+        self.compiled.lock().expect("not poisoned").insert(key, matcher.clone());
+        Ok(matcher)
+    }
+}
+
+impl Language {
+    pub fn compile(source: &Arc<Source>) -> Result<Language, Mistakes> {
+        let file: LanguageFile = source.parse()?;
+        let at = source.root();
+        let grammar = match file.grammar {
+            Grammar::Java => SupportLang::Java,
+            Grammar::Rust => SupportLang::Rust,
+        };
+        let shared = file.matchers.iter().map(|(name, rule)| (name.clone(), rule.0.clone())).collect();
+        let matchers = Matchers { grammar, shared, compiled: Mutex::default() };
+        let mut mistakes = Mistakes::default();
+        for (name, rule) in &file.matchers {
+            mistakes.take(matchers.compile(rule, &at.at("matchers").at(name)));
+        }
+        let callable: Vec<&str> = file.helpers.keys().map(String::as_str).chain(FUNCTIONS).collect();
+        let at_node: Vec<&str> =
+            file.facts.keys().map(String::as_str).chain(["node"]).chain(callable.clone()).collect();
+        let mut closed = |json: Json, at: At, known: &[&str]| Expr::closed(&json, &at, known, &mut mistakes);
+        let facts =
+            file.facts.iter().map(|(name, it)| (name.clone(), closed(it.clone(), at.at("facts").at(name), &at_node)));
+        let facts = Arc::new(facts.collect());
+        let helpers = file.helpers.iter().map(|(name, helper)| {
+            let known: Vec<&str> = helper.args.iter().map(String::as_str).chain(callable.clone()).collect();
+            (
+                name.clone(),
+                (helper.args.clone(), closed(helper.value.clone(), at.at("helpers").at(name).at("value"), &known)),
+            )
+        });
+        let helpers = helpers.collect();
+        let trace = at.at("trace");
+        let probe_after = closed(file.trace.after.into(), trace.at("after"), &at_node);
+        let probe = closed(file.trace.probe.into(), trace.at("probe"), &["id", "root"]);
+        let probe_files = file.trace.files.into_iter().map(|(path, text)| {
+            let at = trace.at("files").at(&path);
+            (closed(path.into(), at.clone(), &["root", "count"]), closed(text.into(), at, &["root", "count"]))
+        });
+        let probe_files = probe_files.collect();
+        mistakes.into_result()?;
+        Ok(Language {
+            name: source.stem().to_owned(),
+            digest: source.digest(),
+            function: matchers.compile(&file.function, &at.at("function"))?,
+            owner: matchers.compile(&file.owner, &at.at("type"))?,
+            test_code: file.test_code.map(|rule| matchers.compile(&rule, &at.at("test_code"))).transpose()?,
+            public: matchers.compile(&file.api.public, &at.at("api").at("public"))?,
+            not_signature: matchers.compile(&file.api.omit, &at.at("api").at("omit"))?,
+            declared: matchers.compile(&file.variables.declared, &at.at("variables").at("declared"))?,
+            used: matchers.compile(&file.variables.used, &at.at("variables").at("used"))?,
+            written: matchers.compile(&file.variables.written, &at.at("variables").at("written"))?,
+            extensions: file.extensions,
+            comments: file.comments,
+            verbatim: file.verbatim,
+            scopes: file.variables.scopes,
+            parsed: Mutex::default(),
+            matchers,
+            probe_after,
+            probe,
+            probe_files,
+            facts,
+            helpers,
+        })
+    }
+
+    pub fn reads(&self, path: &str) -> bool {
+        path.rsplit_once('.').is_some_and(|(_, extension)| self.extensions.iter().any(|it| it == extension))
+    }
+
+    pub fn parse(self: &Arc<Self>, bytes: &[u8]) -> anyhow::Result<Arc<File>> {
+        let hash = crate::hash::of_bytes(bytes);
+        let mut parsed = self.parsed.lock().expect("not poisoned");
+        let known = parsed.iter().position(|(key, _)| *key == hash).and_then(|index| parsed.remove(index));
+        let file = match known {
+            Some((_, file)) => file,
+            None => {
+                let similar = parsed.iter().map(|(_, file)| file.clone()).collect();
+                drop(parsed);
+                let file = Arc::new(File::parse(self.clone(), bytes, similar)?);
+                parsed = self.parsed.lock().expect("not poisoned");
+                file
+            }
+        };
+        parsed.push_front((hash, file.clone()));
+        parsed.truncate(PARSED_FILES_KEPT);
+        Ok(file)
+    }
+}
+
+/// Each language of a library, compiled once.
+#[derive(Default)]
+pub struct Languages(Mutex<HashMap<String, Arc<Language>>>);
+
+impl Languages {
+    pub fn get(&self, library: &Library, name: &str, named_at: &At) -> Result<Arc<Language>, Mistakes> {
+        let mut compiled = self.0.lock().expect("not poisoned");
+        if !compiled.contains_key(name) {
+            let language = Language::compile(&library.get_at(Kind::Languages, name, named_at)?)?;
+            compiled.insert(name.to_owned(), Arc::new(language));
+        }
+        Ok(compiled[name].clone())
+    }
+}

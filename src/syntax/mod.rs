@@ -1,0 +1,30 @@
+//! The only user of ast-grep and tree-sitter. What a language's nodes mean comes from its data file.
+
+pub mod bug_type;
+pub mod compare;
+mod examples;
+mod file;
+pub mod instrument;
+mod language;
+mod layout;
+mod node;
+pub mod rewrite;
+mod rule;
+mod rule_scope;
+pub mod transform;
+mod variables;
+
+use ast_grep_core::tree_sitter::StrDoc;
+use ast_grep_language::SupportLang;
+
+pub use file::{File, Function, MAX_SOURCE_BYTES};
+pub use language::{Language, Languages};
+
+type Doc = StrDoc<SupportLang>;
+type Node<'a> = ast_grep_core::Node<'a, Doc>;
+type Matcher = ast_grep_config::RuleCore;
+pub type Span = std::ops::Range<usize>;
+
+fn covers(outer: &Span, inner: &Span) -> bool {
+    outer.start <= inner.start && inner.end <= outer.end
+}

@@ -1,0 +1,294 @@
+//! minijinja, the only expression language: strict about names, and bounded in fuel.
+//!
+//! Only text from data files is compiled. Values are never evaluated again, so users' text stays text.
+
+mod filters;
+mod scope;
+
+use std::sync::{Arc, LazyLock};
+
+use minijinja::machinery::{Token, tokenize};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::{Serde, ValueKind};
+use minijinja::{Environment, ErrorKind, Expression, UndefinedBehavior};
+
+pub use filters::{flatten, invalid, merge, regex};
+pub use minijinja::Value;
+pub use scope::Scope;
+
+use crate::fault::suggest;
+use crate::spec::{At, Json, Mistake, Mistakes, Table};
+
+const FUEL: u64 = 20_000_000;
+
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_fuel(Some(FUEL));
+    environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
+    let syntax = SyntaxConfig::builder().keep_trailing_newline(true).trim_blocks(true).lstrip_blocks(true).build();
+    environment.set_syntax(syntax.expect("the default delimiters are valid"));
+    filters::add_to(&mut environment);
+    environment
+});
+
+pub fn is_template(text: &str) -> bool {
+    text.contains("{{") || text.contains("{%")
+}
+
+/// A compiled TOML value whose strings are templates.
+#[derive(Clone)]
+pub struct Expr {
+    form: Form,
+    at: At,
+}
+
+#[derive(Clone)]
+enum Form {
+    Literal(Value),
+    /// Exactly one `{{ }}`, which keeps its value's type.
+    Typed(Arc<Expression<'static, 'static>>),
+    Text(Arc<Environment<'static>>),
+    List(Vec<Expr>),
+    Table(Vec<(Value, Expr)>),
+}
+
+/// A name that a template uses, with its attributes: `params.cases`.
+pub struct Reference {
+    pub path: String,
+    pub at: At,
+}
+
+impl Reference {
+    pub fn root(&self) -> &str {
+        self.path.split('.').next().unwrap_or_default()
+    }
+
+    pub fn unknown<S: AsRef<str>>(&self, known: impl IntoIterator<Item = S>) -> Mistake {
+        self.at.mistake_near(self.root(), format!("unknown name `{}`", self.root()), suggest(self.root(), known))
+    }
+}
+
+impl Expr {
+    /// A broken template is noted and stands as none, so the pass can go on.
+    pub fn compile(json: &Json, at: &At, mistakes: &mut Mistakes) -> Expr {
+        let form = match json {
+            Json::String(text) if is_template(text) => {
+                mistakes.take(compile_text(text, at)).unwrap_or(Form::Literal(Value::from(())))
+            }
+            Json::Array(items) => {
+                Form::List(items.iter().enumerate().map(|(i, it)| Expr::compile(it, &at.at(i), mistakes)).collect())
+            }
+            Json::Object(table) => Form::Table(
+                table.iter().map(|(key, it)| (Value::from(key), Expr::compile(it, &at.at(key), mistakes))).collect(),
+            ),
+            other => Form::Literal(value(other)),
+        };
+        Expr { form, at: at.clone() }
+    }
+
+    /// Compiles anything that serializes, and notes each name that is not among `known`.
+    pub fn closed<S: AsRef<str>>(written: &impl serde::Serialize, at: &At, known: &[S], found: &mut Mistakes) -> Expr {
+        let expr = Expr::compile(&serde_json::json!(written), at, found);
+        for reference in expr.references() {
+            if !known.iter().any(|name| name.as_ref() == reference.root()) {
+                found.push(reference.unknown(known));
+            }
+        }
+        expr
+    }
+
+    pub fn table(table: &Table, at: &At, mistakes: &mut Mistakes) -> Expr {
+        Expr::compile(&table.clone().into_iter().collect(), at, mistakes)
+    }
+
+    pub fn at(&self) -> &At {
+        &self.at
+    }
+
+    pub fn references(&self) -> Vec<Reference> {
+        let paths = match &self.form {
+            Form::Literal(_) => return Vec::new(),
+            Form::List(items) => return items.iter().flat_map(Expr::references).collect(),
+            Form::Table(entries) => return entries.iter().flat_map(|(_, it)| it.references()).collect(),
+            Form::Typed(expression) => expression.undeclared_variables(true),
+            Form::Text(own) => own.get_template("").map(|it| it.undeclared_variables(true)).unwrap_or_default(),
+        };
+        let mut references: Vec<_> = paths.into_iter().map(|path| Reference { path, at: self.at.clone() }).collect();
+        references.retain(|reference| ENVIRONMENT.globals().all(|(name, _)| name != reference.root()));
+        references.sort_by(|a, b| a.path.cmp(&b.path));
+        references
+    }
+
+    pub fn eval(&self, scope: &Scope) -> Result<Value, Mistake> {
+        let evaluated = match &self.form {
+            Form::Literal(value) => Ok(value.clone()),
+            Form::Typed(expression) => expression.eval(scope.value()),
+            Form::Text(own) => own.get_template("").and_then(|it| it.render(scope.value())).map(Value::from),
+            Form::List(items) => return items.iter().map(|item| item.eval(scope)).collect(),
+            Form::Table(entries) => {
+                let pairs = entries.iter().map(|(key, it)| Ok((key.clone(), it.eval(scope)?)));
+                return Ok(Value::from_pairs(pairs.collect::<Result<Vec<_>, Mistake>>()?));
+            }
+        };
+        match evaluated {
+            Ok(value) if value.is_undefined() => Err(self.undefined(scope)),
+            Err(error) if error.kind() == ErrorKind::UndefinedError => Err(self.undefined(scope)),
+            Err(error) => Err(self.at.mistake(format!("the template failed: {}", explain(&error)), "check its values")),
+            Ok(value) => Ok(value),
+        }
+    }
+
+    pub fn is_true(&self, scope: &Scope) -> Result<bool, Mistake> {
+        let value = self.eval(scope)?;
+        // `"a == b"` without braces would be text, and text is always true.
+        if matches!(self.form, Form::Literal(_) | Form::Text(_)) && value.kind() == ValueKind::String {
+            return Err(self.at.mistake("a condition must be one expression", "write it as \"{{ ... }}\""));
+        }
+        Ok(value.is_true())
+    }
+
+    /// Notes a condition that is text, before anything runs.
+    pub fn as_condition(self, mistakes: &mut Mistakes) -> Expr {
+        if matches!(&self.form, Form::Text(_)) || matches!(&self.form, Form::Literal(it) if it.as_str().is_some()) {
+            mistakes.push(self.at.mistake("a condition must be one expression", "write it as \"{{ ... }}\""));
+        }
+        self
+    }
+
+    pub fn text(&self, scope: &Scope) -> Result<String, Mistake> {
+        Ok(self.eval(scope)?.to_string())
+    }
+
+    pub fn count(&self, scope: &Scope) -> Result<usize, Mistake> {
+        let value = self.eval(scope)?;
+        value.as_usize().ok_or_else(|| self.wrong_type(&value, "a whole number, 0 or more"))
+    }
+
+    pub fn list(&self, scope: &Scope) -> Result<Vec<Value>, Mistake> {
+        let value = self.eval(scope)?;
+        let items = value.try_iter().ok().filter(|_| matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable));
+        items.map(Iterator::collect).ok_or_else(|| self.wrong_type(&value, "a list"))
+    }
+
+    pub fn wrong_type(&self, value: &Value, wanted: &str) -> Mistake {
+        let message = format!("`{}` must be {wanted}, but is of type {}", self.at.dotted(), value.kind());
+        self.at.mistake(message, format!("give {wanted}"))
+    }
+
+    /// Finds the attribute that was missing, to suggest one that is there.
+    fn undefined(&self, scope: &Scope) -> Mistake {
+        for reference in self.references() {
+            let mut holder = scope.value();
+            for part in reference.path.split('.') {
+                match holder.get_attr(part) {
+                    Ok(inner) if !inner.is_undefined() => holder = inner,
+                    _ => {
+                        let known = holder.try_iter().into_iter().flatten().map(|key| key.to_string());
+                        let message = format!("`{}` is undefined", reference.path);
+                        return self.at.mistake_near(part, message, suggest(part, known));
+                    }
+                }
+            }
+        }
+        self.at.mistake("the template uses an undefined value", "check its attributes and indexes")
+    }
+}
+
+fn compile_text(text: &str, at: &At) -> Result<Form, Mistake> {
+    let broken = |error: minijinja::Error| {
+        let line = text.lines().nth(error.line().unwrap_or(1).saturating_sub(1)).unwrap_or_default();
+        let help = "close each `{{` with `}}`, each `{%` with `%}`, and each quote and bracket";
+        at.mistake_near(line.trim(), format!("broken template: {}", explain(&error)), help)
+    };
+    let trimmed = text.trim();
+    let tokens = tokenize(trimmed, false, ENVIRONMENT.syntax().clone()).map(|it| it.map(|(token, _)| token));
+    let tokens: Vec<Token> = tokens.collect::<Result<_, _>>().map_err(broken)?;
+    filters::check_names(&tokens, &ENVIRONMENT, at)?;
+    let ends = tokens.iter().filter(|token| matches!(token, Token::VariableEnd)).count();
+    if let ([Token::VariableStart, .., Token::VariableEnd], 1) = (tokens.as_slice(), ends) {
+        let inner = trimmed[2..trimmed.len() - 2].to_owned();
+        return Ok(Form::Typed(Arc::new(ENVIRONMENT.compile_expression_owned(inner).map_err(broken)?)));
+    }
+    let mut own = ENVIRONMENT.clone();
+    own.add_template_owned("", text.to_owned()).map_err(broken)?;
+    Ok(Form::Text(Arc::new(own)))
+}
+
+fn explain(error: &minijinja::Error) -> String {
+    error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)
+}
+
+pub fn value(from: &impl serde::Serialize) -> Value {
+    Value::from(Serde(from))
+}
+
+pub fn table<const N: usize>(pairs: [(&str, Value); N]) -> Value {
+    Value::from_pairs(pairs)
+}
+
+/// The entries of a map; nothing for any other value.
+pub fn entries(map: &Value) -> Vec<(String, Value)> {
+    let pairs = map.as_object().filter(|_| map.kind() == ValueKind::Map).and_then(|it| it.try_iter_pairs());
+    pairs.into_iter().flatten().map(|(key, value)| (key.to_string(), value)).collect()
+}
+
+/// Unlike serializing, this refuses an undefined value inside a list or map instead of making it null.
+pub fn to_json(value: &Value) -> anyhow::Result<Json> {
+    Ok(match value.kind() {
+        ValueKind::Undefined => anyhow::bail!("a value is undefined"),
+        ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.map(|it| to_json(&it)).collect::<Result<_, _>>()?,
+        ValueKind::Map => {
+            let field = |(key, it): (String, Value)| match to_json(&it) {
+                Ok(json) => Ok((key, json)),
+                Err(error) => Err(error.context(format!("in `{key}`"))),
+            };
+            entries(value).into_iter().map(field).collect::<Result<_, _>>()?
+        }
+        _ => serde_json::to_value(value)?,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::spec::Source;
+
+    fn check(template: &str, expected: Result<&str, &str>) {
+        let at = Source::new("t.toml".into(), None, b"").unwrap().root();
+        let mut mistakes = Mistakes::default();
+        let expr = Expr::compile(&template.into(), &at, &mut mistakes);
+        let scope = Scope::default().with("case", value(&serde_json::json!({"depth": 3, "name": "{{ 1 + 1 }}"})));
+        let got = mistakes.into_result().and_then(|()| Ok(to_json(&expr.eval(&scope)?).unwrap().to_string()));
+        match (got, expected) {
+            (Ok(got), Ok(expected)) => assert_eq!(got, expected),
+            (Err(got), Err(expected)) => assert!(got.to_string().contains(expected), "{got}"),
+            (got, _) => panic!("{template} gave {got:?}"),
+        }
+    }
+
+    #[test]
+    fn one_expression_keeps_its_type() {
+        check("{{ case.depth + 1 }}", Ok("4"));
+        check("{{ {'a': {'b': 1} } }}", Ok(r#"{"a":{"b":1}}"#));
+        check("{{ case.depth }}{{ case.depth }}", Ok(r#""33""#));
+    }
+
+    #[test]
+    fn values_are_not_evaluated_again() {
+        check("is {{ case.name }}", Ok(r#""is {{ 1 + 1 }}""#));
+    }
+
+    #[test]
+    fn mistakes_come_with_suggestions() {
+        check("{{ case.dept }}", Err("did you mean `depth`?"));
+        check("{{ case | lenght }}", Err("did you mean `length`?"));
+        check("{{ case is not defnied }}", Err("did you mean `defined`?"));
+        check("{{ case", Err("broken template"));
+    }
+
+    #[test]
+    fn fuel_ends_a_runaway_template() {
+        check("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", Err("fuel"));
+    }
+}

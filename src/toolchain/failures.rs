@@ -1,0 +1,59 @@
+//! Makes a reported failure the same from run to run and from runner to runner.
+
+use regex::Regex;
+use serde::Deserialize;
+
+use super::outcome::{Failure, Origin};
+use crate::spec::toolchain::Failures;
+use crate::spec::{At, Mistake};
+
+const LONGEST_MESSAGE: usize = 500;
+
+#[derive(Default, Deserialize)]
+pub struct Reported {
+    pub test: String,
+    pub kind: String,
+    pub message: String,
+    pub trace: String,
+}
+
+pub struct Reader {
+    never: Option<Regex>,
+    unnamed: Option<Regex>,
+    frame: Regex,
+    library_frame: Option<Regex>,
+    scrub: Vec<(Regex, String)>,
+}
+
+impl Reader {
+    pub fn compile(written: &Failures, at: &At) -> Result<Reader, Mistake> {
+        let optional = |pattern: &Option<String>, key| pattern.as_ref().map(|it| at.at(key).regex(it)).transpose();
+        let scrub =
+            written.scrub.iter().map(|(pattern, with)| Ok((at.at("scrub").at(pattern).regex(pattern)?, with.clone())));
+        Ok(Reader {
+            never: optional(&written.never, "never")?,
+            unnamed: optional(&written.unnamed, "unnamed")?,
+            library_frame: optional(&written.library_frame, "library_frame")?,
+            frame: at.at("frame").regex(&written.frame)?,
+            scrub: scrub.collect::<Result<_, Mistake>>()?,
+        })
+    }
+
+    /// `folders` are the worker's own paths, which must not reach a result.
+    pub fn read(&self, reported: Reported, folders: &[String]) -> Failure {
+        let matches = |regex: &Option<Regex>, text: &str| regex.as_ref().is_some_and(|it| it.is_match(text));
+        let frame = self.frame.captures_iter(&reported.trace).find(|frame| !matches(&self.library_frame, &frame[0]));
+        let origin = frame.and_then(|it| {
+            Some(Origin { file: it.name("file")?.as_str().into(), line: it.name("line")?.as_str().parse().ok()? })
+        });
+        let message = folders.iter().fold(reported.message, |text, folder| text.replace(folder, "<folder>"));
+        let message =
+            self.scrub.iter().fold(message, |text, (regex, with)| regex.replace_all(&text, with).into_owned());
+        // XML attributes cannot keep line breaks, so no runner does.
+        let message = message.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST_MESSAGE).collect();
+        let kind =
+            reported.kind.split(|it: char| it == ':' || it.is_whitespace()).next().unwrap_or_default().to_owned();
+        let counts = !kind.is_empty() && !matches(&self.never, &kind) && !matches(&self.unnamed, &reported.test);
+        Failure { test: reported.test, kind, message, origin, counts }
+    }
+}

@@ -1,0 +1,139 @@
+//! Everything that a command runs on: a sandbox, the folders it shares, its tools, its limits and its variables.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use globset::GlobSet;
+
+use super::{Toolchain, last_lines};
+use crate::fault::unfit;
+use crate::sandbox::host_tools::HostTools;
+use crate::sandbox::{Bounds, Kind, Mount, Sandbox};
+use crate::spec::toolchain::{Limits, Tool};
+use crate::store::tree::Mode;
+use crate::store::{Tree, checkout};
+use crate::template::{self, Expr, Scope, Value};
+
+use super::worker::{Worker, Workshop};
+
+/// For commands that belong to no project.
+const PLAIN_IMAGE: &str = "debian:stable-slim";
+
+#[derive(Clone)]
+pub struct Machine {
+    /// Workers with the same id are interchangeable.
+    pub id: String,
+    pub image: String,
+    pub sandbox: Arc<dyn Sandbox>,
+    pub(super) shared: Vec<Mount>,
+    pub(super) tools: HostTools,
+    pub limits: Limits,
+    pub(super) network: bool,
+    pub(super) env: Option<Expr>,
+    pub(super) vars: Value,
+    pub keep: GlobSet,
+}
+
+impl Machine {
+    pub async fn plain(workshop: &Workshop) -> Result<Machine> {
+        Machine::with_image(workshop, PLAIN_IMAGE).await
+    }
+
+    async fn with_image(workshop: &Workshop, default_image: &str) -> Result<Machine> {
+        let image = workshop.image.as_deref().unwrap_or(default_image);
+        let sandbox = workshop.sandboxes.for_image(image).await?;
+        Ok(Machine {
+            id: crate::hash::of(&(sandbox.kind(), sandbox.image_id())),
+            image: image.to_owned(),
+            sandbox,
+            shared: Vec::new(),
+            tools: HostTools::default(),
+            limits: Limits::default(),
+            network: false,
+            env: None,
+            vars: template::table([]),
+            keep: GlobSet::empty(),
+        })
+    }
+
+    /// A machine with the toolchain's programs and files.
+    pub async fn for_toolchain(workshop: &Workshop, toolchain: &Toolchain, tree: &Tree) -> Result<Machine> {
+        let mut machine = Machine::with_image(workshop, &toolchain.file.image).await?;
+        for tool in needed_tools(toolchain, tree).filter(|_| machine.sandbox.kind() != Kind::Docker) {
+            let program = tool.version.first().map_or("", String::as_str);
+            machine.tools.add(program, tool.home_variable.as_deref(), tool.home_command.as_deref()).await;
+        }
+        let tools = workshop.scratch.new_folder()?.keep();
+        for (path, bytes) in &toolchain.tool_files {
+            checkout::write(&tools.join(path), bytes, Mode::Executable)?;
+        }
+        machine.shared.push(Mount { name: "tools", host: tools, writable: false });
+        let tree = tree.clone();
+        let exists = Value::from_function(move |path: &str| tree.entry(path).is_some());
+        machine.vars = toolchain.vars.eval(&Scope::default().with("exists", exists))?;
+        machine.env = Some(toolchain.env.clone());
+        (machine.limits, machine.keep) = (toolchain.file.limits, toolchain.keep.clone());
+        Ok(machine)
+    }
+
+    /// What a lock file pins of it.
+    pub fn facts(&self) -> BTreeMap<String, String> {
+        let image = self.sandbox.image_id().map(|id| ("image".to_owned(), id.to_owned()));
+        [("sandbox".to_owned(), self.sandbox.kind().to_string())].into_iter().chain(image).collect()
+    }
+
+    /// Only a machine that is online may add to its downloads.
+    pub(super) fn with_deps(&self, deps: &Path, online: bool) -> Result<Machine> {
+        std::fs::create_dir_all(deps)?;
+        let mut machine = Machine { network: online, ..self.clone() };
+        machine.shared.push(Mount { name: "deps", host: deps.to_owned(), writable: online });
+        Ok(machine)
+    }
+
+    /// The version of each of the toolchain's programs. An image's are asked once, since it cannot change.
+    pub async fn tool_versions(
+        &self,
+        workshop: &Workshop,
+        toolchain: &Toolchain,
+        tree: &Tree,
+    ) -> Result<BTreeMap<String, String>> {
+        let tools: Vec<&Tool> = needed_tools(toolchain, tree).collect();
+        let key = crate::hash::of(&(
+            "tools",
+            self.sandbox.image_id(),
+            tools.iter().map(|it| &it.version).collect::<Vec<_>>(),
+        ));
+        if let Some(versions) = workshop.store.recall(&key)?.filter(|_| self.sandbox.image_id().is_some()) {
+            return Ok(versions);
+        }
+        let worker = Worker::open(workshop, Arc::new(Machine { env: None, ..self.clone() })).await?;
+        let mut versions = BTreeMap::new();
+        for tool in tools {
+            let program = tool.version.first().cloned().unwrap_or_default();
+            let output = worker.run(&worker.command(tool.version.clone())?, Bounds::seconds(120)).await?;
+            if !output.succeeded() {
+                let (place, remedy) = match self.sandbox.kind() {
+                    Kind::Docker => (format!("the image {}", self.image), "name an image that has it with --image"),
+                    kind => (format!("the {kind} sandbox"), tool.remedy.as_str()),
+                };
+                return Err(unfit(
+                    format!("`{program}` does not run in {place}{}", last_lines(&output.log(), 3)),
+                    remedy,
+                ));
+            }
+            let colours = template::regex(r"\x1b\[[0-9;]*m")?;
+            versions.insert(
+                program,
+                colours.replace_all(output.log().lines().next().unwrap_or_default(), "").trim().to_owned(),
+            );
+        }
+        workshop.store.remember(&key, &versions)?;
+        Ok(versions)
+    }
+}
+
+fn needed_tools<'a>(toolchain: &'a Toolchain, tree: &'a Tree) -> impl Iterator<Item = &'a Tool> {
+    toolchain.file.tools.iter().filter(|tool| tool.unless.as_ref().is_none_or(|path| tree.entry(path).is_none()))
+}

@@ -1,0 +1,197 @@
+//! Builds and tests a tree as a toolchain file says. Nothing here knows a language or a build tool.
+
+pub mod baseline;
+pub mod environment;
+mod failures;
+pub mod machine;
+pub mod outcome;
+mod replay;
+mod report;
+mod resident;
+pub mod runner;
+pub mod subject;
+pub mod suite;
+mod trace;
+pub mod worker;
+
+use std::sync::Arc;
+
+use globset::{GlobBuilder, GlobSet};
+use regex::Regex;
+use serde::Serialize;
+
+use crate::spec::library::{self, Files};
+use crate::spec::toolchain::ToolchainFile;
+use crate::spec::{At, Json, Kind, Library, Mistake, Mistakes, Source, Table};
+use crate::store::{Store, Tree};
+use crate::syntax::{Language, Languages};
+use crate::template::{Expr, Scope};
+
+/// The names that every command's templates have.
+const IN_COMMANDS: [&str; 2] = ["dirs", "vars"];
+
+/// A toolchain file, compiled.
+pub struct Toolchain {
+    pub name: String,
+    /// Of the file, its overrides and its folder.
+    pub digest: String,
+    pub file: ToolchainFile,
+    pub language: Arc<Language>,
+    pub tool_files: Files,
+    roles: [(Role, GlobSet); 3],
+    source_root: Regex,
+    keep: GlobSet,
+    vars: Expr,
+    env: Expr,
+    prepare: Expr,
+    downloads: GlobSet,
+    build: Option<Expr>,
+    test_all: Expr,
+    test_some: Expr,
+    build_failed: Option<Regex>,
+    crashed: Option<Regex>,
+    out_of_memory: Option<Regex>,
+    test_file: Expr,
+    test_file_contains: Option<Expr>,
+    report: report::Reader,
+    failures: failures::Reader,
+    resident: Option<ResidentCommands>,
+}
+
+struct ResidentCommands {
+    start: Expr,
+    check: Expr,
+    keep: GlobSet,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Build,
+    Test,
+    Production,
+    Other,
+}
+
+impl Toolchain {
+    pub fn compile(
+        source: &Arc<Source>,
+        overrides: &Table,
+        library: &Library,
+        languages: &Languages,
+    ) -> anyhow::Result<Toolchain> {
+        let at = source.root();
+        let json = overridden(source.json()?, overrides.clone().into_iter().collect());
+        let file: ToolchainFile = at.read(json.clone())?;
+        let language = languages.get(library, &file.language, &at.at("language"))?;
+        let tool_files = library::companion_files(Kind::Toolchains, source)?;
+        let digest = crate::hash::of(&(
+            json,
+            tool_files.iter().map(|(path, it)| (path, crate::hash::of_bytes(it))).collect::<Vec<_>>(),
+        ));
+        let mut found = Mistakes::default();
+        let (files, test) = (at.at("files"), at.at("test"));
+        let mut globs = |patterns: &[String], at: At| found.take(glob_set(patterns, &at)).unwrap_or_default();
+        let roles = [
+            (Role::Build, globs(&file.files.build, files.at("build"))),
+            (Role::Test, globs(&file.files.tests, files.at("tests"))),
+            (Role::Production, globs(&file.files.production, files.at("production"))),
+        ];
+        let (keep, downloads) =
+            (globs(&file.files.keep, files.at("keep")), globs(&file.prepare.digest, at.at("prepare").at("digest")));
+        let resident_keep = globs(file.resident.as_ref().map_or(&[], |it| &it.keep), at.at("resident").at("keep"));
+        let mut regex = |pattern: &Option<String>, key| found.take(test.at(key).regex(pattern.as_ref()?));
+        let build_failed = regex(&file.test.build_failed, "build_failed");
+        let (crashed, out_of_memory) =
+            (regex(&file.test.crashed, "crashed"), regex(&file.test.out_of_memory, "out_of_memory"));
+        let mut command = |arguments: &Vec<String>, at: At| Expr::closed(arguments, &at, &IN_COMMANDS, &mut found);
+        let resident = file.resident.as_ref().filter(|it| it.enabled).map(|it| ResidentCommands {
+            start: command(&it.command, at.at("resident").at("command")),
+            check: command(&it.check, at.at("resident").at("check")),
+            keep: resident_keep,
+        });
+        let toolchain = Toolchain {
+            name: source.stem().to_owned(),
+            prepare: command(&file.prepare.command, at.at("prepare").at("command")),
+            build: file.build.as_ref().map(|it| command(it, at.at("build"))),
+            test_all: command(&file.test.all, test.at("all")),
+            test_some: Expr::closed(&file.test.some, &test.at("some"), &["vars", "tests", "replay"], &mut found),
+            vars: Expr::closed(&file.vars, &at.at("vars"), &["exists"], &mut found),
+            env: Expr::closed(&file.env, &at.at("env"), &IN_COMMANDS, &mut found),
+            test_file: Expr::closed(&file.test.file, &test.at("file"), &["test"], &mut found),
+            test_file_contains: file
+                .test
+                .file_contains
+                .as_ref()
+                .map(|it| Expr::closed(it, &test.at("file_contains"), &["test"], &mut found)),
+            source_root: files.at("root").regex(&file.files.root).map_err(Mistakes::from)?,
+            report: report::Reader::compile(&file.report, &at.at("report"))?,
+            failures: failures::Reader::compile(&file.failures, &at.at("failures")).map_err(Mistakes::from)?,
+            digest,
+            language,
+            tool_files,
+            roles,
+            keep,
+            downloads,
+            build_failed,
+            crashed,
+            out_of_memory,
+            resident,
+            file,
+        };
+        Ok(found.finish(Some(toolchain))?)
+    }
+
+    pub fn role(&self, path: &str) -> Role {
+        self.roles.iter().find(|(_, globs)| globs.is_match(path)).map_or(Role::Other, |(role, _)| *role)
+    }
+
+    /// The files that define a test. One among the tests is preferred to one among the production files.
+    pub fn files_of_test(&self, store: &Store, tree: &Tree, test: &str) -> anyhow::Result<Vec<String>> {
+        let scope = Scope::default().with("test", test);
+        let regex = |expr: &Expr| anyhow::Ok(crate::template::regex(&expr.text(&scope)?)?);
+        let (named, contains) = (regex(&self.test_file)?, self.test_file_contains.as_ref().map(regex).transpose()?);
+        let mut files = Vec::new();
+        for role in [Role::Test, Role::Production] {
+            for (path, _) in tree.entries().filter(|(path, _)| named.is_match(path) && self.role(path) == role) {
+                let text = || anyhow::Ok(String::from_utf8_lossy(&tree.read(store, path)?).into_owned());
+                if contains.as_ref().map_or(Ok(true), |it| text().map(|text| it.is_match(&text)))? {
+                    files.push(path.clone());
+                }
+            }
+            if !files.is_empty() {
+                break;
+            }
+        }
+        files.sort();
+        Ok(files)
+    }
+}
+
+/// Tables are merged key by key; any other value is replaced.
+pub fn overridden(base: Json, changes: Json) -> Json {
+    match (base, changes) {
+        (Json::Object(mut base), Json::Object(changes)) => {
+            for (key, change) in changes {
+                let slot = base.entry(key).or_insert(Json::Null);
+                *slot = overridden(slot.take(), change);
+            }
+            base.into()
+        }
+        (_, changes) => changes,
+    }
+}
+
+/// `*` stays within one folder; `**` crosses them.
+pub fn glob_set(patterns: &[String], at: &At) -> Result<GlobSet, Mistake> {
+    let globs: Result<Vec<_>, _> =
+        patterns.iter().map(|it| GlobBuilder::new(it).literal_separator(true).build()).collect();
+    globs.and_then(GlobSet::new).map_err(|error| at.mistake(error.to_string(), "write a glob like `src/**/*.java`"))
+}
+
+/// The end of a log, for an error message.
+pub fn last_lines(log: &str, count: usize) -> String {
+    let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+    let shown = lines[lines.len().saturating_sub(count)..].iter();
+    shown.map(|line| format!("\n   | {}", line.chars().take(300).collect::<String>())).collect()
+}

@@ -1,0 +1,108 @@
+//! Reads test results from JUnit XML, or from a command's output by the toolchain's patterns.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use globset::GlobSet;
+use regex::Regex;
+
+use super::failures::Reported;
+use super::glob_set;
+use crate::spec::toolchain::Report;
+use crate::spec::{At, Mistakes};
+use crate::template::{Expr, Scope};
+
+const MAX_REPORT_BYTES: u64 = 512 << 20;
+
+pub struct Reader {
+    pub xml_files: GlobSet,
+    line: Option<Regex>,
+    detail: Option<Regex>,
+    test: Expr,
+    class: Expr,
+}
+
+/// A test that ran. Skipped ones are left out.
+pub struct Row {
+    pub test: String,
+    pub seconds: f64,
+    pub failure: Option<Reported>,
+}
+
+impl Reader {
+    pub fn compile(written: &Report, at: &At) -> Result<Reader, Mistakes> {
+        let mut found = Mistakes::default();
+        if written.junit_xml.is_empty() == written.line.is_none() {
+            found.push(at.mistake("a report needs exactly one of `junit_xml` and `line`", "keep one of them"));
+        }
+        let mut regex = |pattern: &Option<String>, key| found.take(at.at(key).regex(pattern.as_ref()?));
+        let reader = Reader {
+            line: regex(&written.line, "line"),
+            detail: regex(&written.detail, "detail"),
+            xml_files: glob_set(&written.junit_xml, &at.at("junit_xml"))?,
+            test: Expr::closed(&written.test, &at.at("test"), &["file", "class", "name"], &mut found),
+            class: Expr::closed(&written.class, &at.at("class"), &["test"], &mut found),
+        };
+        found.finish(Some(reader))
+    }
+
+    pub fn class_of(&self, test: &str) -> Result<String> {
+        Ok(self.class.text(&Scope::default().with("test", test))?)
+    }
+
+    fn id(&self, file: &str, class: &str, name: &str) -> Result<String> {
+        Ok(self.test.text(&Scope::default().with("file", file).with("class", class).with("name", name))?)
+    }
+
+    pub fn read_xml(&self, path: &Path) -> Result<Vec<Row>> {
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
+        ensure!(path.metadata()?.len() <= MAX_REPORT_BYTES, "the report {file} is larger than the limit of 512 MiB");
+        let text = as_valid_xml(&String::from_utf8_lossy(&std::fs::read(path)?))?;
+        let document = roxmltree::Document::parse(&text).with_context(|| format!("reading the report {file}"))?;
+        let mut rows = Vec::new();
+        for case in document.descendants().filter(|node| node.has_tag_name("testcase")) {
+            let child = |names: &[&str]| case.children().find(|it| names.contains(&it.tag_name().name()));
+            let text = |node: roxmltree::Node, name| node.attribute(name).unwrap_or_default().to_owned();
+            let test = self.id(&file, &text(case, "classname"), &text(case, "name"))?;
+            let failure = child(&["failure", "error", "flakyFailure", "flakyError"]).map(|node| Reported {
+                test: test.clone(),
+                kind: text(node, "type"),
+                message: text(node, "message"),
+                trace: node.descendants().filter(|it| it.is_text()).filter_map(|it| it.text()).collect(),
+            });
+            if failure.is_some() || child(&["skipped"]).is_none() {
+                rows.push(Row { test, seconds: text(case, "time").replace(',', "").parse().unwrap_or(0.0), failure });
+            }
+        }
+        Ok(rows)
+    }
+
+    pub fn read_output(&self, output: &str) -> Result<Vec<Row>> {
+        let group = |found: &regex::Captures, name| found.name(name).map_or(String::new(), |it| it.as_str().to_owned());
+        let details = self.detail.iter().flat_map(|regex| regex.captures_iter(output));
+        let details: HashMap<String, regex::Captures> = details.map(|found| (group(&found, "name"), found)).collect();
+        let mut rows = Vec::new();
+        for found in
+            self.line.iter().flat_map(|regex| regex.captures_iter(output)).filter(|it| it.name("skipped").is_none())
+        {
+            let name = group(&found, "name");
+            let test = self.id("", "", &name)?;
+            let detail = |key| details.get(&name).map(|it| group(it, key)).unwrap_or_default();
+            let failure = found.name("passed").is_none().then(|| Reported {
+                test: test.clone(),
+                kind: detail("kind"),
+                message: detail("message"),
+                trace: detail("trace"),
+            });
+            rows.push(Row { test, seconds: 0.0, failure });
+        }
+        Ok(rows)
+    }
+}
+
+/// Test runners copy control characters into reports, raw or as references, although XML forbids them.
+fn as_valid_xml(text: &str) -> Result<String> {
+    let forbidden = r"[\x00-\x08\x0b\x0c\x0e-\x1f\u{fffe}\u{ffff}]|&#(0*([0-8]|1[124-9]|2[0-9]|3[01])|x0*([0-8bcefBCEF]|1[[:xdigit:]]));";
+    Ok(crate::template::regex(forbidden)?.replace_all(text.trim_start_matches('\u{feff}'), "?").into_owned())
+}

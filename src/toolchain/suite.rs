@@ -1,0 +1,114 @@
+//! A subject's usable tests, with the functions that each one reaches.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::environment::Environment;
+use crate::syntax::Function;
+
+/// The longest context of each bucket. Any longer one is `very-long`.
+const BUCKETS: [(usize, &str); 4] = [(40, "short"), (70, "mid-short"), (120, "mid-long"), (150, "long")];
+const BASE_LIMIT: Duration = Duration::from_secs(2);
+const LIMIT_FACTOR: u32 = 5;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Traced {
+    pub path: String,
+    pub function: Function,
+}
+
+/// What the baseline measured. The lock pins it, since timing and chance have a part in it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Measurement {
+    /// Sorted by name.
+    pub tests: Vec<MeasuredTest>,
+    pub set_aside: Vec<SetAside>,
+    /// What the build tool takes apart from the tests, rounded up to a power of two.
+    pub overhead_ms: u64,
+    /// Whether the resident runner agrees with the build tool.
+    pub resident: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct MeasuredTest {
+    pub name: String,
+    /// Rounded up to a power of two.
+    pub ms: u64,
+    /// Function ids in order of first entry, as one string so that a lock file stays short.
+    pub reaches: String,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SetAside {
+    pub test: String,
+    pub reason: String,
+}
+
+pub struct Suite {
+    pub environment: Arc<Environment>,
+    pub functions: Vec<Traced>,
+    pub measurement: Measurement,
+    contexts: Vec<Vec<usize>>,
+    /// For each function that runs, the tests that reach it, quickest first.
+    reaching: HashMap<usize, Vec<usize>>,
+}
+
+pub fn bucket(length: usize) -> &'static str {
+    BUCKETS.iter().find(|(longest, _)| length <= *longest).map_or("very-long", |(_, name)| name)
+}
+
+impl Suite {
+    pub fn new(environment: Arc<Environment>, functions: Vec<Traced>, measurement: Measurement) -> Suite {
+        let ids = |test: &MeasuredTest| {
+            test.reaches.split(' ').filter_map(|id| id.parse().ok()).filter(|id| *id < functions.len()).collect()
+        };
+        let contexts: Vec<Vec<usize>> = measurement.tests.iter().map(ids).collect();
+        let mut quickest: Vec<usize> = (0..contexts.len()).collect();
+        quickest.sort_by_key(|test| measurement.tests[*test].ms);
+        let mut reaching: HashMap<usize, Vec<usize>> = HashMap::new();
+        for test in quickest {
+            contexts[test].iter().for_each(|function| reaching.entry(*function).or_default().push(test));
+        }
+        Suite { environment, functions, measurement, contexts, reaching }
+    }
+
+    fn index(&self, test: &str) -> Result<usize> {
+        let found = self.measurement.tests.binary_search_by(|it| it.name.as_str().cmp(test));
+        found.ok().with_context(|| format!("`{test}` is not a usable test of {}", self.environment.subject.name))
+    }
+
+    pub fn is_reached(&self, function: usize) -> bool {
+        self.reaching.contains_key(&function)
+    }
+
+    pub fn reaching(&self, function: usize) -> Vec<String> {
+        self.reaching
+            .get(&function)
+            .into_iter()
+            .flatten()
+            .map(|test| self.measurement.tests[*test].name.clone())
+            .collect()
+    }
+
+    /// The ids of the functions that a test reaches, in order of first entry.
+    pub fn context(&self, test: &str) -> Result<&[usize]> {
+        Ok(&self.contexts[self.index(test)?])
+    }
+
+    pub fn limit(&self, test: &str) -> Result<Duration> {
+        Ok(BASE_LIMIT + Duration::from_millis(self.measurement.tests[self.index(test)?].ms) * LIMIT_FACTOR)
+    }
+
+    /// For one run of the build tool.
+    pub fn replay_limit(&self, tests: &[String]) -> Result<Duration> {
+        let own = tests.iter().map(|test| Ok(self.measurement.tests[self.index(test)?].ms)).sum::<Result<u64>>()?;
+        Ok(BASE_LIMIT * 2
+            + Duration::from_millis(own) * LIMIT_FACTOR
+            + Duration::from_millis(self.measurement.overhead_ms) * 2)
+    }
+}

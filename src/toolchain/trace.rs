@@ -1,0 +1,79 @@
+//! The traced tree, in which each function notes its first entry, and the reading of those notes.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+
+use super::suite::Traced;
+use super::worker::Worker;
+use super::{Role, Toolchain};
+use crate::sandbox::Command;
+use crate::store::{Store, Tree, scratch, snapshot};
+use crate::syntax::MAX_SOURCE_BYTES;
+use crate::syntax::instrument::{self, Root};
+
+const FILE: &str = "trace";
+
+pub struct Tracing {
+    pub tree: Tree,
+    /// By probe id.
+    pub functions: Vec<Traced>,
+}
+
+impl Toolchain {
+    pub(super) fn source_root<'a>(&self, path: &'a str) -> &'a str {
+        self.source_root.find(path).map_or("", |root| root.as_str())
+    }
+
+    pub(super) fn instrument(&self, store: &Store, clean: &Tree) -> Result<Tracing> {
+        let mut paths: Vec<&String> = clean.entries().map(|(path, _)| path).collect();
+        paths.retain(|path| self.role(path) == Role::Production && self.language.reads(path));
+        paths.sort();
+        let (mut roots, mut functions, mut files) = (indexmap::IndexSet::new(), Vec::new(), Vec::new());
+        for path in paths {
+            let bytes = clean.read(store, path)?;
+            let file = match self.language.parse(&bytes) {
+                Ok(file) if !file.is_broken() => file,
+                unusable => {
+                    let why = unusable.map_or_else(|error| error.to_string(), |_| "it does not parse".into());
+                    // A symlink's content is its target, which is traced under its own name.
+                    if bytes.len() > MAX_SOURCE_BYTES || bytes.contains(&b'\n') {
+                        tracing::warn!("{path} is left out: {why}");
+                    }
+                    continue;
+                }
+            };
+            let root =
+                Root { path: self.source_root(path).to_owned(), index: roots.insert_full(self.source_root(path)).0 };
+            let (bytes, found) =
+                instrument::instrument(&file, &root, functions.len()).with_context(|| format!("tracing {path}"))?;
+            functions.extend(found.into_iter().map(|function| Traced { path: path.clone(), function }));
+            files.push((path.clone(), bytes));
+        }
+        for (index, path) in roots.into_iter().enumerate() {
+            files.extend(instrument::support_files(
+                &self.language,
+                &Root { path: path.to_owned(), index },
+                functions.len(),
+            )?);
+        }
+        Ok(Tracing { tree: clean.with_files(store, files)?, functions })
+    }
+}
+
+pub fn ask_for(worker: &Worker, command: &mut Command) {
+    command.env.insert("PIPELINE_TRACE".into(), worker.scratch_file_inside(FILE));
+}
+
+/// Takes the probe ids written since the last call. Several processes may each have written the same one.
+pub fn collect(worker: &Worker) -> Result<Vec<u32>> {
+    let file = worker.scratch_file(FILE);
+    let Ok((bytes, _)) = snapshot::read(&file) else { return Ok(Vec::new()) };
+    scratch::remove_all(&file)?;
+    let mut seen = HashSet::new();
+    Ok(String::from_utf8_lossy(&bytes)
+        .lines()
+        .filter_map(|line| line.parse().ok())
+        .filter(|id| seen.insert(*id))
+        .collect())
+}

@@ -1,0 +1,204 @@
+//! Workers: a folder and a room that are reset between commands. At most `--jobs` are busy at once.
+
+use std::ops::{Deref, DerefMut};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use globset::GlobSet;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::machine::Machine;
+use super::resident::Session;
+use crate::sandbox::{self, Bounds, Command, Layout, Mount, Output, Room, Sandboxes};
+use crate::store::checkout::Checkout;
+use crate::store::scratch::{self, Folder, Scratch};
+use crate::store::{Store, Tree};
+use crate::template::{self, Expr, Scope, Value};
+
+/// For each job, how many idle workers stay warm.
+const IDLE_PER_JOB: usize = 3;
+
+/// What running anything needs.
+pub struct Workshop {
+    pub store: Arc<Store>,
+    pub sandboxes: Sandboxes,
+    /// Replaces every toolchain's own.
+    pub image: Option<String>,
+    pub jobs: usize,
+    busy: Semaphore,
+    idle: Mutex<Vec<Worker>>,
+    pub scratch: Scratch,
+}
+
+impl Workshop {
+    pub fn new(
+        store: Arc<Store>,
+        sandbox: Option<sandbox::Kind>,
+        image: Option<String>,
+        jobs: usize,
+    ) -> Result<Workshop> {
+        let scratch = Scratch::create(store.dir())?;
+        let sandboxes = Sandboxes::new(sandbox, scratch.dir());
+        Ok(Workshop { store, sandboxes, image, jobs, busy: Semaphore::new(jobs), idle: Mutex::default(), scratch })
+    }
+
+    /// Prefers a worker that last held `tree`, as it has that tree built.
+    pub async fn lease(&self, machine: &Arc<Machine>, tree: &Tree) -> Result<Lease<'_>> {
+        let permit = self.busy.acquire().await?;
+        let reused = {
+            let mut idle = self.idle.lock().expect("not poisoned");
+            let fitting = idle.iter().enumerate().filter(|(_, it)| it.machine.id == machine.id);
+            let best = fitting.min_by_key(|(_, it)| it.last_tree != tree.id).map(|(index, _)| index);
+            best.map(|index| idle.remove(index))
+        };
+        let mut worker = match reused {
+            Some(worker) => worker,
+            None => Worker::open(self, machine.clone()).await?,
+        };
+        worker.last_tree.clone_from(&tree.id);
+        Ok(Lease { workshop: self, worker, _permit: permit })
+    }
+
+    /// A worker of its own, for work that leaves it unfit for reuse.
+    pub async fn lease_new(&self, machine: Machine) -> Result<Lease<'_>> {
+        let permit = self.busy.acquire().await?;
+        Ok(Lease { workshop: self, worker: Worker::open(self, Arc::new(machine)).await?, _permit: permit })
+    }
+
+    pub async fn shut_down(&self) {
+        let idle = std::mem::take(&mut *self.idle.lock().expect("not poisoned"));
+        for mut worker in idle {
+            let _ = worker.end_session().await;
+        }
+        self.sandboxes.shut_down().await;
+    }
+}
+
+/// Dropping a lease without `release` discards its worker, which may be in the middle of a command.
+pub struct Lease<'a> {
+    workshop: &'a Workshop,
+    worker: Worker,
+    _permit: SemaphorePermit<'a>,
+}
+
+impl Lease<'_> {
+    pub fn release(self) {
+        let mut idle = self.workshop.idle.lock().expect("not poisoned");
+        idle.push(self.worker);
+        if idle.len() > self.workshop.jobs * IDLE_PER_JOB {
+            idle.remove(0);
+        }
+    }
+}
+
+impl Deref for Lease<'_> {
+    type Target = Worker;
+    fn deref(&self) -> &Worker {
+        &self.worker
+    }
+}
+
+impl DerefMut for Lease<'_> {
+    fn deref_mut(&mut self) -> &mut Worker {
+        &mut self.worker
+    }
+}
+
+pub struct Worker {
+    pub(super) session: Option<Session>,
+    pub(super) room: Box<dyn Room>,
+    pub machine: Arc<Machine>,
+    pub checkout: Checkout,
+    pub(super) store: Arc<Store>,
+    /// `dirs` and `vars`.
+    scope: Scope,
+    /// The worker's folder as commands see it.
+    inside: String,
+    last_tree: String,
+    folder: Folder,
+}
+
+impl Worker {
+    pub async fn open(workshop: &Workshop, machine: Arc<Machine>) -> Result<Worker> {
+        let folder = workshop.scratch.new_folder()?;
+        let work = Mount { name: "work", host: folder.path().join("work"), writable: true };
+        let temporary = folder.path().join("tmp");
+        let checkout = Checkout::new(work.host.join("tree"))?;
+        for path in [&temporary, &work.host.join("scratch")] {
+            std::fs::create_dir(path)?;
+        }
+        let inside = machine.sandbox.path_of(&work);
+        let own = [("tree", format!("{inside}/tree")), ("scratch", format!("{inside}/scratch"))];
+        let dirs = Value::from_pairs(machine.shared.iter().map(|it| (it.name, machine.sandbox.path_of(it))).chain(own));
+        let layout = Layout {
+            mounts: machine.shared.iter().cloned().chain([work]).collect(),
+            temporary,
+            tools: machine.tools.clone(),
+            network: machine.network,
+            memory_bytes: machine.limits.memory_mb.saturating_mul(1 << 20),
+            processes: machine.limits.processes,
+        };
+        let room = machine.sandbox.open(layout).await?;
+        let scope = Scope::default().with("dirs", dirs).with("vars", &machine.vars);
+        let store = workshop.store.clone();
+        Ok(Worker { session: None, room, machine, checkout, store, scope, inside, last_tree: String::new(), folder })
+    }
+
+    /// Makes the folder hold `tree`, and empties the scratch and temporary folders.
+    pub fn reset(&mut self, tree: &Tree, keep: &GlobSet) -> Result<()> {
+        let scratch = self.scratch_file("");
+        if !scratch.components().as_path().symlink_metadata().is_ok_and(|it| it.is_dir()) {
+            scratch::remove_all(scratch.components().as_path())?;
+            std::fs::create_dir(&scratch)?;
+        }
+        scratch::empty(&scratch)?;
+        scratch::empty(&self.folder.path().join("tmp"))?;
+        self.checkout.sync(&self.store, tree, keep)
+    }
+
+    /// A file in the scratch folder, as we see it.
+    pub fn scratch_file(&self, name: &str) -> PathBuf {
+        self.folder.path().join("work/scratch").join(name)
+    }
+
+    /// The same file, as commands see it.
+    pub fn scratch_file_inside(&self, name: &str) -> String {
+        format!("{}/scratch/{name}", self.inside)
+    }
+
+    /// The paths that differ from worker to worker.
+    pub(super) fn own_folders(&self) -> [String; 2] {
+        [self.inside.clone(), self.folder.path().to_string_lossy().into_owned()]
+    }
+
+    pub fn command(&self, arguments: Vec<String>) -> Result<Command> {
+        anyhow::ensure!(!arguments.is_empty(), "a command is empty");
+        let declared = self.machine.env.as_ref().map(|env| env.eval(&self.scope)).transpose()?.unwrap_or_default();
+        let usual = [("HOME", self.scratch_file_inside("")), ("LANG", "C.UTF-8".into())]
+            .map(|(name, it)| (name.to_owned(), it));
+        let env =
+            usual.into_iter().chain(template::entries(&declared).into_iter().map(|(name, it)| (name, it.to_string())));
+        Ok(Command { arguments, env: env.collect(), folder: format!("{}/tree", self.inside), interactive: false })
+    }
+
+    pub fn command_of(&self, written: &Expr) -> Result<Command> {
+        self.command(arguments(written, &self.scope)?)
+    }
+
+    pub async fn run(&self, command: &Command, bounds: Bounds) -> Result<Output> {
+        sandbox::run(&*self.room, command, bounds).await
+    }
+
+    pub(super) async fn end_session(&mut self) -> Result<()> {
+        match self.session.take() {
+            Some(session) => session.end().await,
+            None => Ok(()),
+        }
+    }
+}
+
+/// A written command's arguments. An item that gives a list stands for its items.
+pub fn arguments(written: &Expr, scope: &Scope) -> Result<Vec<String>> {
+    Ok(template::flatten(written.list(scope)?)?.iter().map(Value::to_string).collect())
+}
