@@ -31,6 +31,9 @@ pub fn check(
         let say = |problem: &str, help: String| at.mistake(format!("the rule `{}` {problem}", rule.name), help);
         let verdict = rewrite(example).and_then(|results| {
             let gave = || format!("it gave:\n{}", results.iter().take(3).cloned().collect::<Vec<_>>().join("\nor:\n"));
+            if let Some(broken) = results.iter().find(|it| parse(language, it).is_err()) {
+                return Ok(Some(say("also gives code that does not parse", format!("it gave:\n{broken}"))));
+            }
             Ok(match &example.after {
                 None => (!results.is_empty()).then(|| say("matches an example that it should leave alone", gave())),
                 Some(_) if results.is_empty() => Some(say("misses this example", "check `match`, then `when`".into())),

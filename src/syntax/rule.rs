@@ -84,6 +84,10 @@ impl Rule {
         found: &NodeMatch<Doc>,
         given: Value,
     ) -> Result<Vec<Vec<Splice>>, Mistake> {
+        // A matcher made of relations alone also fits brackets and comments.
+        if !found.is_named() || subject.file.is_comment(found) {
+            return Ok(Vec::new());
+        }
         let trouble = Trouble::default();
         let scope = rule_scope::callables(subject, &trouble).with("node", subject.value(found));
         let scope = rule_scope::with_lazy(&scope, &subject.file.language.facts, &trouble);

@@ -82,7 +82,7 @@ impl<'a> Baseline<'a> {
 
     /// Names the measurement, whatever machine makes it.
     pub fn key(&self) -> String {
-        hash::of(&("baseline", &self.tracing.tree.id, &self.environment.toolchain.digest, self.unit, self.max_seconds))
+        hash::of(&("baseline", &self.tracing.tree.id, self.unit, self.max_seconds))
     }
 
     pub fn into_functions(self) -> Vec<Traced> {

@@ -1,0 +1,29 @@
+//! The resident runner beside the build tool: `cargo bench --bench runners -- [flags of pipeline run]`.
+
+mod support;
+
+fn main() {
+    let out = support::folder("runners");
+    let mut run = support::pipeline("benches/runners.toml", &out);
+    let measured = support::measure(run.args(["--set", &support::new_round()]).args(support::flags()));
+    let summary = support::summary(&out);
+    let verdicts = |runner: &str| summary["output"][runner].as_array().expect("a list of verdicts");
+    let pairs: Vec<_> = verdicts("resident").iter().zip(verdicts("replay")).collect();
+    let differing: Vec<_> = pairs.iter().filter(|(resident, replay)| resident != replay).collect();
+
+    let steps = std::fs::read_to_string(out.join("steps.jsonl")).expect("a run folder");
+    let steps: Vec<serde_json::Value> = steps.lines().map(|line| serde_json::from_str(line).expect("JSON")).collect();
+    let [resident, replay] = ["resident[", "replay["].map(|runner| {
+        let own = steps.iter().filter(|step| step["step"].as_str().is_some_and(|it| it.starts_with(runner)));
+        let mut seconds: Vec<f64> = own.filter_map(|step| step["seconds"].as_f64()).collect();
+        seconds.sort_by(f64::total_cmp);
+        [seconds.iter().sum::<f64>() / seconds.len() as f64, seconds[seconds.len() / 2]]
+    });
+    println!("seconds a candidate  resident  replay   ratio");
+    for (index, name) in ["mean", "median"].iter().enumerate() {
+        println!("{name:20} {:8.3} {:7.2} {:7.1}", resident[index], replay[index], replay[index] / resident[index]);
+    }
+    println!("{} of {} verdicts agree", pairs.len() - differing.len(), pairs.len());
+    println!("pipeline's own peak memory: {} MB, in a run of {:.0} s", measured.peak_mb, measured.seconds);
+    assert!(differing.is_empty(), "the runners disagree: {differing:#?}");
+}

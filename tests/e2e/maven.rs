@@ -1,0 +1,112 @@
+//! Real Maven, with the resident runner and without it.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::support::{Place, bare, files_under, finish, in_docker, text};
+
+fn verdicts(place: &Place, out: &str) -> Vec<String> {
+    let rejected = place.rows(&format!("{out}/rejected.jsonl"));
+    let verdict = |row: &Value| format!("{} {}: {}", text(&row["rule"]), text(&row["gate"]), text(&row["reason"]));
+    BTreeSet::from_iter(rejected.iter().map(verdict)).into_iter().collect()
+}
+
+#[test]
+fn the_example_takes_all_ten_types_and_survives_hostile_edits() {
+    let place = Place::new();
+    place.copy("examples/warehouse", "warehouse");
+    let (before, docker) = (files_under(&place.path("warehouse")), in_docker());
+    let run = |more: &str| place.run(&format!("run construct --set subject=warehouse {docker} {more}"));
+    run("--set cases=20 --out all").ok().says("has a resident runner");
+    assert_eq!(place.json("all/run.json")["bug_types"].as_object().unwrap().len(), 10);
+    place.run(&format!("verify all --sample 10 {docker}")).ok().says("10 of 10");
+    let cases = place.rows("all/cases.jsonl");
+    let of_type = |name: &str| cases.iter().find(|case| case["bug_type"] == name).unwrap();
+    assert_eq!(of_type("missing-hashcode")["location"]["function"], "Product");
+    assert_eq!(of_type("null-dereference")["failure"]["kind"], "java.lang.NullPointerException");
+    assert_eq!(of_type("equals-typo")["withheld"].as_array().unwrap().len(), 2 + usize::from(of_type("equals-typo")["rule"] == "misspelt-name"));
+    let context = place.rows(&format!("all/cases/{}/context.jsonl", text(&cases[0]["id"])));
+    assert_eq!(json!(context.len()), cases[0]["context"]["length"]);
+    assert_eq!((&context[0]["name"], &context[0]["line"]), (&json!("Product"), &json!(8)));
+
+    run("--set cases=3 --set unit=test --out single").ok();
+    assert!(place.rows("single/cases.jsonl").iter().all(|case| case["witness"]["tests"][0] == case["failure"]["test"]));
+    place.run(&format!("verify single --sample 1 {docker}")).ok();
+
+    let hostile = [
+        ("loop", "while (gap > 0) { }"),
+        ("exit", "System.exit(0);"),
+        ("hog", "for (java.util.List<long[]> all = new java.util.ArrayList<>(); gap > 0;) { all.add(new long[1 << 22]); }"),
+        ("flood", "while (gap > 0) { System.out.println(new char[9999]); }"),
+        ("plain", "total++;"),
+    ];
+    let rule = |(name, code)| format!("[[languages.java.rules]]\nname = '{name}'\nmatch.pattern = 'total += gap;'\nrewrite = '{code}'\nexamples = [{{ before = '', after = '' }}]\n");
+    let rules = hostile.map(rule).concat() + &rule(("honest", "total--;"));
+    place.write("lib/bug-types/hostile.toml", format!("description = ''\ncategory = ''\n{rules}"));
+    run("--library lib --set bug_types=hostile --set cases=6 --out hostile").exits(1);
+    let expected = [
+        "exit finishes: crash",
+        "flood finishes: output-flood",
+        "hog finishes: out-of-memory",
+        "loop finishes: timeout",
+        "plain exposed: no test fails",
+    ];
+    assert_eq!(verdicts(&place, "hostile"), expected);
+    assert_eq!(place.json("hostile/run.json")["counts"]["cases"], 1);
+    assert_eq!(place.json("hostile/run.json")["counts"]["errors"], 0);
+    assert_eq!(files_under(&place.path("warehouse")), before);
+}
+
+#[test]
+fn both_runners_give_the_same_cases_on_a_project_of_modules() {
+    let place = Place::new();
+    place.copy("tests/fixtures/modules", "shop");
+    let line = "run construct --set subject=shop --set max_test_seconds=2 --set bug_types=equals-typo,null-dereference --set cases=9";
+    place.run(&format!("{line} --out resident")).exits(1).says("2 usable tests, 3 set aside; has a resident runner");
+    let set_aside = json!([
+        {"test": "shop.FailingTest", "reason": "fails on the clean tree"},
+        {"test": "shop.OnceTest", "reason": "flaky"},
+        {"test": "shop.SlowTest", "reason": "too slow"},
+    ]);
+    let mut found = place.json("resident/run.json")["subjects"]["shop"]["set_aside"].clone();
+    // With two workers, the test that passes once in a JVM may be caught only on its traced run.
+    found[1]["reason"] = json!(text(&found[1]["reason"]).split(',').next().unwrap());
+    assert_eq!(found, set_aside);
+
+    // `Till` binds to the narrowed `equals` only if it is compiled again, and then no test fails.
+    assert_eq!(verdicts(&place, "resident"), ["narrowed-parameter exposed: no test fails"]);
+    let cases = place.rows("resident/cases.jsonl");
+    let across = cases.iter().find(|case| case["bug_type"] == "null-dereference").unwrap();
+    assert_eq!(across["withheld"], json!(["shop.PriceTest", "shop.TillTest"]));
+    assert!(cases.iter().any(|case| case["witness"]["files"] == json!(["app/src/test/java/shop/TillTest.java"])));
+
+    place.run(&format!("{line} --out replay --set runner=replay")).exits(1);
+    assert_eq!(place.read("replay/cases.jsonl"), place.read("resident/cases.jsonl"));
+    assert_eq!(place.read("replay/rejected.jsonl"), place.read("resident/rejected.jsonl"));
+    place.run("verify resident --sample 2").ok();
+}
+
+#[test]
+fn a_copy_of_the_code_that_hides_edits_is_noticed() {
+    let place = Place::new();
+    place.copy("examples/warehouse", "warehouse").copy("examples/warehouse/src/main", "warehouse/src/test");
+    place.run("run construct --set subject=warehouse").exits(3).says("does not reach the tests");
+}
+
+#[test]
+fn a_wrapper_is_used_and_generated_sources_fall_back_to_the_build_tool() {
+    let place = Place::new();
+    place.copy("examples/warehouse", "warehouse");
+    let wrap = ["-B", "-q", "org.apache.maven.plugins:maven-wrapper-plugin:3.3.2:wrapper", "-Dmaven=3.9.9", "-Dtype=bin"];
+    let repository = format!("-Dmaven.repo.local={}", place.path("repository").display());
+    finish(bare("mvn").args(wrap).arg(repository).current_dir(place.path("warehouse"))).ok();
+    let auto_value = |artifact| format!("<dependency><groupId>com.google.auto.value</groupId><artifactId>{artifact}</artifactId><version>1.10.4</version></dependency>");
+    place.replace("warehouse/pom.xml", "<dependencies>", &format!("<dependencies>{}{}", auto_value("auto-value"), auto_value("auto-value-annotations")));
+    let generated = "package example.warehouse;\n@com.google.auto.value.AutoValue\nabstract class Bin { abstract int row(); }\n";
+    place.write("warehouse/src/main/java/example/warehouse/Bin.java", generated);
+
+    let line = format!("run construct --set subject=warehouse --set cases=1 --set bug_types=equals-typo --out out {}", in_docker());
+    place.run(&line).ok().says("an annotation processor generates sources").says("runs its build tool");
+    assert_eq!(place.rows("out/cases.jsonl")[0]["replay"][1], "mvnw");
+}

@@ -1,0 +1,22 @@
+//! The shipped subjects, downloaded and built for real.
+
+use crate::support::{Place, in_docker};
+
+fn check(subject: &str, cases: usize, least_types: usize) {
+    let (place, docker) = (Place::new(), in_docker());
+    place.run(&format!("run construct --set subject={subject} --set cases={cases} --out out {docker}")).ok().says("has a resident runner");
+    assert!(place.json("out/run.json")["bug_types"].as_object().unwrap().len() >= least_types);
+    place.run(&format!("verify out --sample 4 {docker}")).ok().says("4 of 4");
+}
+
+#[test]
+#[ignore = "takes minutes; run by tests/run --full"]
+fn a_project_of_one_module() {
+    check("commons-cli", 30, 8);
+}
+
+#[test]
+#[ignore = "takes minutes; run by tests/run --full"]
+fn a_project_of_several_modules() {
+    check("commons-numbers", 30, 8);
+}

@@ -1,0 +1,81 @@
+# shellcheck shell=bash
+# The set-up behind tests/run.
+
+export PIPELINE_TEST_IMAGE=pipeline-test-maven:1
+rig=$PWD/target/rig
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+install_tools() {
+  local missing=() pair
+  for pair in git:git cc:gcc javac:default-jdk-headless mvn:maven bwrap:bubblewrap shellcheck:shellcheck \
+    checkstyle:checkstyle docker-registry:docker-registry mmdebstrap:mmdebstrap; do
+    command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
+  done
+  if ! docker info >/dev/null 2>&1 && ! PATH=$PATH:/usr/sbin command -v dockerd >/dev/null; then
+    missing+=(docker.io)
+  fi
+  if [ ${#missing[@]} -gt 0 ]; then
+    if ! command -v apt-get >/dev/null; then
+      echo "tests/run: install these, by their Debian names: ${missing[*]}" >&2
+      exit 3
+    fi
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  fi
+  if ! cargo clippy --version >/dev/null 2>&1 || ! cargo fmt --version >/dev/null 2>&1; then
+    rustup component add clippy rustfmt
+  fi
+}
+
+stop_engine() {
+  local pid
+  pid=$(cat "$engine/pid" 2>/dev/null) || return 0
+  as_root kill "$pid"
+  while [ -d "/proc/$pid" ]; do sleep 0.2; done
+  as_root umount "$engine/exec/netns/default" 2>/dev/null || true
+  as_root rm -rf "$engine"
+}
+
+# The engine has a socket of its own, and leaves the machine's network alone.
+start_engine() {
+  if docker info >/dev/null 2>&1; then
+    DOCKER_HOST=${DOCKER_HOST:-$(docker context inspect --format '{{.Endpoints.docker.Host}}')}
+    export DOCKER_HOST
+    return
+  fi
+  # A socket's path must be short.
+  engine=$(mktemp -d /tmp/pipeline-rig.XXXXXX)
+  chmod 755 "$engine"
+  export DOCKER_HOST=unix://$engine/docker.sock
+  echo '{}' >"$engine/daemon.json"
+  trap stop_engine EXIT
+  as_root env PATH="$PATH:/usr/sbin" dockerd --config-file "$engine/daemon.json" --host "$DOCKER_HOST" \
+    --group "$(id -gn)" --data-root "$engine/data" --exec-root "$engine/exec" --pidfile "$engine/pid" \
+    --iptables=false --ip-forward=false --ip-masq=false --bridge=none >"$engine/log" 2>&1 &
+  for _ in $(seq 120); do
+    docker info >/dev/null 2>&1 && return
+    sleep 0.5
+  done
+  echo "tests/run: the Docker engine did not start:" >&2
+  cat "$engine/log" >&2
+  exit 3
+}
+
+# Built from Debian's packages, so that no image registry is needed.
+build_image() {
+  docker image inspect "$PIPELINE_TEST_IMAGE" >/dev/null 2>&1 && return
+  if [ ! -f "$rig/maven.tar" ]; then
+    local sources=()
+    mkdir -p "$rig"
+    if grep -qs bookworm /etc/apt/sources.list.d/debian.sources; then
+      sources=(/etc/apt/sources.list.d/debian.sources)
+    fi
+    as_root mmdebstrap --quiet --variant=apt --format=tar --include=openjdk-17-jdk-headless,maven,ca-certificates \
+      bookworm - "${sources[@]}" >"$rig/maven.part"
+    mv "$rig/maven.part" "$rig/maven.tar"
+  fi
+  docker import "$rig/maven.tar" "$PIPELINE_TEST_IMAGE" >/dev/null
+}
