@@ -147,16 +147,13 @@ impl Verify {
                 Err(error) => (Verdict::Error, Some(format!("{error:#}"))),
             };
             let label = serde_json::json!(outcome);
-            note(
-                &format!(
-                    "{:9}  {}  {}",
-                    label.as_str().unwrap_or_default(),
-                    case.id,
-                    reason.as_deref().unwrap_or_default()
-                )
-                .trim_end()
-                .to_owned(),
+            let line = format!(
+                "{:9}  {}  {}",
+                label.as_str().unwrap_or_default(),
+                case.id,
+                reason.as_deref().unwrap_or_default()
             );
+            note(line.trim_end());
             Replayed { id: case.id.clone(), outcome, reason }
         });
         let mut results: Vec<Replayed> = stream::iter(replays).buffer_unordered(services.workshop.jobs).collect().await;

@@ -141,7 +141,7 @@ impl<'a> Compiler<'a> {
             self.mistakes
                 .push(at.at("provides").at(name).mistake(format!("a verdict has its own `{name}`"), "rename it"));
         }
-        let pass = Expr::compile(&file.pass, &at.at("pass"), self.mistakes).as_condition(self.mistakes);
+        let pass = Expr::compile(&file.pass, &at.at("pass"), self.mistakes).into_condition(self.mistakes);
         let mut text = |text: String, key| Expr::compile(&text.into(), &at.at(key), self.mistakes);
         let reason = text(file.reason, "reason");
         let feedback = file.feedback.map(|it| text(it, "feedback"));

@@ -27,7 +27,7 @@ impl Templates<'_> {
     }
 
     fn condition(&mut self, json: &Option<Json>, at: At, own: &[&str]) -> Option<Expr> {
-        json.as_ref().map(|json| self.compile(json, at, own).as_condition(self.mistakes))
+        json.as_ref().map(|json| self.compile(json, at, own).into_condition(self.mistakes))
     }
 
     /// A literal is checked now; a template, when it runs.

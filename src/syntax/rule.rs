@@ -53,7 +53,7 @@ impl Rule {
         };
         let (lets, each) = (Arc::new(table(&written.lets, "let")), table(&written.each, "each").into_iter().collect());
         let mut conditions = |all: &[String], key: &str| -> Vec<Expr> {
-            let compile = |(index, it)| Expr::closed(it, &at.at(key).at(index), &known, found).as_condition(found);
+            let compile = |(index, it)| Expr::closed(it, &at.at(key).at(index), &known, found).into_condition(found);
             all.iter().enumerate().map(compile).collect()
         };
         let (when, keep) = (conditions(&written.when, "when"), conditions(&written.keep, "keep"));

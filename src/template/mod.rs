@@ -149,7 +149,7 @@ impl Expr {
     }
 
     /// Notes a condition that is text, before anything runs.
-    pub fn as_condition(self, mistakes: &mut Mistakes) -> Expr {
+    pub fn into_condition(self, mistakes: &mut Mistakes) -> Expr {
         if matches!(&self.form, Form::Text(_)) || matches!(&self.form, Form::Literal(it) if it.as_str().is_some()) {
             mistakes.push(self.at.mistake("a condition must be one expression", "write it as \"{{ ... }}\""));
         }

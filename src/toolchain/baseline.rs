@@ -234,13 +234,17 @@ impl<'a> Baseline<'a> {
         tracing::info!("{}: tracing {} tests", self.subject(), sifting.kept.len());
         let clean = &self.environment.tree;
         let first = self.each_resident(clean, sifting).await?;
+        sifting.sift(|name, _| (first[name].breakdown == Some(Breakdown::Timeout)).then_some("too slow"));
         // A witness must not rest on a test that the build tool leaves out, as by a tag.
         sifting.sift(|name, results| {
             let agrees = first[name].is_pass() && first[name].results[name].passed.is_subset(&results.passed);
             (!agrees).then_some("differs under the resident runner")
         });
+        // The first run also warms the runner up, so it gets twice the time.
+        sifting.sift(|name, _| (first[name].results[name].seconds > self.max_seconds * 2.0).then_some("too slow"));
         let second = self.each_resident(clean, sifting).await?;
         sifting.sift(|name, _| (!second[name].is_pass()).then_some("flaky"));
+        sifting.sift(|name, _| (second[name].results[name].seconds > self.max_seconds).then_some("too slow"));
         let traced = self.each_resident(&self.tracing.tree, sifting).await?;
         sifting.sift(|name, _| (!traced[name].is_pass()).then_some("flaky, or changed by tracing"));
         for (name, results) in &mut sifting.kept {
@@ -291,7 +295,7 @@ impl<'a> Baseline<'a> {
     }
 
     fn patient_limit(&self, overhead: f64) -> Duration {
-        Duration::from_secs_f64(((self.max_seconds + overhead) * 4.0 + 20.0).min(1e6))
+        Duration::from_secs_f64(((self.max_seconds + overhead) * 2.0 + 10.0).min(1e6))
     }
 
     async fn for_each<F>(&self, sifting: &Sifting, run: impl Fn(String) -> F) -> Result<BTreeMap<String, Outcome>>

@@ -77,9 +77,11 @@ impl Suite {
         Suite { environment, functions, measurement, contexts, reaching }
     }
 
+    /// One test of a measured class counts as that class.
     fn index(&self, test: &str) -> Result<usize> {
-        let found = self.measurement.tests.binary_search_by(|it| it.name.as_str().cmp(test));
-        found.ok().with_context(|| format!("`{test}` is not a usable test of {}", self.environment.subject.name))
+        let find = |name: &str| self.measurement.tests.binary_search_by(|it| it.name.as_str().cmp(name)).ok();
+        let found = find(test).or_else(|| find(&self.environment.toolchain.report.class_of(test).ok()?));
+        found.with_context(|| format!("`{test}` is not a usable test of {}", self.environment.subject.name))
     }
 
     pub fn is_reached(&self, function: usize) -> bool {

@@ -18,7 +18,12 @@ const OFF_BY_ONE: &str = r#"
 #[test]
 fn the_quick_start_builds_cases_that_git_and_cargo_confirm() {
     let place = Place::new();
-    place.run("run specs/quickstart.toml").ok().says("12  accepted").says("runs/quickstart/cases.jsonl").says(" verify ");
+    place
+        .run("run specs/quickstart.toml")
+        .ok()
+        .says("12  accepted")
+        .says("runs/quickstart/cases.jsonl")
+        .says(" verify ");
     let cases = place.rows("runs/quickstart/cases.jsonl");
     assert!(cases.len() == 12 && cases.is_sorted_by_key(|case| text(&case["id"])));
     assert_eq!(cases.iter().map(|case| text(&case["bug_type"])).collect::<BTreeSet<_>>().len(), 5);
@@ -27,7 +32,8 @@ fn the_quick_start_builds_cases_that_git_and_cargo_confirm() {
     // The same by hand, with nothing of ours.
     let case = &cases[0];
     let replay: Vec<String> = case["replay"].as_array().unwrap().iter().map(text).collect();
-    let in_copy = |program: &str, arguments: &[String]| finish(bare(program).args(arguments).current_dir(place.path("copy")));
+    let in_copy =
+        |program: &str, arguments: &[String]| finish(bare(program).args(arguments).current_dir(place.path("copy")));
     place.copy("examples/ledger", "copy");
     in_copy(&replay[0], &replay[1..]).ok().says("1 passed");
     in_copy("git", &["apply".into(), format!("../runs/quickstart/{}", text(&case["patch"]))]).ok();
@@ -35,18 +41,25 @@ fn the_quick_start_builds_cases_that_git_and_cargo_confirm() {
     let source = place.read(&format!("copy/{}", text(&case["location"]["path"])));
     assert!(source.lines().nth(case["location"]["line"].as_u64().unwrap() as usize - 1).unwrap().contains("insert(0"));
 
-    place.run(&format!("show runs/quickstart {}", text(&case["id"]))).ok().says("diff --git").says("passed  fresh-process");
+    place
+        .run(&format!("show runs/quickstart {}", text(&case["id"])))
+        .ok()
+        .says("diff --git")
+        .says("passed  fresh-process");
     place.run("show runs/quickstart").ok().says("exposed");
 }
 
 #[test]
 fn one_seed_gives_the_same_bytes_whatever_the_jobs_and_however_often_it_is_killed() {
     let place = Place::new();
-    let line = |name: &str, more: &str| format!("run quickstart --set cases=8 --out {name} --cache cache-{name} {more}");
+    let line =
+        |name: &str, more: &str| format!("run quickstart --set cases=8 --out {name} --cache cache-{name} {more}");
     place.run(&line("one", "--jobs 1")).ok();
     place.run(&line("four", "--jobs 4")).ok();
     for commands in [1, 3, 6, 9, 9, 9] {
-        let count = || std::fs::read_to_string(place.path("killed/pipeline.log")).unwrap_or_default().matches("running [").count();
+        let count = || {
+            std::fs::read_to_string(place.path("killed/pipeline.log")).unwrap_or_default().matches("running [").count()
+        };
         let (before, mut run) = (count(), place.start(&line("killed", "")));
         wait_until("more commands have run", || count() >= before + commands || run.try_wait().unwrap().is_some());
         if run.try_wait().unwrap().is_none() {
@@ -84,7 +97,11 @@ fn a_new_bug_type_and_gate_are_one_file_each_and_edits_rerun_only_their_own() {
 
     let log = place.read("out/pipeline.log");
     place.run(line).exits(1).says(": 0 steps ran");
-    let commands = place.read("out/pipeline.log")[log.len()..].lines().filter(|it| it.contains("running [")).map(String::from).collect::<Vec<_>>();
+    let commands = place.read("out/pipeline.log")[log.len()..]
+        .lines()
+        .filter(|it| it.contains("running ["))
+        .map(String::from)
+        .collect::<Vec<_>>();
     assert!(commands.iter().all(|command| command.contains("--version")), "{commands:?}");
 
     place.replace("lib/bug-types/off-by-one.toml", "{{ node.operator }}=", "==");
@@ -95,7 +112,12 @@ fn a_new_bug_type_and_gate_are_one_file_each_and_edits_rerun_only_their_own() {
     place.replace("lib/bug-types/off-by-one.toml", "A bound is", "A limit is");
     place.run(line).exits(1);
     assert_eq!(place.steps_run("out", "test"), [""; 0]);
-    let id = place.rows("out/cases.jsonl").iter().map(|case| text(&case["id"])).find(|id| id.starts_with("off-by-one")).unwrap();
+    let id = place
+        .rows("out/cases.jsonl")
+        .iter()
+        .map(|case| text(&case["id"]))
+        .find(|id| id.starts_with("off-by-one"))
+        .unwrap();
     place.run(&format!("show out {id}")).ok().says("changed: bug_type");
 }
 
@@ -103,7 +125,9 @@ fn a_new_bug_type_and_gate_are_one_file_each_and_edits_rerun_only_their_own() {
 fn refusals(edits: &[(&str, &str)], more: &str) -> Vec<String> {
     let place = Place::new();
     let rule = |(index, (matcher, rewrite)): (usize, &(&str, &str))| {
-        format!("[[languages.rust.rules]]\nname = '{index}'\nmatch = {matcher}\nrewrite = '''{rewrite}'''\nexamples = [{{ before = '', after = '' }}]\n")
+        format!(
+            "[[languages.rust.rules]]\nname = '{index}'\nmatch = {matcher}\nrewrite = '''{rewrite}'''\nexamples = [{{ before = '', after = '' }}]\n"
+        )
     };
     let rules: String = edits.iter().enumerate().map(rule).collect();
     place.write("lib/bug-types/odd.toml", format!("description = ''\ncategory = ''\n{more}\n{rules}"));
@@ -146,10 +170,17 @@ fn each_gate_refuses_what_it_is_for() {
 fn a_failure_that_does_not_repeat_is_refused() {
     let place = Place::new();
     // On the host a test can leave a mark outside its worker, and so fail only the first time.
-    let once = format!("let odd = if std::fs::create_dir({:?}).is_ok() {{ 0 }} else {{ cents % ways }};", place.path("mark"));
-    let rule = format!("name = 'once'\nmatch.pattern = 'let odd = $_;'\nrewrite = '{once}'\nexamples = [{{ before = '', after = '' }}]");
-    place.write("lib/bug-types/once.toml", format!("description = ''\ncategory = ''\n[[languages.rust.rules]]\n{rule}"));
-    place.run("run quickstart --library lib --set bug_types=once --sandbox host").exits(1).says("repeatable  fails differently");
+    let once =
+        format!("let odd = if std::fs::create_dir({:?}).is_ok() {{ 0 }} else {{ cents % ways }};", place.path("mark"));
+    let rule = format!(
+        "name = 'once'\nmatch.pattern = 'let odd = $_;'\nrewrite = '{once}'\nexamples = [{{ before = '', after = '' }}]"
+    );
+    place
+        .write("lib/bug-types/once.toml", format!("description = ''\ncategory = ''\n[[languages.rust.rules]]\n{rule}"));
+    place
+        .run("run quickstart --library lib --set bug_types=once --sandbox host")
+        .exits(1)
+        .says("repeatable  fails differently");
 }
 
 #[test]
@@ -181,7 +212,15 @@ fn a_run_folder_verifies_elsewhere_and_a_tampered_one_does_not() {
 fn a_subject_can_be_a_git_revision() {
     let place = Place::new();
     place.copy("examples/ledger", "origin");
-    let git = |line: &str| finish(bare("git").args(["-c", "user.name=test", "-c", "user.email=test@localhost"]).args(line.split(' ')).current_dir(place.path("origin"))).ok();
+    let git = |line: &str| {
+        finish(
+            bare("git")
+                .args(["-c", "user.name=test", "-c", "user.email=test@localhost"])
+                .args(line.split(' '))
+                .current_dir(place.path("origin")),
+        )
+        .ok()
+    };
     ["init -q", "add .", "commit -qm first", "tag v1"].into_iter().for_each(|line| drop(git(line)));
     place.write("origin/src/lib.rs", "broken");
     git("commit -qam second");

@@ -150,15 +150,25 @@ fn a_folder_of_other_files_is_not_written_into() {
 fn the_example_spec_runs() {
     let place = Place::new();
     place.run(&format!("run {} --out out", checkout("examples/remove-each-file.toml").display())).ok();
-    assert_eq!(place.rows("out/builds.jsonl"), [json!({"removed": "src/book.rs", "builds": false}), json!({"removed": "tests/ledger.rs", "builds": true})]);
+    assert_eq!(
+        place.rows("out/builds.jsonl"),
+        [json!({"removed": "src/book.rs", "builds": false}), json!({"removed": "tests/ledger.rs", "builds": true})]
+    );
 }
 
 #[test]
 fn every_kind_can_be_listed_and_has_a_schema() {
     let place = Place::new();
-    for (kind, entry) in [("bug-types", "null-element"), ("gates", "builds"), ("toolchains", "cargo"), ("subjects", "commons-lang3"), ("specs", "construct")] {
+    for (kind, entry) in [
+        ("bug-types", "null-element"),
+        ("gates", "builds"),
+        ("toolchains", "cargo"),
+        ("subjects", "commons-lang3"),
+        ("specs", "construct"),
+    ] {
         place.run(&format!("list {kind}")).ok().says(entry);
-        let schema: serde_json::Value = serde_json::from_str(&place.run(&format!("schema {kind}")).ok().stdout).unwrap();
+        let schema: serde_json::Value =
+            serde_json::from_str(&place.run(&format!("schema {kind}")).ok().stdout).unwrap();
         assert_eq!(schema["additionalProperties"], false);
         assert!(schema["required"].as_array().unwrap().contains(&json!("description")));
     }

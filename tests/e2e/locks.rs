@@ -24,7 +24,9 @@ fn a_locked_run_names_what_differs_and_otherwise_repeats_the_first() {
 
     std::fs::remove_file(place.path("ledger/NOTES")).unwrap();
     locked("").ok();
-    let elsewhere = place.run(&format!("{RUN} --out second --lock first/pipeline.lock --any-environment --sandbox host --cache other")).ok();
+    let elsewhere = place
+        .run(&format!("{RUN} --out second --lock first/pipeline.lock --any-environment --sandbox host --cache other"))
+        .ok();
     assert!(!elsewhere.stderr.contains("running the clean suite"), "the pinned baseline was measured again");
     assert_eq!(place.read("second/cases.jsonl"), place.read("first/cases.jsonl"));
 }

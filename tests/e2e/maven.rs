@@ -25,7 +25,10 @@ fn the_example_takes_all_ten_types_and_survives_hostile_edits() {
     let of_type = |name: &str| cases.iter().find(|case| case["bug_type"] == name).unwrap();
     assert_eq!(of_type("missing-hashcode")["location"]["function"], "Product");
     assert_eq!(of_type("null-dereference")["failure"]["kind"], "java.lang.NullPointerException");
-    assert_eq!(of_type("equals-typo")["withheld"].as_array().unwrap().len(), 2 + usize::from(of_type("equals-typo")["rule"] == "misspelt-name"));
+    assert_eq!(
+        of_type("equals-typo")["withheld"].as_array().unwrap().len(),
+        2 + usize::from(of_type("equals-typo")["rule"] == "misspelt-name")
+    );
     let context = place.rows(&format!("all/cases/{}/context.jsonl", text(&cases[0]["id"])));
     assert_eq!(json!(context.len()), cases[0]["context"]["length"]);
     assert_eq!((&context[0]["name"], &context[0]["line"]), (&json!("Product"), &json!(8)));
@@ -37,11 +40,18 @@ fn the_example_takes_all_ten_types_and_survives_hostile_edits() {
     let hostile = [
         ("loop", "while (gap > 0) { }"),
         ("exit", "System.exit(0);"),
-        ("hog", "for (java.util.List<long[]> all = new java.util.ArrayList<>(); gap > 0;) { all.add(new long[1 << 22]); }"),
+        (
+            "hog",
+            "for (java.util.List<long[]> all = new java.util.ArrayList<>(); gap > 0;) { all.add(new long[1 << 22]); }",
+        ),
         ("flood", "while (gap > 0) { System.out.println(new char[9999]); }"),
         ("plain", "total++;"),
     ];
-    let rule = |(name, code)| format!("[[languages.java.rules]]\nname = '{name}'\nmatch.pattern = 'total += gap;'\nrewrite = '{code}'\nexamples = [{{ before = '', after = '' }}]\n");
+    let rule = |(name, code)| {
+        format!(
+            "[[languages.java.rules]]\nname = '{name}'\nmatch.pattern = 'total += gap;'\nrewrite = '{code}'\nexamples = [{{ before = '', after = '' }}]\n"
+        )
+    };
     let rules = hostile.map(rule).concat() + &rule(("honest", "total--;"));
     place.write("lib/bug-types/hostile.toml", format!("description = ''\ncategory = ''\n{rules}"));
     run("--library lib --set bug_types=hostile --set cases=6 --out hostile").exits(1);
@@ -98,15 +108,28 @@ fn a_copy_of_the_code_that_hides_edits_is_noticed() {
 fn a_wrapper_is_used_and_generated_sources_fall_back_to_the_build_tool() {
     let place = Place::new();
     place.copy("examples/warehouse", "warehouse");
-    let wrap = ["-B", "-q", "org.apache.maven.plugins:maven-wrapper-plugin:3.3.2:wrapper", "-Dmaven=3.9.9", "-Dtype=bin"];
+    let wrap =
+        ["-B", "-q", "org.apache.maven.plugins:maven-wrapper-plugin:3.3.2:wrapper", "-Dmaven=3.9.9", "-Dtype=bin"];
     let repository = format!("-Dmaven.repo.local={}", place.path("repository").display());
     finish(bare("mvn").args(wrap).arg(repository).current_dir(place.path("warehouse"))).ok();
-    let auto_value = |artifact| format!("<dependency><groupId>com.google.auto.value</groupId><artifactId>{artifact}</artifactId><version>1.10.4</version></dependency>");
-    place.replace("warehouse/pom.xml", "<dependencies>", &format!("<dependencies>{}{}", auto_value("auto-value"), auto_value("auto-value-annotations")));
-    let generated = "package example.warehouse;\n@com.google.auto.value.AutoValue\nabstract class Bin { abstract int row(); }\n";
+    let auto_value = |artifact| {
+        format!(
+            "<dependency><groupId>com.google.auto.value</groupId><artifactId>{artifact}</artifactId><version>1.10.4</version></dependency>"
+        )
+    };
+    place.replace(
+        "warehouse/pom.xml",
+        "<dependencies>",
+        &format!("<dependencies>{}{}", auto_value("auto-value"), auto_value("auto-value-annotations")),
+    );
+    let generated =
+        "package example.warehouse;\n@com.google.auto.value.AutoValue\nabstract class Bin { abstract int row(); }\n";
     place.write("warehouse/src/main/java/example/warehouse/Bin.java", generated);
 
-    let line = format!("run construct --set subject=warehouse --set cases=1 --set bug_types=equals-typo --out out {}", in_docker());
+    let line = format!(
+        "run construct --set subject=warehouse --set cases=1 --set bug_types=equals-typo --out out {}",
+        in_docker()
+    );
     place.run(&line).ok().says("an annotation processor generates sources").says("runs its build tool");
     assert_eq!(place.rows("out/cases.jsonl")[0]["replay"][1], "mvnw");
 }

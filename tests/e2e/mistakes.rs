@@ -6,7 +6,8 @@ use crate::support::{Place, finish};
 #[track_caller]
 fn check(spec: &str, line: usize, help: &str) {
     let place = Place::new();
-    let first = format!("steps.first = {{ uses = 'command', with.run = ['touch', '{}'] }}", place.path("ran").display());
+    let first =
+        format!("steps.first = {{ uses = 'command', with.run = ['touch', '{}'] }}", place.path("ran").display());
     place.write("s.toml", format!("description = ''\n{spec}\n{first}"));
     for command in ["run s.toml --sandbox host", "check s.toml"] {
         place.run(command).exits(2).says(&format!("s.toml:{line}:")).says(help);
@@ -25,7 +26,11 @@ fn misspelt_keys() {
 fn unknown_names() {
     check("steps.a.uses = 'comand'", 2, "did you mean `command`?");
     check("steps.a.value = '''\n\n{{ frist.stdout }}'''", 4, "did you mean `first`?");
-    check("params.cases = { description = '', default = 1 }\nsteps.a.value = '{{ params.case }}'", 3, "did you mean `cases`?");
+    check(
+        "params.cases = { description = '', default = 1 }\nsteps.a.value = '{{ params.case }}'",
+        3,
+        "did you mean `cases`?",
+    );
     check("steps.a.gates = ['bulids']", 2, "did you mean `builds`?");
     check("include = ['flows/injetc.toml']", 2, "did you mean `flows/inject.toml`?");
     check("pools.model = 1\nsteps.a = { value = 1, pool = 'modle' }", 3, "did you mean `model`?");
@@ -87,7 +92,9 @@ fn an_unfit_machine_exits_with_3_and_the_remedy() {
     let place = Place::new();
     let mut no_engine = place.command("run quickstart");
     finish(no_engine.args(["--sandbox", "docker"])).exits(3).says("start Docker");
-    finish(place.command("run quickstart --sandbox bubblewrap").env("PATH", place.path("none"))).exits(3).says("install the package");
+    finish(place.command("run quickstart --sandbox bubblewrap").env("PATH", place.path("none")))
+        .exits(3)
+        .says("install the package");
 
     let cargo = std::fs::read_to_string(crate::support::checkout("specs/toolchains/cargo.toml")).unwrap();
     place.write("lib/toolchains/cargo.toml", cargo.replace("[\"cc\",", "[\"no-such-cc\","));

@@ -4,7 +4,10 @@ use crate::support::{Place, in_docker};
 
 fn check(subject: &str, cases: usize, least_types: usize) {
     let (place, docker) = (Place::new(), in_docker());
-    place.run(&format!("run construct --set subject={subject} --set cases={cases} --out out {docker}")).ok().says("has a resident runner");
+    place
+        .run(&format!("run construct --set subject={subject} --set cases={cases} --out out {docker}"))
+        .ok()
+        .says("has a resident runner");
     assert!(place.json("out/run.json")["bug_types"].as_object().unwrap().len() >= least_types);
     place.run(&format!("verify out --sample 4 {docker}")).ok().says("4 of 4");
 }

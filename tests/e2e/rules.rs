@@ -33,7 +33,12 @@ fn a_failing_example_says_how_the_rule_is_wrong() {
     check("^<$", "^[<>]$", 9, "should leave alone");
     check("with = \"<=\"", "with = \"!=\"", 8, "rewrites this example wrongly");
     check("with = \"<=\"", "with = \"<)\"", 8, "does not parse");
-    check("[[languages.java.rules]]", "languages.java.shape = [{ adds.kind = 'null_literal' }]\n[[languages.java.rules]]", 9, "fits no `shape`");
+    check(
+        "[[languages.java.rules]]",
+        "languages.java.shape = [{ adds.kind = 'null_literal' }]\n[[languages.java.rules]]",
+        9,
+        "fits no `shape`",
+    );
 }
 
 #[test]

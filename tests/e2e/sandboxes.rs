@@ -64,7 +64,10 @@ impl Sleeper {
     }
 
     fn is_running(&self) -> bool {
-        let lines = std::fs::read_dir("/proc").unwrap().flatten().filter_map(|it| std::fs::read(it.path().join("cmdline")).ok());
+        let lines = std::fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .filter_map(|it| std::fs::read(it.path().join("cmdline")).ok());
         lines.into_iter().any(|line| line == format!("sleep\0{}\0", self.0).as_bytes())
     }
 }
@@ -186,9 +189,18 @@ fn a_missing_image_is_pulled() {
     let place = with_script("echo pulled");
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let storage = place.path("registry").display().to_string();
-    place.write("registry.yml", format!("version: 0.1\nstorage: {{filesystem: {{rootdirectory: {storage}}}}}\nhttp: {{addr: '127.0.0.1:{port}'}}"));
+    place.write(
+        "registry.yml",
+        format!(
+            "version: 0.1\nstorage: {{filesystem: {{rootdirectory: {storage}}}}}\nhttp: {{addr: '127.0.0.1:{port}'}}"
+        ),
+    );
     let mut registry = bare("docker-registry");
-    registry.arg("serve").arg(place.path("registry.yml")).stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null());
+    registry
+        .arg("serve")
+        .arg(place.path("registry.yml"))
+        .stdout(std::process::Stdio::null())
+        .stderr(std::process::Stdio::null());
     let _registry = Stopped(registry.spawn().unwrap());
     wait_until("the registry listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
 

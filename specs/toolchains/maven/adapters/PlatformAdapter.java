@@ -1,6 +1,12 @@
 package pipeline.adapters;
 
+import java.lang.reflect.Method;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
 import java.util.Optional;
+import org.junit.platform.engine.DiscoverySelector;
 import org.junit.platform.engine.FilterResult;
 import org.junit.platform.engine.TestExecutionResult;
 import org.junit.platform.engine.TestSource;
@@ -22,7 +28,7 @@ public final class PlatformAdapter implements Adapter {
     @Override
     public void run(Class<?> testClass, String method, Answer answer) {
         LauncherDiscoveryRequestBuilder request =
-                LauncherDiscoveryRequestBuilder.request().selectors(DiscoverySelectors.selectClass(testClass));
+                LauncherDiscoveryRequestBuilder.request().selectors(selectors(testClass, method));
         if (method != null) {
             // Surefire does not find a method of a nested class by this name, so neither do we.
             PostDiscoveryFilter named = test -> FilterResult.includedIf(methodOf(test.getSource())
@@ -44,6 +50,17 @@ public final class PlatformAdapter implements Adapter {
                 }
             }
         });
+    }
+
+    /** Discovering a large class takes longer than one of its tests, so Jupiter's are selected directly. */
+    private static List<DiscoverySelector> selectors(Class<?> testClass, String method) {
+        List<DiscoverySelector> selectors = new ArrayList<>();
+        for (Method each : method == null ? new Method[0] : testClass.getDeclaredMethods()) {
+            if (each.getName().equals(method) && Arrays.toString(each.getAnnotations()).contains("@org.junit.jupiter")) {
+                selectors.add(DiscoverySelectors.selectMethod(testClass, each));
+            }
+        }
+        return selectors.isEmpty() ? Collections.singletonList(DiscoverySelectors.selectClass(testClass)) : selectors;
     }
 
     private static Optional<MethodSource> methodOf(Optional<TestSource> source) {

@@ -18,8 +18,7 @@ public final class Check {
         require(projects.stream().anyMatch(Project::runsTests), "no module was seen to run tests with Surefire");
         for (Project project : projects) {
             if (project.runsTests() && !Project.filesUnder(Paths.get(project.text("test.output")), ".class").isEmpty()) {
-                require(!Project.filesUnder(Frameworks.adapterFolder(project), ".class").isEmpty(),
-                        "its tests use neither JUnit 4 nor the JUnit Platform");
+                require(Files.exists(Frameworks.harness(project)), "its tests use neither JUnit 4 nor the JUnit Platform");
             }
             if (!project.text("main.output").isEmpty()) {
                 checkCompiler(project);

@@ -6,24 +6,44 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
+import java.util.jar.JarEntry;
+import java.util.jar.JarOutputStream;
 import java.util.stream.Collectors;
 import javax.tools.ToolProvider;
 
 /** Works out which test framework Surefire would use for a module, and compiles our adapter for it. */
 public final class Frameworks {
+    private static final Path RUNNER = Project.OWN.resolve("runner");
+
     private Frameworks() {
     }
 
     public static void main(String[] arguments) throws IOException {
         for (Project project : Project.loadAll(arguments[0])) {
             if (project.runsTests() && adapter(project) != null) {
-                ToolProvider.getSystemJavaCompiler().run(null, null, null, "-nowarn", "-proc:none",
-                        "-cp", join(libraries(project)),
-                        "-d", Files.createDirectories(adapterFolder(project)).toString(),
+                Path classes = Files.createTempDirectory("adapter");
+                List<Path> classPath = libraries(project);
+                classPath.add(RUNNER);
+                int status = ToolProvider.getSystemJavaCompiler().run(null, null, null, "-nowarn", "-proc:none",
+                        "-cp", join(classPath), "-d", classes.toString(),
                         Paths.get(arguments[1], adapter(project) + ".java").toString());
+                if (status == 0) {
+                    pack(harness(project), RUNNER, classes);
+                }
+            }
+        }
+    }
+
+    /** The JVM archives classes only from jars. */
+    private static void pack(Path jar, Path... folders) throws IOException {
+        try (JarOutputStream out = new JarOutputStream(Files.newOutputStream(jar))) {
+            for (Path folder : folders) {
+                for (Path file : Project.filesUnder(folder, ".class")) {
+                    out.putNextEntry(new JarEntry(folder.relativize(file).toString()));
+                    Files.copy(file, out);
+                }
             }
         }
     }
@@ -40,8 +60,9 @@ public final class Frameworks {
         return junit4 && !version(classPath, "testng").isPresent() ? "JUnit4Adapter" : null;
     }
 
-    static Path adapterFolder(Project project) {
-        return Project.OWN.resolve("adapters").resolve(project.name);
+    /** Our classes with the module's adapter. */
+    static Path harness(Project project) {
+        return Project.OWN.resolve(project.name + ".jar");
     }
 
     /** The project's own folders of classes, which are loaded anew for each test. */
@@ -64,7 +85,7 @@ public final class Frameworks {
                 add(jars, project.repository.resolve("org/junit/vintage/junit-vintage-engine"), jupiter);
             }
         }
-        jars.addAll(Arrays.asList(Project.OWN.resolve("runner"), adapterFolder(project)));
+        jars.add(harness(project));
         return jars;
     }
 

@@ -33,7 +33,7 @@ public final class Harness {
     private Harness() {
     }
 
-    /** The arguments are the adapter, then the folders to load anew; with none, they are on the class path. */
+    /** The arguments are the adapter, then the project's folders of classes. */
     public static void main(String[] arguments) throws IOException, ReflectiveOperationException {
         BufferedReader requests = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         List<URL> folders = new ArrayList<>();
@@ -68,8 +68,7 @@ public final class Harness {
         Answer answer = new Answer(name[0]);
         long started = System.nanoTime();
         ClassLoader own = Harness.class.getClassLoader();
-        try (ProjectFirst project = new ProjectFirst(folders, own)) {
-            ClassLoader loader = folders.isEmpty() ? own : project;
+        try (ProjectFirst loader = new ProjectFirst(folders, own)) {
             Thread.currentThread().setContextClassLoader(loader);
             adapter.run(Class.forName(name[0], false, loader), name.length > 1 ? name[1] : null, answer);
         } catch (ClassNotFoundException | LinkageError | RuntimeException error) {

@@ -34,7 +34,8 @@ public final class Server {
             String[] fields = request.split("\t");
             String answer = fields[0].equals("build")
                     ? server.build(Arrays.asList(fields).subList(1, fields.length))
-                    : server.test(fields[4], fields[1].equals("fresh"), Long.parseLong(fields[2]), Long.parseLong(fields[3]));
+                    : server.test(fields[4], fields[1].equals("fresh"),
+                            Long.parseLong(fields[2]), Long.parseLong(fields[3]));
             System.out.write((answer + "\n").getBytes(StandardCharsets.UTF_8));
             System.out.flush();
         }
@@ -67,7 +68,7 @@ public final class Server {
         if (fresh) {
             TestProcess process = new TestProcess(project, true, scratch);
             String answer = process.run(test, limitMillis, outputLimit);
-            process.stop();
+            process.finish();
             return answer;
         }
         if (!warm.containsKey(project) || !warm.get(project).isUsable()) {

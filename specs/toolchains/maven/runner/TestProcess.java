@@ -26,13 +26,16 @@ final class TestProcess {
     private static final int MOST_RUNS = 1500;
 
     private final Process process;
+    private final boolean archiving;
     private final BlockingQueue<String> lines = new LinkedBlockingQueue<>();
     private final StringBuffer stray = new StringBuffer();
     private boolean ready;
     private int runs;
 
-    /** With `fresh`, the project is on the class path itself, so the JVM is good for one run. */
+    /** The first `fresh` JVM of a module archives the libraries' classes, which halves the start of later ones. */
     TestProcess(Project project, boolean fresh, String scratch) throws IOException {
+        Path archive = Project.OWN.resolve(project.name + ".jsa");
+        archiving = fresh && !Files.exists(archive);
         List<String> given = split(project.text("run.arguments"));
         List<String> command = new ArrayList<>(Arrays.asList(
                 Paths.get(System.getProperty("java.home"), "bin", "java").toString(),
@@ -41,18 +44,18 @@ final class TestProcess {
         if (given.stream().noneMatch(argument -> argument.matches("-XX:\\+Use.*GC"))) {
             command.add("-XX:+UseSerialGC");
         }
+        if (archiving || Files.exists(archive)) {
+            command.addAll(Arrays.asList("-XX:+IgnoreUnrecognizedVMOptions", "-Xshare:auto",
+                    (archiving ? "-XX:ArchiveClassesAtExit=" : "-XX:SharedArchiveFile=") + archive));
+        }
         command.addAll(given);
         project.withPrefix("run.property.").forEach((name, value) -> command.add("-D" + name + "=" + value));
-        List<Path> classPath = fresh ? Frameworks.folders(project) : new ArrayList<>();
-        classPath.addAll(Frameworks.libraries(project));
         command.addAll(Arrays.asList(Harness.class.getName(), "pipeline.adapters." + Frameworks.adapter(project)));
-        if (!fresh) {
-            Frameworks.folders(project).forEach(folder -> command.add(folder.toString()));
-        }
+        Frameworks.folders(project).forEach(folder -> command.add(folder.toString()));
         ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
         builder.directory(Files.createDirectories(Paths.get(project.text("run.folder"))).toFile());
         builder.environment().putAll(project.withPrefix("run.variable."));
-        builder.environment().put("CLASSPATH", Frameworks.join(classPath));
+        builder.environment().put("CLASSPATH", Frameworks.join(Frameworks.libraries(project)));
         process = builder.start();
         Thread reader = new Thread(this::read);
         reader.setDaemon(true);
@@ -124,6 +127,15 @@ final class TestProcess {
             return ENDED;
         }
         return lines.poll(limitMillis, TimeUnit.MILLISECONDS);
+    }
+
+    /** Lets a JVM that is still fit write its archive first. */
+    void finish() throws IOException, InterruptedException {
+        if (archiving && process.isAlive()) {
+            process.getOutputStream().close();
+            process.waitFor(START_MILLIS, TimeUnit.MILLISECONDS);
+        }
+        stop();
     }
 
     int stop() throws InterruptedException {
