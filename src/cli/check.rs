@@ -42,6 +42,12 @@ impl Check {
     }
 
     fn check(&self, path: &Path) -> Result<()> {
+        // What a language includes has no meaning without it.
+        if let Some(language) = path.parent().map(|folder| folder.with_extension("toml"))
+            && kind_by_folder(&language) == Some(Kind::Languages)
+        {
+            return self.check(&language);
+        }
         let catalog = Catalog::new(Library::new(Some(path), &self.libraries.folders)?);
         let Catalog { library, languages, .. } = &catalog;
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -52,7 +58,7 @@ impl Check {
             Kind::BugTypes => BugType::compile(&source, library, languages)?.check_examples().into_result()?,
             Kind::Transforms => Transform::compile(&source, library, languages)?.check_examples().into_result()?,
             Kind::Toolchains => drop(Toolchain::compile(&source, &Table::new(), library, languages)?),
-            Kind::Languages => drop(Language::compile(&source)?),
+            Kind::Languages => drop(Language::compile(&source, library)?),
             Kind::Subjects => drop(subject::read(&source, library)?),
         }
         Ok(())

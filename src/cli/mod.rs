@@ -171,8 +171,10 @@ fn note(text: &str) {
 fn columns(rows: &[Vec<String>], indent: &str) -> String {
     let width = |column: usize| rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0);
     let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
-    let line =
-        |row: &Vec<String>| row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
+    let line = |row: &Vec<String>| {
+        let pad = |(cell, width): (&String, &usize)| format!("{cell}{}  ", " ".repeat(width - cell.chars().count()));
+        row.iter().zip(&widths).map(pad).collect::<String>()
+    };
     rows.iter().map(|row| format!("{indent}{}\n", line(row).trim_end())).collect()
 }
 

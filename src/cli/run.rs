@@ -69,7 +69,8 @@ impl Run {
             Engine::new(&plan, self.machinery.jobs(), Arc::new(Dispatcher::new(run.clone())), progress.clone());
         let work = async { crate::template::to_json(&engine.run(&plan).await?) };
         let result = interruptible(&run.services.workshop, work).await;
-        let (steps, shortfalls) = (progress.finish(), engine.shortfalls());
+        let (steps, mut shortfalls) = (progress.finish(), engine.shortfalls());
+        shortfalls.quotas.append(&mut run.folder.findings().shortfalls);
         let (status, exit) = match &result {
             Ok(None) => (Status::Interrupted, Exit::Interrupted),
             Ok(_) if shortfalls.errors.is_empty() && shortfalls.quotas.is_empty() => (Status::Done, Exit::Done),
@@ -193,6 +194,7 @@ fn summarize(spec: &Spec, plan: &Plan, run: &steps::Run, status: Status, shortfa
         funnel: findings.funnel,
         rejections: findings.rejections,
         bug_types: findings.bug_types,
+        transforms: findings.transforms,
         subjects: findings.subjects,
         shortfalls: shortfalls.quotas,
         errors: shortfalls.errors.into_iter().map(|(item, error)| ItemError { item, error }).collect(),

@@ -43,7 +43,7 @@ impl Show {
         let patch = self.dir.join(patch);
         say(&format!("{}\n{}", columns(&facts(&row), ""), String::from_utf8_lossy(&std::fs::read(&patch)?)));
         say(&self.gates(&patch.with_file_name("gates.json"))?);
-        say(&self.steps(row["id"].as_str().unwrap_or_default())?);
+        say(&self.steps(&row)?);
         Ok(Exit::Done)
     }
 
@@ -84,11 +84,12 @@ impl Show {
         Ok(format!("\nGates\n{}{}", columns(&rows.collect::<Vec<_>>(), "  "), last_log.unwrap_or_default()))
     }
 
-    fn steps(&self, id: &str) -> Result<String> {
-        let (mut rows, key) = (Vec::new(), format!("[{id}]/"));
+    fn steps(&self, row: &Json) -> Result<String> {
+        let keys = ["id", "lineage"].map(|name| format!("[{}]/", row[name].as_str().unwrap_or_default()));
+        let mut rows = Vec::new();
         // A killed run can leave its last line unfinished.
         for entry in read_lines::<Entry>(&self.dir.join(record::STEPS)).into_iter().flatten().flatten() {
-            if let Some((_, step)) = entry.step.split_once(&key) {
+            if let Some((_, step)) = keys.iter().find_map(|key| entry.step.split_once(key)) {
                 let what = entry
                     .why
                     .map_or("from the cache".to_owned(), |why| format!("ran for {:.2} s; {why}", entry.seconds));

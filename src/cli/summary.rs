@@ -1,7 +1,7 @@
 //! A run's summary as text, for the end of `run` and for `show`.
 
 use super::columns;
-use crate::record::summary::{Status, Summary};
+use crate::record::summary::{Status, Summary, Variety};
 
 const MOST_LISTED: usize = 10;
 
@@ -23,7 +23,11 @@ pub fn render(summary: &Summary) -> String {
         "Rejected",
         summary.rejections.iter().map(|it| vec![count(it.count), it.gate.clone(), it.reason.clone()]).collect(),
     );
-    section("Cases", summary.bug_types.iter().map(|(name, it)| vec![count(*it), name.clone()]).collect());
+    let variety = |(name, it): (&String, &Variety)| {
+        vec![count(it.cases), name.clone(), format!("{} injections at {} sites", it.lineages, it.sites)]
+    };
+    section("Cases", summary.bug_types.iter().map(variety).collect());
+    section("Transforms", summary.transforms.iter().map(|(name, it)| vec![count(*it), name.clone()]).collect());
     section("Quotas not met", summary.shortfalls.iter().map(|it| vec![it.clone()]).collect());
     let errors = summary
         .errors
@@ -37,7 +41,10 @@ pub fn render(summary: &Summary) -> String {
     if !summary.output.is_null() {
         let output = serde_json::to_string_pretty(&summary.output).unwrap_or_default();
         let more = output.lines().nth(40).map(|_| "... (the rest is in run.json)");
-        section("Output", output.lines().take(40).chain(more).map(|line| vec![line.to_owned()]).collect());
+        section(
+            "Output",
+            output.lines().take(40).chain(more).map(|line| vec![line.chars().take(160).collect()]).collect(),
+        );
     }
     let status = match summary.status {
         Status::Done => "Done",

@@ -1,13 +1,14 @@
 //! Runs a step for each item of its lists, in parallel, and gives rows in the order of the lists.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use anyhow::Result;
 use futures::stream::{FuturesUnordered, StreamExt};
+use serde::Deserialize;
 
 use super::quota::Quota;
 use super::{Engine, Observer, is_fatal};
-use crate::plan::{Each, Step};
+use crate::plan::{Each, Step, Until};
 use crate::spec::{Mistakes, Table};
 use crate::template::{Scope, Value, table};
 
@@ -47,16 +48,39 @@ impl<'a> Matrix<'a> {
         (keys.join(","), Value::from_pairs(values))
     }
 
-    fn groups(&self, each: &Each, scope: &Scope) -> Result<Vec<VecDeque<usize>>> {
-        let Some(spread) = each.until.as_ref().and_then(|until| until.spread.as_ref()) else {
-            return Ok(vec![(0..self.size).collect()]);
+    /// How many results are wanted, and the quota that picks the items.
+    fn quota(&self, until: Option<&Until>, scope: &Scope) -> Result<(usize, Quota)> {
+        let Some(until) = until else {
+            return Ok((self.size, Quota::new(self.size, [((0..self.size).collect(), self.size)])));
         };
+        let count = until.count.eval(scope)?;
+        let by_group = Table::<usize>::deserialize(count.clone()).ok().filter(|_| until.spread.is_some());
+        let wanted = by_group.as_ref().map_or_else(|| until.count.count(scope), |it| Ok(it.values().sum()))?;
         let mut groups: Table<VecDeque<usize>> = Table::new();
         for index in 0..self.size {
-            groups.entry(spread.text(&scope.with_all(self.item(index).1))?).or_default().push_back(index);
+            let name = until.spread.as_ref().map(|it| it.text(&scope.with_all(self.item(index).1))).transpose()?;
+            groups.entry(name.unwrap_or_default()).or_default().push_back(index);
         }
-        Ok(groups.into_values().collect())
+        let most = |name: &str| by_group.as_ref().map_or(wanted, |it| it.get(name).copied().unwrap_or(0));
+        Ok((wanted, Quota::new(wanted, groups.into_iter().map(|(name, items)| (items, most(&name))))))
     }
+}
+
+/// What a finished item means for the quota.
+enum Standing {
+    /// With its `distinct` value, if the quota has one.
+    Counts(Option<String>),
+    DoesNotCount,
+    /// It holds its slot, so that a rerun ends with the same rows as an unbroken run.
+    InError,
+}
+
+fn standing(until: Option<&Until>, scope: &Scope) -> Result<Standing> {
+    let Some(until) = until else { return Ok(Standing::Counts(None)) };
+    Ok(match until.when.as_ref().map_or(Ok(true), |when| when.is_true(scope))? {
+        true => Standing::Counts(until.distinct.as_ref().map(|it| it.text(scope)).transpose()?),
+        false => Standing::DoesNotCount,
+    })
 }
 
 impl Engine {
@@ -69,8 +93,8 @@ impl Engine {
         observer: Option<&dyn Observer>,
     ) -> Result<Value> {
         let matrix = Matrix::new(step, each, scope)?;
-        let wanted = each.until.as_ref().map_or(Ok(matrix.size), |until| until.count.count(scope))?;
-        let mut quota = Quota::new(wanted, matrix.groups(each, scope)?);
+        let (wanted, mut quota) = matrix.quota(each.until.as_ref(), scope)?;
+        let mut firsts: HashMap<String, (usize, usize)> = HashMap::new();
         let (mut running, mut rows, mut counted) = (FuturesUnordered::new(), BTreeMap::new(), 0);
         loop {
             while running.len() < self.window
@@ -84,10 +108,19 @@ impl Engine {
             let (row, counts) = row?;
             rows.insert(index, row);
             match counts {
-                Some(true) => counted += 1,
-                Some(false) => quota.release(group),
-                // An item in error holds its slot, so that a rerun ends with the same rows as an unbroken run.
-                None => {}
+                Standing::Counts(None) => counted += 1,
+                Standing::Counts(Some(value)) => match firsts.get_mut(&value) {
+                    // The later in the list gives way, whichever finished first.
+                    Some(first) => {
+                        quota.release(std::mem::replace(first, (*first).min((index, group))).max((index, group)).1)
+                    }
+                    None => {
+                        firsts.insert(value, (index, group));
+                        counted += 1;
+                    }
+                },
+                Standing::DoesNotCount => quota.release(group),
+                Standing::InError => {}
             }
         }
         if counted < wanted && each.until.as_ref().is_some_and(|until| until.required) {
@@ -101,7 +134,6 @@ impl Engine {
         Ok(rows.into_values().collect())
     }
 
-    /// One item's row, and whether it counts towards the quota; none if it ended in error.
     async fn row(
         &self,
         step: &Step,
@@ -110,20 +142,19 @@ impl Engine {
         path: &str,
         key: String,
         item: Value,
-    ) -> Result<(Value, Option<bool>)> {
+    ) -> Result<(Value, Standing)> {
         let (path, scope) = (format!("{path}[{key}]"), scope.with_all(item.clone()));
-        let when = each.until.as_ref().and_then(|until| until.when.as_ref());
-        let outcome = self.item(step, &scope, &path).await.and_then(|result| {
-            Ok((when.map_or(Ok(true), |when| when.is_true(&scope.with("result", &result)))?, result))
-        });
+        let outcome = self.item(step, &scope, &path).await;
+        let outcome =
+            outcome.and_then(|result| Ok((standing(each.until.as_ref(), &scope.with("result", &result))?, result)));
         let (status, result, error, counts) = match outcome {
-            Ok((counts, result)) => ("ok", result, None, Some(counts)),
+            Ok((counts, result)) => ("ok", result, None, counts),
             Err(error) if is_fatal(&error) => return Err(error),
             Err(error) => {
                 let error = format!("{error:#}");
                 tracing::error!("{path}: {error}");
                 self.shortfalls.lock().expect("not poisoned").errors.push((path, error.clone()));
-                ("error", Value::from(()), Some(error), None)
+                ("error", Value::from(()), Some(error), Standing::InError)
             }
         };
         let row = [

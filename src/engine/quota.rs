@@ -9,19 +9,27 @@ pub struct Quota {
     wanted: usize,
     taken: usize,
     groups: Vec<Group>,
-    /// The groups that still have items, as (slots taken, group).
+    /// The groups that can give more, as (slots taken, group).
     open: BTreeSet<(usize, usize)>,
 }
 
 struct Group {
     waiting: VecDeque<usize>,
+    most: usize,
     taken: usize,
 }
 
+impl Group {
+    fn is_open(&self) -> bool {
+        !self.waiting.is_empty() && self.taken < self.most
+    }
+}
+
 impl Quota {
-    pub fn new(wanted: usize, groups: impl IntoIterator<Item = VecDeque<usize>>) -> Quota {
-        let groups: Vec<Group> = groups.into_iter().map(|waiting| Group { waiting, taken: 0 }).collect();
-        let open = (0..groups.len()).filter(|group| !groups[*group].waiting.is_empty()).map(|it| (0, it)).collect();
+    /// Each group comes with the most that it may give.
+    pub fn new(wanted: usize, groups: impl IntoIterator<Item = (VecDeque<usize>, usize)>) -> Quota {
+        let groups: Vec<Group> = groups.into_iter().map(|(waiting, most)| Group { waiting, most, taken: 0 }).collect();
+        let open = (0..groups.len()).filter(|group| groups[*group].is_open()).map(|it| (0, it)).collect();
         Quota { wanted, taken: 0, groups, open }
     }
 
@@ -43,7 +51,7 @@ impl Quota {
         self.open.remove(&(group.taken, index));
         self.taken = self.taken + taken - group.taken;
         group.taken = taken;
-        if !group.waiting.is_empty() {
+        if group.is_open() {
             self.open.insert((taken, index));
         }
     }
@@ -57,7 +65,7 @@ mod tests {
 
     /// The items that run when up to `window` are under way and they finish in the order that `luck` gives.
     fn run(items: &[(usize, bool)], wanted: usize, window: usize, luck: &[usize]) -> BTreeSet<usize> {
-        let members = |group| (0..items.len()).filter(|item| items[*item].0 == group).collect();
+        let members = |group| ((0..items.len()).filter(|item| items[*item].0 == group).collect(), wanted);
         let mut quota = Quota::new(wanted, (0..4).map(members));
         let (mut running, mut finished) = (Vec::new(), BTreeSet::new());
         loop {

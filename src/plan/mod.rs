@@ -60,6 +60,7 @@ pub struct Until {
     pub count: Expr,
     pub when: Option<Expr>,
     pub spread: Option<Expr>,
+    pub distinct: Option<Expr>,
     pub required: bool,
 }
 

@@ -54,7 +54,14 @@ impl Templates<'_> {
         let lists = step.each.iter().map(list).collect();
         let at = at.at("until");
         let until = step.until.as_ref().map(|until| Until {
-            count: self.typed::<usize>(&until.count, at.at("count"), &[]),
+            count: match until.count.is_object() {
+                true => self.typed::<Table<usize>>(&until.count, at.at("count"), &[]),
+                false => self.typed::<usize>(&until.count, at.at("count"), &[]),
+            },
+            distinct: until
+                .distinct
+                .as_ref()
+                .map(|it| self.compile(it, at.at("distinct"), &[items, &["result"]].concat())),
             when: self.condition(&until.when, at.at("when"), &[items, &["result"]].concat()),
             spread: until.spread.as_ref().map(|spread| self.compile(spread, at.at("spread"), items)),
             required: until.required.unwrap_or(true),

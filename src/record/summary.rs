@@ -30,7 +30,8 @@ pub struct Summary {
     pub counts: Counts,
     pub funnel: Table<usize>,
     pub rejections: Vec<Rejections>,
-    pub bug_types: BTreeMap<String, usize>,
+    pub bug_types: BTreeMap<String, Variety>,
+    pub transforms: BTreeMap<String, usize>,
     pub subjects: BTreeMap<String, SubjectSummary>,
     pub shortfalls: Vec<String>,
     pub errors: Vec<ItemError>,
@@ -71,6 +72,16 @@ pub struct Rejections {
     pub count: usize,
 }
 
+/// How many different things the cases of one bug type are.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Variety {
+    pub cases: usize,
+    /// Different injections.
+    pub lineages: usize,
+    /// Different places in the clean code.
+    pub sites: usize,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct ItemError {
     pub item: String,
@@ -96,8 +107,11 @@ pub struct Findings {
     pub rejected: usize,
     pub funnel: Table<usize>,
     pub rejections: Vec<Rejections>,
-    pub bug_types: BTreeMap<String, usize>,
+    pub bug_types: BTreeMap<String, Variety>,
+    pub transforms: BTreeMap<String, usize>,
     pub subjects: BTreeMap<String, SubjectSummary>,
+    /// Quotas that a step found it cannot fill.
+    pub shortfalls: Vec<String>,
 }
 
 impl Summary {

@@ -86,12 +86,14 @@ pub struct Step {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Until {
-    /// How many results are wanted.
+    /// How many results are wanted, or with `spread`, a table of how many from each group.
     pub count: Json,
     /// Whether `result` counts. By default every result does.
     pub when: Option<Json>,
     /// An item's group. The quota is shared evenly by the groups that still have items.
     pub spread: Option<Json>,
+    /// A value of `result`. Of the results that share it, only the first in the list counts.
+    pub distinct: Option<Json>,
     /// Whether the run falls short when the quota is not met. True by default.
     pub required: Option<bool>,
 }

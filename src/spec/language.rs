@@ -32,6 +32,9 @@ pub struct LanguageFile {
     pub api: Api,
     pub variables: Variables,
     pub trace: Trace,
+    /// Files of further matchers, facts and helpers, by their path in `languages/` without `.toml`.
+    #[serde(default)]
+    pub include: Vec<String>,
     /// Matchers that any rule can name with `matches`.
     #[serde(default)]
     pub matchers: Table<Matcher>,
@@ -39,6 +42,21 @@ pub struct LanguageFile {
     #[serde(default)]
     pub facts: Table,
     /// Functions that any rule can call.
+    #[serde(default)]
+    pub helpers: Table<Helper>,
+}
+
+/// A file that a language includes.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Vocabulary {
+    /// What the file holds, in a sentence.
+    #[serde(rename = "description")]
+    _description: String,
+    #[serde(default)]
+    pub matchers: Table<Matcher>,
+    #[serde(default)]
+    pub facts: Table,
     #[serde(default)]
     pub helpers: Table<Helper>,
 }

@@ -62,4 +62,6 @@ pub struct Example {
     pub after: Option<String>,
     /// For a transform: what stood between the marks before the bug.
     pub clean: Option<String>,
+    /// For a transform: the code above the marks that the bug deleted.
+    pub lost: Option<String>,
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{Handle, Run, Step, in_background};
 use crate::record::case::{Case, GateRecord};
-use crate::record::summary::Rejections;
+use crate::record::summary::{Rejections, Variety};
 use crate::record::{self, CASES, REJECTED};
 use crate::spec::{Json, Table};
 use crate::store::{patch, scratch};
@@ -34,6 +34,9 @@ struct Candidate {
     tree: String,
     /// The result of a list of gates.
     verdict: Verdict,
+    /// For `share`.
+    #[serde(default, rename = "cell")]
+    _cell: Json,
     /// Written for a case and for a rejection alike.
     fields: Table,
     /// Written for a case only.
@@ -65,6 +68,7 @@ impl Step for Benchmark {
 
     async fn run(mut self, run: Arc<Run>) -> Result<Written> {
         in_background(move || {
+            self.refuse_duplicates();
             self.candidates.sort_by(|a, b| a.id.cmp(&b.id));
             if let Some(pair) = self.candidates.windows(2).find(|pair| pair[0].id == pair[1].id) {
                 anyhow::bail!("two candidates have the id `{}`", pair[0].id);
@@ -75,8 +79,9 @@ impl Step for Benchmark {
             let mut findings = run.folder.findings();
             (findings.cases, findings.rejected) = (cases.len(), rejected.len());
             (findings.funnel, findings.rejections) = (self.funnel(), rejections(&rejected));
-            for bug_type in cases.iter().filter_map(|it| it.fields.get("bug_type")?.as_str()) {
-                *findings.bug_types.entry(bug_type.to_owned()).or_default() += 1;
+            findings.bug_types = tally(&cases);
+            for name in cases.iter().filter_map(|it| it.case.as_ref()?.get("transforms")?.as_array()).flatten() {
+                *findings.transforms.entry(name.as_str().unwrap_or_default().to_owned()).or_default() += 1;
             }
             Ok(Written { cases: cases.len(), rejected: rejected.len() })
         })
@@ -85,6 +90,17 @@ impl Step for Benchmark {
 }
 
 impl Benchmark {
+    /// The first in the list stays, as it does for `until.distinct`.
+    fn refuse_duplicates(&mut self) {
+        let mut trees = HashSet::new();
+        for Candidate { tree, verdict, .. } in self.candidates.iter_mut().filter(|it| it.verdict.ok) {
+            if !trees.insert(tree) {
+                (verdict.ok, verdict.gate) = (false, Some("distinct".into()));
+                verdict.reason = Some("has the same patch as another case".into());
+            }
+        }
+    }
+
     fn funnel(&self) -> Table<usize> {
         let mut funnel = Table::from([("sites".to_owned(), self.sites), ("tried".to_owned(), self.candidates.len())]);
         for gate in self.candidates.iter().flat_map(|it| &it.verdict.gates) {
@@ -95,6 +111,25 @@ impl Benchmark {
         funnel.insert("accepted".into(), self.candidates.iter().filter(|it| it.verdict.ok).count());
         funnel
     }
+}
+
+fn tally(cases: &[&Candidate]) -> BTreeMap<String, Variety> {
+    let field = |case: &Candidate, name: &str| {
+        case.fields.get(name).map(|it| it.as_str().map_or(it.to_string(), str::to_owned))
+    };
+    let mut by_type: BTreeMap<String, Vec<&Candidate>> = BTreeMap::new();
+    for case in cases {
+        by_type.entry(field(case, "bug_type").unwrap_or_default()).or_default().push(case);
+    }
+    let distinct = |cases: &[&Candidate], name| {
+        cases.iter().map(|it| field(it, name).unwrap_or(it.id.clone())).collect::<HashSet<_>>().len()
+    };
+    let variety = |cases: &[&Candidate]| Variety {
+        cases: cases.len(),
+        lineages: distinct(cases, "lineage"),
+        sites: distinct(cases, "site"),
+    };
+    by_type.into_iter().map(|(name, cases)| (name, variety(&cases))).collect()
 }
 
 fn rejections(rejected: &[&Candidate]) -> Vec<Rejections> {

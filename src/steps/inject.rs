@@ -8,8 +8,8 @@ use super::sites::Site;
 use super::{Handle, Named, Run, Step, in_background};
 use crate::record::case::Location;
 use crate::spec::bug_type::Extent;
-use crate::syntax::bug_type::Mark;
-use crate::syntax::{File, Span, rewrite};
+use crate::syntax::mark::Mark;
+use crate::syntax::{File, rewrite};
 
 /// Applies a site's edits to the clean tree.
 #[derive(Deserialize, JsonSchema)]
@@ -30,12 +30,10 @@ pub struct Bug {
     pub location: Location,
     /// The first and last lines of the function or type at the location.
     pub lines: [usize; 2],
-    /// The tests that reach the site, quickest first.
+    /// The tests that reach the site, quickest first; then those that reach code which a transform rewrote.
     pub reaching: Vec<String>,
     pub extent: Extent,
     pub mark: Mark,
-    /// The code that transforms work around, if it is not the bug itself.
-    pub focus: Option<Span>,
 }
 
 impl Bug {
@@ -68,7 +66,7 @@ impl Step for Inject {
             let mark = Mark::of_edits(&clean, &buggy, &site.edits);
             let (location, lines) = Bug::locate(&buggy, &site.path, &mark, extent);
             let tree = clean_tree.with_files(run.store(), [(site.path, bytes)])?.id;
-            Ok(Bug { tree, location, lines, reaching: suite.reaching(site.function), extent, mark, focus: None })
+            Ok(Bug { tree, location, lines, reaching: suite.reaching(site.function), extent, mark })
         })
         .await
     }

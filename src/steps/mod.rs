@@ -4,9 +4,11 @@ mod baseline;
 mod benchmark;
 mod command;
 mod compare;
+mod design;
 mod files;
 mod inject;
 mod load;
+mod measure;
 mod prepare;
 pub mod services;
 mod sites;
@@ -85,6 +87,9 @@ pub static PRIMITIVES: &[Primitive] = &[
     primitive::<inject::Inject>(),
     primitive::<transform::Transform>(),
     primitive::<compare::Compare>(),
+    primitive::<measure::Measure>(),
+    primitive::<design::Cells>(),
+    primitive::<design::Share>(),
     primitive::<witness::ChooseWitness>(),
     primitive::<benchmark::Benchmark>(),
 ];

@@ -23,7 +23,7 @@ pub struct Sites {
     seed: Json,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Site {
     /// The same for the same patch of the same type, in any run.
     pub id: String,
@@ -31,6 +31,8 @@ pub struct Site {
     pub bug_type: String,
     pub rule: String,
     pub path: String,
+    /// Of the first edit, in the clean file.
+    pub line: usize,
     /// The id of the function in the suite.
     pub function: usize,
     pub edits: Vec<Splice>,
@@ -89,6 +91,7 @@ impl Sites {
                             bug_type: bug_type.clone(),
                             rule: site.rule,
                             path: path.to_owned(),
+                            line: file.line_of(site.edits[0].start),
                             function: functions[&site.function],
                             edits: site.edits,
                         });

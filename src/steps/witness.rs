@@ -11,7 +11,7 @@ use crate::hash;
 use crate::spec::Json;
 use crate::syntax::bug_type::InLanguage;
 use crate::toolchain::outcome::Failure;
-use crate::toolchain::suite::bucket;
+use crate::toolchain::suite::Bucket;
 
 /// Picks a witness by seed among the tests that fail with the bug type's signal.
 #[derive(Deserialize, JsonSchema)]
@@ -26,8 +26,8 @@ pub struct ChooseWitness {
     /// The result of `test` on the bug's tree.
     tested: Tested,
     seed: Json,
-    /// The only tests that may be the witness.
-    among: Option<Vec<String>>,
+    /// Only a test whose context is in this bucket may be the witness.
+    bucket: Option<Bucket>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -45,7 +45,7 @@ pub struct Witness {
     replay: Vec<String>,
     /// How many functions it reaches.
     length: usize,
-    bucket: &'static str,
+    bucket: Bucket,
 }
 
 impl Step for ChooseWitness {
@@ -57,8 +57,10 @@ impl Step for ChooseWitness {
         let (suite, bug_type) = (run.suite(&self.suite)?, run.catalog().bug_type(&self.bug_type.name)?);
         let environment = &suite.environment;
         let signal = bug_type.languages.get(&environment.toolchain.language.name);
-        let allowed =
-            |test: &String| self.tested.breakdown.is_none() && self.among.as_ref().is_none_or(|it| it.contains(test));
+        let allowed = |test: &String| {
+            let fits = |wanted| suite.context(test).is_ok_and(|it| Bucket::of(it.len()) == wanted);
+            self.tested.breakdown.is_none() && self.bucket.is_none_or(fits)
+        };
         let exposing = self.tested.failed.iter().filter(|(test, _)| allowed(test)).filter_map(|(test, failures)| {
             Some((
                 test,
@@ -77,7 +79,7 @@ impl Step for ChooseWitness {
             withheld: self.tested.failed.keys().cloned().collect(),
             replay: environment.test_command(std::slice::from_ref(test), true)?,
             length,
-            bucket: bucket(length),
+            bucket: Bucket::of(length),
         }))
     }
 }

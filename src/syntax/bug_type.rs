@@ -4,17 +4,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use regex::Regex;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use super::compare::Comparison;
 use super::node::Subject;
 use super::rewrite::{self, Splice};
 use super::rule::Rule;
-use super::{File, Function, Language, Languages, Matcher, Node, Span, covers, examples};
+use super::{File, Language, Languages, Matcher, examples};
 use crate::spec::bug_type::{self, BugTypeFile};
 use crate::spec::{At, Library, Mistakes, Source, Table};
-use crate::store::tree::differing_ranges;
 use crate::template::table;
 
 pub struct BugType {
@@ -41,19 +38,6 @@ pub struct Site {
     /// The offset of the function that must be reached.
     pub function: usize,
     pub edits: Vec<Splice>,
-}
-
-/// Where a bug is in a file.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Mark {
-    /// The whole nodes that hold the bug.
-    pub span: Span,
-    /// Their code when the bug was injected, without layout.
-    pub code: String,
-    /// What stood there before, if the bug changed nothing else.
-    pub clean: Option<String>,
-    /// The indentation that `clean` had.
-    pub indent: String,
 }
 
 impl BugType {
@@ -150,67 +134,4 @@ fn sites_of(rule: &Rule, file: &Arc<File>, wanted: &dyn Fn(usize) -> bool) -> Re
         sites.extend(rewrites.map(|edits| Site { rule: rule.name.clone(), function, edits }));
     }
     Ok(sites)
-}
-
-impl Mark {
-    /// Marks the first of the edits that turned `clean` into `buggy`.
-    pub fn of_edits(clean: &File, buggy: &File, edits: &[Splice]) -> Mark {
-        let first = edits.first().map_or(0..0, |first| {
-            let earlier = edits[1..].iter().filter(|it| it.end <= first.start);
-            let start = earlier.fold(first.start, |start, it| start + it.text.len() - (it.end - it.start));
-            let lead = first.text.len() - first.text.trim_start().len();
-            start + lead..start + lead + first.text.trim().len()
-        });
-        let span = whole_nodes(buggy, &first);
-        let (old, new) = differing_ranges(clean.text().as_bytes(), buggy.text().as_bytes());
-        let before = edits.first().filter(|_| edits.len() == 1).and_then(|edit| {
-            let changed = edit.start..edit.start + edit.text.len();
-            let whole = span.start.min(changed.start)..span.end.max(changed.end) + old.len() - new.len();
-            Some((clean.text().get(whole.clone())?, whole.start))
-        });
-        let indent = before.map_or("", |(text, start)| clean.indent_at(start + text.len() - text.trim_start().len()));
-        Mark {
-            code: Mark::code_at(buggy, &span),
-            clean: before.map(|(text, _)| text.trim().into()),
-            indent: indent.into(),
-            span,
-        }
-    }
-
-    pub(super) fn code_at(file: &File, span: &Span) -> String {
-        file.text().get(span.clone()).unwrap_or_default().split_whitespace().collect()
-    }
-
-    /// The function that holds the bug or, for a bug of a whole type, that type; and the bug's line.
-    pub fn locate(&self, file: &File, extent: bug_type::Extent) -> (Function, usize) {
-        let function = file.function_at(&self.span).filter(|_| extent == bug_type::Extent::Function);
-        match function {
-            Some(function) => {
-                let line = file.line_of(self.span.start).max(function.line);
-                (function, line)
-            }
-            None => {
-                let mut owner = file.type_at(&self.span).unwrap_or_default();
-                owner.owner = [owner.owner.as_str(), &owner.name].join(".").trim_start_matches('.').to_owned();
-                let line = if owner.name.is_empty() { file.line_of(self.span.start) } else { owner.line };
-                (owner, line)
-            }
-        }
-    }
-}
-
-/// The run of siblings that covers a span. Where code was deleted, the sibling that follows or else precedes the gap.
-fn whole_nodes(file: &File, span: &Span) -> Span {
-    let around = if span.is_empty() { span.start.saturating_sub(1)..span.end + 1 } else { span.clone() };
-    let smallest = file.covering(&around);
-    let node =
-        std::iter::successors(Some(smallest), |it| it.parent()).find(|it| it.is_named()).unwrap_or_else(|| file.root());
-    let children: Vec<Span> =
-        node.children().filter(|it: &Node| it.is_named() && !file.is_comment(it)).map(|it| it.range()).collect();
-    if span.is_empty() {
-        return children.iter().find(|it| it.end > span.start).or(children.last()).cloned().unwrap_or(node.range());
-    }
-    let touched: Vec<&Span> = children.iter().filter(|it| it.start < span.end && span.start < it.end).collect();
-    let run = touched.first().zip(touched.last()).map(|(first, last)| first.start..last.end);
-    run.filter(|run| covers(run, span)).unwrap_or(node.range())
 }

@@ -8,7 +8,8 @@ use ast_grep_language::SupportLang;
 
 use super::rule_scope::FUNCTIONS;
 use super::{File, Matcher};
-use crate::spec::language::{Grammar, LanguageFile};
+use crate::spec::file::placed;
+use crate::spec::language::{Grammar, LanguageFile, Vocabulary};
 use crate::spec::{At, Json, Kind, Library, Mistake, Mistakes, Source, Table, rule};
 use crate::template::Expr;
 
@@ -50,7 +51,8 @@ impl Matchers {
     fn build(&self, rule: &Json) -> Result<Matcher, String> {
         let mut utils = serde_json::Map::new();
         self.collect_shared(rule, &mut utils);
-        let core = serde_json::json!({ "rule": rule, "utils": utils });
+        // A lone relation would give the related node, and not the one that it holds for.
+        let core = serde_json::json!({ "rule": { "all": [rule] }, "utils": utils });
         let core: SerializableRuleCore = serde_json::from_value(core).map_err(|error| error.to_string())?;
         core.get_matcher(DeserializeEnv::new(self.grammar))
             .map_err(|error| anyhow::Error::new(error).root_cause().to_string())
@@ -100,32 +102,38 @@ impl Matchers {
 }
 
 impl Language {
-    pub fn compile(source: &Arc<Source>) -> Result<Language, Mistakes> {
+    pub fn compile(source: &Arc<Source>, library: &Library) -> Result<Language, Mistakes> {
         let file: LanguageFile = source.parse()?;
         let at = source.root();
         let grammar = match file.grammar {
             Grammar::Java => SupportLang::Java,
             Grammar::Rust => SupportLang::Rust,
         };
-        let shared = file.matchers.iter().map(|(name, rule)| (name.clone(), rule.0.clone())).collect();
-        let matchers = Matchers { grammar, shared, compiled: Mutex::default() };
-        let mut mistakes = Mistakes::default();
-        for (name, rule) in &file.matchers {
-            mistakes.take(matchers.compile(rule, &at.at("matchers").at(name)));
+        let mut shared = placed(file.matchers, &at.at("matchers"));
+        let (mut facts, mut helpers) = (placed(file.facts, &at.at("facts")), placed(file.helpers, &at.at("helpers")));
+        let mut digests = vec![source.digest()];
+        for name in &file.include {
+            let included = library.get_at(Kind::Languages, name, &at.at("include"))?;
+            let (more, at): (Vocabulary, _) = (included.parse()?, included.root());
+            shared.extend(placed(more.matchers, &at.at("matchers")));
+            facts.extend(placed(more.facts, &at.at("facts")));
+            helpers.extend(placed(more.helpers, &at.at("helpers")));
+            digests.push(included.digest());
         }
-        let callable: Vec<&str> = file.helpers.keys().map(String::as_str).chain(FUNCTIONS).collect();
-        let at_node: Vec<&str> =
-            file.facts.keys().map(String::as_str).chain(["node"]).chain(callable.clone()).collect();
+        let rules = shared.iter().map(|(name, (rule, _))| (name.clone(), rule.0.clone())).collect();
+        let matchers = Matchers { grammar, shared: rules, compiled: Mutex::default() };
+        let mut mistakes = Mistakes::default();
+        for (rule, at) in shared.values() {
+            mistakes.take(matchers.compile(rule, at));
+        }
+        let callable: Vec<&str> = helpers.keys().map(String::as_str).chain(FUNCTIONS).collect();
+        let at_node: Vec<&str> = facts.keys().map(String::as_str).chain(["node"]).chain(callable.clone()).collect();
         let mut closed = |json: Json, at: At, known: &[&str]| Expr::closed(&json, &at, known, &mut mistakes);
-        let facts =
-            file.facts.iter().map(|(name, it)| (name.clone(), closed(it.clone(), at.at("facts").at(name), &at_node)));
+        let facts = facts.iter().map(|(name, (it, at))| (name.clone(), closed(it.clone(), at.clone(), &at_node)));
         let facts = Arc::new(facts.collect());
-        let helpers = file.helpers.iter().map(|(name, helper)| {
+        let helpers = helpers.iter().map(|(name, (helper, at))| {
             let known: Vec<&str> = helper.args.iter().map(String::as_str).chain(callable.clone()).collect();
-            (
-                name.clone(),
-                (helper.args.clone(), closed(helper.value.clone(), at.at("helpers").at(name).at("value"), &known)),
-            )
+            (name.clone(), (helper.args.clone(), closed(helper.value.clone(), at.at("value"), &known)))
         });
         let helpers = helpers.collect();
         let trace = at.at("trace");
@@ -139,7 +147,7 @@ impl Language {
         mistakes.into_result()?;
         Ok(Language {
             name: source.stem().to_owned(),
-            digest: source.digest(),
+            digest: crate::hash::of(&digests),
             function: matchers.compile(&file.function, &at.at("function"))?,
             owner: matchers.compile(&file.owner, &at.at("type"))?,
             test_code: file.test_code.map(|rule| matchers.compile(&rule, &at.at("test_code"))).transpose()?,
@@ -194,7 +202,7 @@ impl Languages {
     pub fn get(&self, library: &Library, name: &str, named_at: &At) -> Result<Arc<Language>, Mistakes> {
         let mut compiled = self.0.lock().expect("not poisoned");
         if !compiled.contains_key(name) {
-            let language = Language::compile(&library.get_at(Kind::Languages, name, named_at)?)?;
+            let language = Language::compile(&library.get_at(Kind::Languages, name, named_at)?, library)?;
             compiled.insert(name.to_owned(), Arc::new(language));
         }
         Ok(compiled[name].clone())

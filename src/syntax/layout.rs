@@ -33,6 +33,11 @@ pub fn marked(index: usize, text: &str) -> String {
     format!("{}{text}{}", marker(index * 2), marker(index * 2 + 1))
 }
 
+/// Template text whose later lines are indented like the line that it is put on.
+pub fn block(text: &str) -> String {
+    format!("{OPEN}{text}{CLOSE}")
+}
+
 pub fn leading_space(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
@@ -81,10 +86,13 @@ pub fn movable(file: &File, span: &Span, marks: &[Span], replaced: &[(Span, Stri
     text
 }
 
-/// Code from elsewhere, whose lines after the first are indented from `base`.
-pub fn movable_text(text: &str, base: &str) -> String {
-    let lines: Vec<&str> = text.lines().map(|line| line.strip_prefix(base).unwrap_or(line)).collect();
-    format!("{OPEN}{}{CLOSE}", lines.join(&BREAK.to_string()))
+pub fn dedented(text: &str, base: &str) -> String {
+    text.lines().map(|line| line.strip_prefix(base).unwrap_or(line)).collect::<Vec<_>>().join("\n")
+}
+
+/// Code from elsewhere, whose lines are indented from its first.
+pub fn movable_text(text: &str) -> String {
+    block(&text.replace('\n', &BREAK.to_string()))
 }
 
 fn is_verbatim(file: &File, newline: usize) -> bool {

@@ -7,6 +7,7 @@ mod file;
 pub mod instrument;
 mod language;
 mod layout;
+pub mod mark;
 mod node;
 pub mod rewrite;
 mod rule;

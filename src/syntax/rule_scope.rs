@@ -14,7 +14,7 @@ use crate::spec::{Mistake, Table};
 use crate::template::{Expr, Scope, Value, invalid};
 
 /// The functions that every rule has.
-pub const FUNCTIONS: [&str; 4] = ["span", "unused", "plain", "as_bug"];
+pub const FUNCTIONS: [&str; 5] = ["span", "unused", "plain", "block", "as_bug"];
 const MAX_HELPER_DEPTH: usize = 64;
 
 /// minijinja cannot carry an error out of a lookup, so the first one waits here.
@@ -41,6 +41,7 @@ pub fn callables(subject: &Arc<Subject>, trouble: &Trouble) -> Scope {
         .with("span", Value::from_function(span))
         .with("unused", Value::from_function(unused))
         .with("plain", Value::from_function(|text: String| layout::plain(&text)))
+        .with("block", Value::from_function(|text: String| layout::block(&text)))
         .with("as_bug", Value::from_function(|text: String| layout::marked(0, &text)));
     let helpers =
         Helpers { subject: subject.clone(), functions: functions.clone(), trouble: trouble.clone(), depth: 0.into() };

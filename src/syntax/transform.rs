@@ -4,20 +4,22 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::bug_type::Mark;
 use super::compare::Comparison;
+use super::mark::{Clean, Mark};
 use super::node::Subject;
+use super::rewrite::Rewritten;
 use super::rule::Rule;
-use super::{File, Language, Languages, Span, examples, layout, rewrite};
+use super::{File, Language, Languages, Node, Span, examples, layout, rewrite};
 use crate::spec::rule::Example;
 use crate::spec::transform::TransformFile;
 use crate::spec::{Library, Mistakes, Source, Table};
-use crate::template::{Value, table};
+use crate::template::table;
 
 /// The names that a transform's rules have beside a bug type's.
-const GIVEN: [&str; 3] = ["bug", "clean", "seed"];
+const GIVEN: [&str; 3] = ["bug", "clean", "lost"];
 
 pub struct Transform {
+    pub name: String,
     pub digest: String,
     /// Its `languages` are moved into the field below.
     pub file: TransformFile,
@@ -29,7 +31,8 @@ pub struct Variant {
     pub rule: String,
     pub text: String,
     pub bug: Span,
-    pub focus: Span,
+    /// Where the file was edited, before the edits.
+    pub edited: Vec<Span>,
 }
 
 impl Transform {
@@ -44,15 +47,15 @@ impl Transform {
                 let rules = written.rules.into_iter().enumerate().filter_map(compile).collect();
                 Some((name, (language, rules)))
             });
-            Transform { digest: source.digest(), languages: languages.collect(), file }
+            Transform { name: source.stem().to_owned(), digest: source.digest(), languages: languages.collect(), file }
         });
         found.finish(compiled)
     }
 
     /// Every rewrite of the function around `focus`, which is the bug unless that is in no function that runs.
-    pub fn variants(&self, file: &Arc<File>, bug: &Mark, focus: &Span, seed: &str) -> Result<Vec<Variant>> {
+    pub fn variants(&self, file: &Arc<File>, bug: &Mark, focus: &Span) -> Result<Vec<Variant>> {
         let rules = self.languages.get(&file.language.name).map(|(_, rules)| rules.as_slice()).unwrap_or_default();
-        let by_rule: Result<Vec<_>> = rules.iter().map(|rule| variants_of(rule, file, bug, focus, seed)).collect();
+        let by_rule: Result<Vec<_>> = rules.iter().map(|rule| variants_of(rule, file, bug, focus)).collect();
         Ok(by_rule?.into_iter().flatten().collect())
     }
 
@@ -84,38 +87,39 @@ fn run_example(rule: &Rule, language: &Arc<Language>, example: &Example) -> Resu
     let ends = example.before.find(open).zip(example.before.find(close)).filter(|(start, end)| start < end);
     let span = ends.map(|(start, end)| start..end - open.len_utf8()).context("mark the bug with « and »")?;
     let file = examples::parse(language, &example.before)?;
-    let (code, indent) = (Mark::code_at(&file, &span), file.indent_at(span.start).to_owned());
-    let bug = Mark { span: span.clone(), code, clean: example.clean.clone(), indent };
+    let clean = example.clean.clone().map(Clean::Replaced).or(example.lost.clone().map(Clean::DeletedAbove));
+    let bug = Mark { span: span.clone(), code: Mark::code_at(&file, &span), clean };
     let show = |Variant { mut text, bug, .. }| {
         text.insert(bug.end, close);
         text.insert(bug.start, open);
         text
     };
-    Ok(variants_of(rule, &file, &bug, &span, "")?.into_iter().map(show).collect())
+    Ok(variants_of(rule, &file, &bug, &span)?.into_iter().map(show).collect())
 }
 
-fn variants_of(rule: &Rule, file: &Arc<File>, bug: &Mark, focus: &Span, seed: &str) -> Result<Vec<Variant>> {
+fn variants_of(rule: &Rule, file: &Arc<File>, bug: &Mark, focus: &Span) -> Result<Vec<Variant>> {
     let Some(function) = File::closest(&file.covering(focus), &file.language.function) else { return Ok(Vec::new()) };
     let marks = if *focus == bug.span { vec![focus.clone()] } else { vec![focus.clone(), bug.span.clone()] };
     let subject = Arc::new(Subject { file: file.clone(), marks });
     // Once a step has rewritten the bug's own code, the clean code may name what is no longer there.
     let as_injected = *focus == bug.span && Mark::code_at(file, focus) == bug.code;
-    let clean = bug.clean.as_ref().filter(|_| as_injected).map(|text| layout::movable_text(text, &bug.indent));
-    let given = table([("bug", subject.at(focus.clone())), ("clean", clean.into()), ("seed", Value::from(seed))]);
+    let lost = |code: &str, above: bool| table([("code", layout::movable_text(code).into()), ("above", above.into())]);
+    let (clean, lost) = match bug.clean.as_ref().filter(|_| as_injected) {
+        Some(Clean::Replaced(code)) => (Some(layout::movable_text(code)), None),
+        Some(Clean::DeletedAbove(code)) => (None, Some(lost(code, true))),
+        Some(Clean::DeletedBelow(code)) => (None, Some(lost(code, false))),
+        None => (None, None),
+    };
+    let given = table([("bug", subject.at(focus.clone())), ("clean", clean.into()), ("lost", lost.into())]);
+    let is_own =
+        |node: &Node| File::closest(node, &file.language.function).is_some_and(|it| it.range() == function.range());
     let mut variants = Vec::new();
-    for found in function.find_all(&rule.matcher) {
+    for found in function.find_all(&rule.matcher).filter(|found| is_own(found)) {
         for edits in rule.rewrites(&subject, &found, given.clone())? {
             // A rewrite whose edits overlap, or that loses the bug, declines the site.
-            let Ok(rewritten) = rewrite::apply(file, &edits, &subject.marks) else { continue };
-            let (Some(Some(focus)), Some(Some(bug))) = (rewritten.marks.first(), rewritten.marks.last()) else {
-                continue;
-            };
-            variants.push(Variant {
-                rule: rule.name.clone(),
-                bug: bug.clone(),
-                focus: focus.clone(),
-                text: rewritten.text,
-            });
+            let Ok(Rewritten { text, mut marks }) = rewrite::apply(file, &edits, &subject.marks) else { continue };
+            let edited = edits.iter().map(|edit| edit.start..edit.end).collect();
+            variants.extend(marks.pop().flatten().map(|bug| Variant { rule: rule.name.clone(), text, bug, edited }));
         }
     }
     Ok(variants)

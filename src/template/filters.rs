@@ -14,7 +14,7 @@ use crate::spec::{At, Mistake};
 
 /// For suggestions only: minijinja cannot list its filters.
 const COMMON_FILTERS: &str = "abs batch bool camel capitalize capture chain default dictsort each first flatten float \
-    format groupby indent int items join last length lines list lower map max merge min pascal regex_escape \
+    format groupby indent int items join last length lines list lookup lower map max merge min pascal regex_escape \
     regex_replace reject rejectattr replace results reverse round select selectattr shuffle slice snake sort split \
     string sum title tojson trim unique upper where words zip";
 const COMMON_TESTS: &str = "boolean defined divisibleby endingwith eq even false ge gt in integer iterable le lt \
@@ -30,6 +30,9 @@ pub fn add_to(environment: &mut Environment<'static>) {
     environment.add_filter("results", results);
     environment.add_filter("flatten", flatten);
     environment.add_filter("merge", merge);
+    environment.add_filter("lookup", |keys: Vec<Value>, table: Value| {
+        keys.iter().map(|key| table.get_item(key)).collect::<Result<Vec<_>, _>>()
+    });
     environment.add_filter("shuffle", |mut items: Vec<Value>, seed: Value| {
         crate::hash::shuffle(&mut items, &seed, Value::to_string);
         items

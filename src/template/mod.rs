@@ -201,7 +201,7 @@ fn compile_text(text: &str, at: &At) -> Result<Form, Mistake> {
         let help = "close each `{{` with `}}`, each `{%` with `%}`, and each quote and bracket";
         at.mistake_near(line.trim(), format!("broken template: {}", explain(&error)), help)
     };
-    let trimmed = text.trim();
+    let trimmed = text.trim_start_matches(' ').trim_end();
     let tokens = tokenize(trimmed, false, ENVIRONMENT.syntax().clone()).map(|it| it.map(|(token, _)| token));
     let tokens: Vec<Token> = tokens.collect::<Result<_, _>>().map_err(broken)?;
     filters::check_names(&tokens, &ENVIRONMENT, at)?;

@@ -1,6 +1,6 @@
 //! A subject's usable tests, with the functions that each one reaches.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,8 +11,6 @@ use serde::{Deserialize, Serialize};
 use super::environment::Environment;
 use crate::syntax::Function;
 
-/// The longest context of each bucket. Any longer one is `very-long`.
-const BUCKETS: [(usize, &str); 4] = [(40, "short"), (70, "mid-short"), (120, "mid-long"), (150, "long")];
 const BASE_LIMIT: Duration = Duration::from_secs(2);
 const LIMIT_FACTOR: u32 = 5;
 
@@ -58,8 +56,33 @@ pub struct Suite {
     reaching: HashMap<usize, Vec<usize>>,
 }
 
-pub fn bucket(length: usize) -> &'static str {
-    BUCKETS.iter().find(|(longest, _)| length <= *longest).map_or("very-long", |(_, name)| name)
+/// By how many functions a test reaches.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Bucket {
+    Short,
+    MidShort,
+    MidLong,
+    Long,
+    VeryLong,
+}
+
+impl Bucket {
+    pub fn of(length: usize) -> Bucket {
+        match length {
+            ..=40 => Bucket::Short,
+            41..=70 => Bucket::MidShort,
+            71..=120 => Bucket::MidLong,
+            121..=150 => Bucket::Long,
+            _ => Bucket::VeryLong,
+        }
+    }
+}
+
+impl std::fmt::Display for Bucket {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl Suite {
@@ -95,6 +118,10 @@ impl Suite {
             .flatten()
             .map(|test| self.measurement.tests[*test].name.clone())
             .collect()
+    }
+
+    pub fn buckets_reaching(&self, function: usize) -> HashSet<Bucket> {
+        self.reaching.get(&function).into_iter().flatten().map(|test| Bucket::of(self.contexts[*test].len())).collect()
     }
 
     /// The ids of the functions that a test reaches, in order of first entry.

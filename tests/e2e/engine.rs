@@ -9,7 +9,7 @@ const HOST: &str = "--sandbox host";
 #[test]
 fn steps_run_in_the_order_of_their_references_and_pass_trees() {
     let spec = r#"
-        output = { count = "{{ count.stdout | int }}", files = "{{ files }}", patch = "{{ patch }}" }
+        output = { count = "{{ count.stdout | trim | int }}", files = "{{ files }}", patch = "{{ patch }}" }
         steps.count = { uses = "command", with = { run = ["grep", "-c", "", "sorted"], tree = "{{ sort.tree }}" } }
         steps.sort = { uses = "command", with = { run = ["sort", "-o", "sorted", "words"], tree = "{{ start }}" } }
         steps.start = { uses = "edit", with.write.words = "b\na\n" }

@@ -1,0 +1,94 @@
+//! Where a bug is in a file, and what it replaced.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::rewrite::Splice;
+use super::{File, Function, Node, Span, covers, layout};
+use crate::spec::bug_type;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Mark {
+    /// The whole nodes that hold the bug. Where code was deleted, its neighbour.
+    pub span: Span,
+    /// Their code when the bug was injected, without layout.
+    pub code: String,
+    /// Known only for a bug of one edit.
+    pub clean: Option<Clean>,
+}
+
+/// The clean code, with its lines indented from its first.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Clean {
+    Replaced(String),
+    DeletedAbove(String),
+    DeletedBelow(String),
+}
+
+impl Mark {
+    /// Marks the first of the edits that turned `clean` into `buggy`.
+    pub fn of_edits(clean: &File, buggy: &File, edits: &[Splice]) -> Mark {
+        let first = edits.first().map_or(0..0, |first| {
+            let earlier = edits[1..].iter().filter(|it| it.end <= first.start);
+            let start = earlier.fold(first.start, |start, it| start + it.text.len() - (it.end - it.start));
+            let lead = first.text.len() - first.text.trim_start().len();
+            start + lead..start + lead + first.text.trim().len()
+        });
+        let span = whole_nodes(buggy, &first);
+        let old = |span: Span| {
+            let text = clean.text().get(span.clone())?;
+            Some(layout::dedented(text.trim(), clean.indent_at(span.end - text.trim_start().len())))
+        };
+        let clean = match edits {
+            [edit] if edit.text.is_empty() && edit.start <= span.start => {
+                old(edit.start..edit.end).map(Clean::DeletedAbove)
+            }
+            [edit] if edit.text.is_empty() && span.end <= edit.start => {
+                old(edit.start..edit.end).map(Clean::DeletedBelow)
+            }
+            [edit] if covers(&span, &(edit.start..edit.start + edit.text.len())) => {
+                old(span.start..span.end + (edit.end - edit.start) - edit.text.len()).map(Clean::Replaced)
+            }
+            _ => None,
+        };
+        Mark { code: Mark::code_at(buggy, &span), clean, span }
+    }
+
+    pub(super) fn code_at(file: &File, span: &Span) -> String {
+        file.text().get(span.clone()).unwrap_or_default().split_whitespace().collect()
+    }
+
+    /// The function that holds the bug or, for a bug of a whole type, that type; and the bug's line.
+    pub fn locate(&self, file: &File, extent: bug_type::Extent) -> (Function, usize) {
+        let function = file.function_at(&self.span).filter(|_| extent == bug_type::Extent::Function);
+        match function {
+            Some(function) => {
+                let line = file.line_of(self.span.start).max(function.line);
+                (function, line)
+            }
+            None => {
+                let mut owner = file.type_at(&self.span).unwrap_or_default();
+                owner.owner = [owner.owner.as_str(), &owner.name].join(".").trim_start_matches('.').to_owned();
+                let line = if owner.name.is_empty() { file.line_of(self.span.start) } else { owner.line };
+                (owner, line)
+            }
+        }
+    }
+}
+
+/// The run of siblings that covers a span. Where code was deleted, the sibling that follows or else precedes the gap.
+fn whole_nodes(file: &File, span: &Span) -> Span {
+    let around = if span.is_empty() { span.start.saturating_sub(1)..span.end + 1 } else { span.clone() };
+    let smallest = file.covering(&around);
+    let node =
+        std::iter::successors(Some(smallest), |it| it.parent()).find(|it| it.is_named()).unwrap_or_else(|| file.root());
+    let children: Vec<Span> =
+        node.children().filter(|it: &Node| it.is_named() && !file.is_comment(it)).map(|it| it.range()).collect();
+    if span.is_empty() {
+        return children.iter().find(|it| it.end > span.start).or(children.last()).cloned().unwrap_or(node.range());
+    }
+    let touched: Vec<&Span> = children.iter().filter(|it| it.start < span.end && span.start < it.end).collect();
+    let run = touched.first().zip(touched.last()).map(|(first, last)| first.start..last.end);
+    run.filter(|run| covers(run, span)).unwrap_or(node.range())
+}
