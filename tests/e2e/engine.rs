@@ -174,3 +174,14 @@ fn every_kind_can_be_listed_and_has_a_schema() {
     }
     place.run("list bugtypes").exits(2).says("did you mean `bug-types`?");
 }
+
+#[test]
+fn a_quota_can_be_by_group_and_count_each_value_once() {
+    let spec = r#"
+        output = "{{ picked | results }}"
+        [steps.picked]
+        each.word = ["ant", "ant", "asp", "ape", "bee", "bat"]
+        value = "{{ word }}"
+        until = { count = { a = 2, b = 1 }, spread = "{{ word[0] }}", distinct = "{{ result }}" }"#;
+    assert_eq!(Place::new().output_of(spec, ""), json!(["ant", "ant", "asp", "bee"]));
+}

@@ -9,3 +9,4 @@ mod real_projects;
 mod rules;
 mod sandboxes;
 mod support;
+mod transforms;

@@ -1,0 +1,106 @@
+//! Chains of transformations, and designs.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::support::{Place, bare, checkout, finish, text};
+
+/// Saves each TOML block of the guide where the text before it says.
+fn library_of_the_guide(place: &Place) {
+    let guide = std::fs::read_to_string(checkout("docs/bug-types.md")).unwrap();
+    let parts: Vec<&str> = guide.split("```toml\n").collect();
+    for pair in parts.windows(2) {
+        let path = pair[0].rsplit("`mine/").next().unwrap().split('`').next().unwrap();
+        place.write(&format!("mine/{path}"), pair[1].split("```").next().unwrap());
+    }
+}
+
+/// The line that a case's location names, after its patch.
+fn line_at_location(place: &Place, out: &str, case: &Value) -> String {
+    let copy = format!("copy-{}", text(&case["id"]));
+    place.copy("examples/warehouse", &copy);
+    let patch = place.path(&format!("{out}/{}", text(&case["patch"])));
+    finish(bare("git").arg("apply").arg(patch).current_dir(place.path(&copy))).ok();
+    let source = place.read(&format!("{copy}/{}", text(&case["location"]["path"])));
+    source.lines().nth(case["location"]["line"].as_u64().unwrap() as usize - 1).unwrap().to_owned()
+}
+
+#[test]
+fn chains_hold_on_java_and_the_guides_files_work() {
+    let place = Place::new();
+    let run = |more: &str| place.run(&format!("run construct --set subject=example-java {more}"));
+    run("--set cases=20 --set depth=5 --out deep").ok();
+    let summary = place.json("deep/run.json");
+    assert_eq!([&summary["bug_types"], &summary["transforms"]].map(|it| it.as_object().unwrap().len()), [10, 10]);
+    let cases = place.rows("deep/cases.jsonl");
+    for case in &cases {
+        assert_eq!(case["transforms"].as_array().unwrap().len(), 5);
+        assert!(case["measures"]["accumulation"].as_f64().unwrap() > 1.0);
+        assert!(place.read(&format!("deep/{}", text(&case["untransformed_patch"]))).len() < 1000);
+    }
+    let followed: Vec<_> = cases.iter().filter(|case| case["rule"] == "rotate-index" || case["rule"] == "insert-at-front").collect();
+    assert!(!followed.is_empty());
+    for case in followed {
+        let line = line_at_location(&place, "deep", case);
+        assert!(line.contains("+ 1) %") || line.contains("add(0, "), "{line}");
+    }
+    place.run("verify deep --sample 4").ok();
+
+    library_of_the_guide(&place);
+    place.run("check mine").ok().says("3 files");
+    run("--library mine --set bug_types=inclusive-bound --set cases=2").ok();
+    run("--library mine --set bug_types=guard-inversion --set cases=9 --set depth=1 --set sequence=named-condition --out own")
+        .exits(1)
+        .says("is in a constructor");
+    assert_eq!(place.rows("own/cases.jsonl")[0]["transforms"], json!(["named-condition"]));
+}
+
+#[test]
+fn a_step_that_mends_the_bug_or_breaks_a_test_is_dropped() {
+    let place = Place::new();
+    let operator = r#"
+        description = "Every rewrite but the last does harm."
+        family = "test"
+        [[languages.rust.rules]]
+        name = "any"
+        match = { pattern = "let odd = $_;" }
+        each.code = [
+            "let odd = missing;",
+            "let odd = cents % ways; return if odd == 2 { vec![34, 34, 33] } else { shares };",
+            "let odd = cents.rem_euclid(ways);",
+        ]
+        rewrite = "{{ code }}"
+        examples = [{ before = "", after = "" }]"#;
+    place.write("lib/transforms/careless.toml", operator);
+    let line = "run quickstart --library lib --set bug_types=collection-misrouting --set sequence=careless --out out";
+    place.run(&format!("{line} --set depth=1")).exits(1).says("too few transformations held");
+    let cases = place.rows("out/cases.jsonl");
+    assert_eq!(cases.len(), 1);
+    assert!(place.read(&format!("out/{}", text(&cases[0]["patch"]))).contains("rem_euclid"));
+}
+
+#[test]
+fn a_design_is_filled_from_its_subjects_and_names_the_cells_it_cannot_fill() {
+    let place = Place::new();
+    let spec = r#"
+        description = ""
+        include = ["flows/design.toml"]
+        set = { subjects = ["example-rust", "other"], variants = 2 }
+        steps.design.value = [
+            { name = "plain", cases = 4, bug_types = ["guard-inversion"], depths = [0, 1], buckets = ["short"] },
+            { name = "absent", cases = 1, bug_types = ["skipped-counter"], depths = [0], buckets = ["long"] },
+        ]"#;
+    place.write("design.toml", spec).copy("examples/ledger", "other");
+    for file in ["other/src/book.rs", "other/src/money.rs"] {
+        place.write(file, format!("// Another project.\n{}", place.read(file)));
+    }
+    place.run("run design.toml --out out").exits(1).says("absent: skipped-counter, depth 0, long: 0 of 1; 0 sites fit it");
+    assert_eq!(place.json("out/run.json")["shortfalls"].as_array().unwrap().len(), 1);
+    let cases = place.rows("out/cases.jsonl");
+    let distinct = |field: &str| cases.iter().map(|case| case[field].to_string()).collect::<BTreeSet<_>>().len();
+    assert_eq!((cases.len(), distinct("subject")), (8, 2));
+    assert_eq!(cases.iter().filter(|case| case["transforms"] == json!([])).count(), 4);
+    place.run("run design.toml --out again --jobs 5 --cache fresh").exits(1);
+    assert_eq!(place.read("again/cases.jsonl"), place.read("out/cases.jsonl"));
+}
