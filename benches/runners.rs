@@ -4,9 +4,12 @@ mod support;
 
 fn main() {
     let out = support::folder("runners");
+    // A value that no earlier run has used keeps what is timed out of the cache.
+    let round = format!("round={}", std::time::UNIX_EPOCH.elapsed().expect("the clock is set").as_millis());
     let mut run = support::pipeline("benches/runners.toml", &out);
-    let measured = support::measure(run.args(["--set", &support::new_round()]).args(support::flags()));
-    let summary = support::summary(&out);
+    let measured = support::measure(run.args(["--set", &round]).args(support::flags()));
+    let summary = std::fs::read(out.join("run.json")).expect("a run folder");
+    let summary: serde_json::Value = serde_json::from_slice(&summary).expect("JSON");
     let verdicts = |runner: &str| summary["output"][runner].as_array().expect("a list of verdicts");
     let pairs: Vec<_> = verdicts("resident").iter().zip(verdicts("replay")).collect();
     let differing: Vec<_> = pairs.iter().filter(|(resident, replay)| resident != replay).collect();

@@ -1,10 +1,8 @@
-//! What the benchmarks share: running `pipeline`, and reading what it wrote.
+//! What the benchmarks share: running a program, and measuring it.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant, SystemTime};
-
-use serde_json::Value;
+use std::time::{Duration, Instant};
 
 pub struct Measured {
     pub seconds: f64,
@@ -19,11 +17,6 @@ pub fn flags() -> Vec<String> {
 
 pub fn folder(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
-}
-
-/// A value that no earlier run has used, so that nothing timed comes from the cache.
-pub fn new_round() -> String {
-    format!("round={}", SystemTime::UNIX_EPOCH.elapsed().expect("the clock is set").as_millis())
 }
 
 pub fn pipeline(spec: &str, out: &Path) -> Command {
@@ -47,8 +40,4 @@ pub fn measure(command: &mut Command) -> Measured {
     let seconds = started.elapsed().as_secs_f64();
     assert!(status.success(), "{command:?} ended with {status}");
     Measured { seconds, peak_mb: watcher.join().expect("the watcher ends") / 1024 }
-}
-
-pub fn summary(out: &Path) -> Value {
-    serde_json::from_slice(&std::fs::read(out.join("run.json")).expect("a run folder")).expect("JSON")
 }

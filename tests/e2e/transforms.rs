@@ -39,7 +39,8 @@ fn chains_hold_on_java_and_the_guides_files_work() {
         assert!(case["measures"]["accumulation"].as_f64().unwrap() > 1.0);
         assert!(place.read(&format!("deep/{}", text(&case["untransformed_patch"]))).len() < 1000);
     }
-    let followed: Vec<_> = cases.iter().filter(|case| case["rule"] == "rotate-index" || case["rule"] == "insert-at-front").collect();
+    let followed: Vec<_> =
+        cases.iter().filter(|case| case["rule"] == "rotate-index" || case["rule"] == "insert-at-front").collect();
     assert!(!followed.is_empty());
     for case in followed {
         let line = line_at_location(&place, "deep", case);
@@ -95,7 +96,10 @@ fn a_design_is_filled_from_its_subjects_and_names_the_cells_it_cannot_fill() {
     for file in ["other/src/book.rs", "other/src/money.rs"] {
         place.write(file, format!("// Another project.\n{}", place.read(file)));
     }
-    place.run("run design.toml --out out").exits(1).says("absent: skipped-counter, depth 0, long: 0 of 1; 0 sites fit it");
+    place
+        .run("run design.toml --out out")
+        .exits(1)
+        .says("absent: skipped-counter, depth 0, long: 0 of 1; 0 sites fit it");
     assert_eq!(place.json("out/run.json")["shortfalls"].as_array().unwrap().len(), 1);
     let cases = place.rows("out/cases.jsonl");
     let distinct = |field: &str| cases.iter().map(|case| case[field].to_string()).collect::<BTreeSet<_>>().len();
