@@ -16,16 +16,12 @@ fn main() {
 
     let steps = std::fs::read_to_string(out.join("steps.jsonl")).expect("a run folder");
     let steps: Vec<serde_json::Value> = steps.lines().map(|line| serde_json::from_str(line).expect("JSON")).collect();
-    let [resident, replay] = ["resident[", "replay["].map(|runner| {
-        let own = steps.iter().filter(|step| step["step"].as_str().is_some_and(|it| it.starts_with(runner)));
-        let mut seconds: Vec<f64> = own.filter_map(|step| step["seconds"].as_f64()).collect();
-        seconds.sort_by(f64::total_cmp);
-        [seconds.iter().sum::<f64>() / seconds.len() as f64, seconds[seconds.len() / 2]]
+    let [start, resident, replay] = ["start[", "resident[", "replay["].map(|name| {
+        let own = steps.iter().filter(|step| step["step"].as_str().is_some_and(|it| it.starts_with(name)));
+        own.filter_map(|step| step["seconds"].as_f64()).sum::<f64>() / pairs.len() as f64
     });
-    println!("seconds a candidate  resident  replay   ratio");
-    for (index, name) in ["mean", "median"].iter().enumerate() {
-        println!("{name:20} {:8.3} {:7.2} {:7.1}", resident[index], replay[index], replay[index] / resident[index]);
-    }
+    println!("seconds a candidate: replay {replay:.2}, resident {resident:.3}, ratio {:.0}", replay / resident);
+    println!("with the runners' start: resident {:.3}, ratio {:.0}", resident + start, replay / (resident + start));
     println!("{} of {} verdicts agree", pairs.len() - differing.len(), pairs.len());
     println!("pipeline's own peak memory: {} MB, in a run of {:.0} s", measured.peak_mb, measured.seconds);
     assert!(differing.is_empty(), "the runners disagree: {differing:#?}");

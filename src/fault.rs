@@ -1,5 +1,7 @@
 //! The two kinds of error that end a whole run. Any other error fails only its own item.
 
+const MOST_SUGGESTED: usize = 20;
+
 /// An error that carries its own remedy and exit code.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Fault {
@@ -25,6 +27,9 @@ pub fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) ->
     let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
     match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         Some(nearest) if likeness(nearest) > 0.8 => format!("did you mean `{nearest}`?"),
+        Some(_) if known.len() > MOST_SUGGESTED => {
+            format!("expected a name such as: {}", known[..MOST_SUGGESTED].join(", "))
+        }
         Some(_) => format!("expected one of: {}", known.join(", ")),
         None => "none is defined here; remove it".to_owned(),
     }

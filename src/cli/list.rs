@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::{Exit, Libraries, columns, say};
+use super::{Exit, Libraries, columns, note, say};
 use crate::fault::{bad_input, suggest};
 use crate::spec::{Json, Kind, Library};
 use crate::steps::PRIMITIVES;
@@ -31,6 +31,10 @@ fn one_line(text: &Json) -> String {
 
 impl List {
     pub fn run(self) -> Result<Exit> {
+        if ["analyzers", "agents"].contains(&self.kind.as_str()) {
+            note(&format!("This release has no {}.", self.kind));
+            return Ok(Exit::Done);
+        }
         let mut rows = Vec::new();
         if self.kind == PRIMITIVES_NAME {
             rows.extend(

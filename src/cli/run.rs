@@ -11,6 +11,7 @@ use super::planning::Planning;
 use super::progress::{Progress, seconds};
 use super::{Exit, Machinery, columns, interruptible, note, quoted, say, summary};
 use crate::engine::{Engine, Shortfalls};
+use crate::fault::bad_input;
 use crate::plan::{Plan, graph};
 use crate::record::lock::{Lock, Strictness};
 use crate::record::summary::{Counts, ItemError, Status, Summary, Timings};
@@ -56,14 +57,22 @@ impl Run {
             self.print_plan(&spec, &plan, &out);
             return Ok(Exit::Done);
         }
+        let earlier = Summary::read(&out).ok().filter(|it| it.status.is_finished());
+        if let Some(other) = earlier.as_ref().filter(|it| it.spec != spec.name && it.counts.cases > 0) {
+            return Err(bad_input(
+                format!("{} holds the cases of the spec `{}`", out.display(), other.spec),
+                "pass another folder with --out",
+            ));
+        }
         let lock = Lock::new(&out, self.lock.as_deref(), self.strictness(), pinned_params(&spec, &plan))?;
         lock.check_files_ahead(&catalog.library)?;
         let folder = RunFolder::open(&out)?;
         let progress = Arc::new(Progress::start(Some(folder.log.try_clone()?)));
         let run = Arc::new(steps::Run::new(Services { catalog, workshop: self.machinery.workshop()? }, folder, lock)?);
-        let earlier = std::fs::read(out.join(record::SUMMARY));
-        let mut summary = summarize(&spec, &plan, &run, Status::Running, Shortfalls::default())?;
-        run.folder.write(record::SUMMARY, &record::pretty(&summary)?)?;
+        if earlier.is_none() {
+            let summary = summarize(&spec, &plan, &run, Status::Running, Shortfalls::default())?;
+            run.folder.write(record::SUMMARY, &record::pretty(&summary)?)?;
+        }
 
         let engine =
             Engine::new(&plan, self.machinery.jobs(), Arc::new(Dispatcher::new(run.clone())), progress.clone());
@@ -77,7 +86,7 @@ impl Run {
             Ok(_) => (Status::Short, Exit::Short),
             Err(error) => (Status::Failed, Exit::of(error)),
         };
-        summary = summarize(&spec, &plan, &run, status, shortfalls)?;
+        let mut summary = summarize(&spec, &plan, &run, status, shortfalls)?;
         summary.timings = Timings { total: seconds(started.elapsed()), steps };
         match &result {
             Ok(output) => summary.output = output.clone().unwrap_or_default(),
@@ -86,18 +95,16 @@ impl Run {
                 summary.errors.push(ItemError { item: String::new(), error: format!("{error:#}") });
             }
         }
-        let finished = matches!(status, Status::Done | Status::Short);
-        match earlier {
-            // A run that was refused must not spoil the record of the finished one in its folder.
-            Ok(earlier) if status == Status::Failed && out.join(record::CASES).exists() => {
-                run.folder.write(record::SUMMARY, &earlier)?
-            }
-            _ => run.folder.write(record::SUMMARY, &record::pretty(&summary)?)?,
-        }
+        let finished = status.is_finished();
         if finished {
             run.pin_files()?;
-            run.lock.save(true)?;
             keep_own_files(&run)?;
+            run.lock.save()?;
+            run.journal.finish()?;
+        }
+        // A run that stops early must not spoil the record of a finished one in its folder.
+        if finished || earlier.is_none() {
+            run.folder.write(record::SUMMARY, &record::pretty(&summary)?)?;
         }
         if self.json {
             say(&serde_json::to_string_pretty(&summary)?);
@@ -218,6 +225,14 @@ fn keep_own_files(run: &steps::Run) -> Result<()> {
         }
         files.push((name, source.text.clone().into_bytes()));
     }
-    crate::store::scratch::remove_all(&run.folder.dir.join(record::LIBRARY))?;
+    // `verify` would take an outdated copy of these for the run's own. Nothing else there is ours to remove.
+    let is_outdated = |name: &&String| {
+        [Kind::Toolchains, Kind::Languages].iter().any(|kind| name.starts_with(kind.folder()))
+            && files.iter().all(|(it, _)| it != *name)
+    };
+    for name in run.lock.earlier_files().filter(is_outdated).filter(|name| crate::store::tree::check_path(name).is_ok())
+    {
+        let _ = std::fs::remove_file(run.folder.dir.join(record::LIBRARY).join(name));
+    }
     files.iter().try_for_each(|(name, bytes)| run.folder.write(&format!("{}/{name}", record::LIBRARY), bytes))
 }

@@ -23,9 +23,9 @@ use crate::steps::services::Catalog;
 use crate::store::tree::check_path;
 use crate::store::{Tree, patch};
 use crate::toolchain::environment::Environment;
-use crate::toolchain::last_lines;
 use crate::toolchain::outcome::Outcome;
 use crate::toolchain::subject::Subject;
+use crate::toolchain::{Role, last_lines};
 
 #[derive(Args)]
 pub struct Verify {
@@ -71,6 +71,12 @@ type CleanRuns = Mutex<HashMap<(String, Vec<String>), Arc<OnceCell<Option<String
 impl Verify {
     pub async fn run(mut self) -> Result<Exit> {
         let (summary, lock) = (Summary::read(&self.dir)?, LockFile::read(&self.dir.join(record::LOCK))?);
+        if !summary.status.is_finished() {
+            return Err(bad_input(
+                format!("the run in {} did not finish", self.dir.display()),
+                "run its command again",
+            ));
+        }
         let all: Vec<Case> = read_lines(&self.dir.join(record::CASES))?.collect::<Result<_>>()?;
         if all.is_empty() {
             return Err(bad_input(format!("{} has no cases", self.dir.display()), "see `pipeline show` for why"));
@@ -197,6 +203,13 @@ impl Verify {
                 Err(error) if error.is::<patch::DoesNotApply>() => return Ok(Some(error.to_string())),
                 applied => applied?,
             };
+        let touched = buggy.differences(&environment.tree);
+        if let Some(path) = touched.iter().find(|path| environment.role(path) != Role::Production) {
+            return Ok(Some(format!("the patch changes {path}, which is not production code")));
+        }
+        if !touched.contains(&case.location.path) {
+            return Ok(Some(format!("the patch does not change {}", case.location.path)));
+        }
         let run = async |tree: &Tree| environment.run_recorded(workshop, tree, &case.witness.tests, &case.replay).await;
         let clean = clean_runs
             .lock()

@@ -6,10 +6,16 @@ use anyhow::Result;
 
 use super::Engine;
 use crate::plan::Gate;
+use crate::spec::source::as_fatal;
 use crate::template::{Expr, Value, merge, table};
 
 impl Engine {
+    /// A broken gate would misjudge every candidate, so its mistake ends the run.
     pub(super) async fn gates(&self, gates: &[Arc<Gate>], inputs: Value, path: &str) -> Result<Value> {
+        self.verdict(gates, inputs, path).await.map_err(as_fatal)
+    }
+
+    async fn verdict(&self, gates: &[Arc<Gate>], inputs: Value, path: &str) -> Result<Value> {
         let none = Value::from(());
         let mut verdict =
             table([("ok", true.into()), ("gate", none.clone()), ("reason", none.clone()), ("feedback", none.clone())]);

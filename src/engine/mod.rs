@@ -25,7 +25,7 @@ pub trait Primitives: Send + Sync {
     async fn call(&self, name: &str, inputs: Value, path: &str, at: &At) -> Result<Value>;
 }
 
-/// Told of the spec's own steps, and not of those inside flows.
+/// Told of the spec's own steps, and of those inside flows that have a description.
 pub trait Observer: Send + Sync {
     fn started(&self, step: &Step);
     fn advanced(&self, step: &Step, done: usize, wanted: usize, tried: usize);
@@ -106,7 +106,7 @@ impl Engine {
             if !step.condition.as_ref().map_or(Ok(true), |condition| condition.is_true(&scope))? {
                 return Ok(Value::from(()));
             }
-            let observer = parent.is_empty().then_some(&*self.observer);
+            let observer = (parent.is_empty() || step.description.is_some()).then_some(&*self.observer);
             let path = if parent.is_empty() { step.name.clone() } else { format!("{parent}/{}", step.name) };
             observer.inspect(|it| it.started(step));
             let result = match &step.each {

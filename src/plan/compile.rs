@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::{Flow, Gate, Plan, Signature, Step};
+use super::{Action, Flow, Gate, Plan, Signature, Step};
 use crate::fault::suggest;
 use crate::spec::file::{self, Spec};
 use crate::spec::gate::GateFile;
@@ -185,6 +185,9 @@ impl<'a> Compiler<'a> {
         let names: Table<NodeIndex> = steps.node_indices().map(|node| (steps[node].name.clone(), node)).collect();
         for (node, references) in needs {
             for reference in references {
+                if let Some(needed) = names.get(reference.root()) {
+                    self.check_field(&steps[*needed], &reference);
+                }
                 match (names.get(reference.root()), node) {
                     (Some(needed), Some(node)) => drop(steps.update_edge(*needed, node, ())),
                     (Some(_), None) => {}
@@ -201,7 +204,20 @@ impl<'a> Compiler<'a> {
         Flow { inputs, steps, output }
     }
 
-    pub fn check_param(&mut self, reference: &Reference) {
+    /// A primitive's result has known fields.
+    fn check_field(&mut self, step: &Step, reference: &Reference) {
+        let (Action::Primitive(used), None, None) = (&step.action, &step.each, &step.rounds) else { return };
+        let fields =
+            self.primitives.iter().find(|it| it.name == *used).and_then(|it| it.output.get("properties")?.as_object());
+        if let Some((fields, field)) =
+            fields.zip(reference.path.split('.').nth(1)).filter(|(all, it)| !all.contains_key(*it))
+        {
+            let message = format!("the result of `{used}` has no `{field}`");
+            self.mistakes.push(reference.at.mistake_near(field, message, suggest(field, fields.keys())));
+        }
+    }
+
+    fn check_param(&mut self, reference: &Reference) {
         let name = reference.path.split('.').nth(1);
         if let Some(name) = name.filter(|name| self.knows_params() && !self.spec.params.contains_key(*name)) {
             let help = suggest(name, self.spec.params.keys());

@@ -17,6 +17,7 @@ use crate::template::Expr;
 pub struct Signature {
     pub name: &'static str,
     pub inputs: schemars::Schema,
+    pub output: schemars::Schema,
 }
 
 pub struct Plan {

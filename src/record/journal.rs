@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::Result;
@@ -23,21 +23,24 @@ pub struct Entry {
 /// A short hash of each part of a step's cache key.
 pub type Parts = BTreeMap<String, String>;
 
+/// Its name until the run has finished.
+const UNDER_WAY: &str = "steps.unfinished.jsonl";
+
 pub struct Journal {
-    /// Tells this folder's history from that of other runs on the same cache.
-    folder: String,
+    /// Also tells this folder's history from that of other runs on the same cache.
+    folder: PathBuf,
     state: Mutex<(BufWriter<File>, [usize; 2])>,
 }
 
 impl Journal {
     pub fn create(dir: &Path) -> Result<Journal> {
-        let file = BufWriter::new(File::create(dir.join(super::STEPS))?);
-        Ok(Journal { folder: dir.canonicalize()?.to_string_lossy().into_owned(), state: Mutex::new((file, [0, 0])) })
+        let file = BufWriter::new(File::create(dir.join(UNDER_WAY))?);
+        Ok(Journal { folder: dir.canonicalize()?, state: Mutex::new((file, [0, 0])) })
     }
 
     /// Compares a step's key with the one that it had when it last ran for this folder.
     pub fn explain(&self, store: &Store, step: &str, parts: &Parts) -> Result<String> {
-        let key = crate::hash::of(&("history", &self.folder, step));
+        let key = crate::hash::of(&("history", self.folder.to_string_lossy(), step));
         let before: Option<Parts> = store.recall(&key)?;
         store.remember(&key, parts)?;
         let Some(before) = before else { return Ok("it had not run before".into()) };
@@ -54,6 +57,11 @@ impl Journal {
         let (file, counts) = &mut *self.state.lock().expect("not poisoned");
         counts[usize::from(entry.cached)] += 1;
         Ok(file.write_all(&super::lines([entry])?)?)
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        self.flush()?;
+        Ok(std::fs::rename(self.folder.join(UNDER_WAY), self.folder.join(super::STEPS))?)
     }
 
     /// How many steps ran, and how many came from the cache.

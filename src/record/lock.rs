@@ -166,20 +166,20 @@ impl Lock {
         pin.map(|pin| pin.measurement.clone())
     }
 
-    pub fn pin(&self, key: String, environment: String, measurement: Measurement) -> Result<()> {
+    pub fn pin(&self, key: String, environment: String, measurement: Measurement) {
         self.current.lock().expect("not poisoned").baselines.insert(key, Pin { environment, measurement });
-        self.save(false)
     }
 
-    /// Until the run has `finished`, earlier measurements stay, as it may yet need them.
-    pub fn save(&self, finished: bool) -> Result<()> {
-        let mut file = self.current.lock().expect("not poisoned").clone();
-        if self.strictness != Strictness::Free {
-            file = self.earlier.clone();
-        } else if !finished {
-            file.baselines = self.earlier.baselines.clone().into_iter().chain(file.baselines).collect();
-            file.subjects = self.earlier.subjects.clone().into_iter().chain(file.subjects).collect();
-        }
-        write_atomically(&self.path, &super::pretty(&file)?)
+    pub fn earlier_files(&self) -> impl Iterator<Item = &String> {
+        self.earlier.files.keys()
+    }
+
+    /// Only a run that has finished saves its lock, so that the lock always describes the cases beside it.
+    pub fn save(&self) -> Result<()> {
+        let current = self.current.lock().expect("not poisoned");
+        write_atomically(
+            &self.path,
+            &super::pretty(if self.strictness == Strictness::Free { &*current } else { &self.earlier })?,
+        )
     }
 }

@@ -6,7 +6,7 @@ pub mod lock;
 pub mod summary;
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
@@ -29,6 +29,8 @@ pub const REJECTED: &str = "rejected.jsonl";
 /// Copies of the user's own data files, so that the folder verifies elsewhere.
 pub const LIBRARY: &str = "library";
 
+const LOG_HEADER: &[u8] = b"This folder is written by `pipeline run`.\n";
+
 /// A run folder that this process is writing.
 pub struct RunFolder {
     pub dir: PathBuf,
@@ -42,21 +44,24 @@ impl RunFolder {
         let unwritable =
             |error| bad_input(format!("cannot write to {}: {error}", dir.display()), "pass another folder with --out");
         std::fs::create_dir_all(dir).map_err(unwritable)?;
-        let is_ours = |entry: std::fs::DirEntry| [LOG, LOCK].iter().any(|name| entry.file_name() == *name);
-        let entries: Vec<bool> = dir.read_dir().map_err(unwritable)?.flatten().map(is_ours).collect();
-        let has_only_a_lock = entries.len() == 1 && entries[0];
-        if !(entries.is_empty() || has_only_a_lock || dir.join(LOG).exists() || Summary::read(dir).is_ok()) {
+        let is_own = |entry: std::fs::DirEntry| {
+            entry.file_name() == LOCK || entry.metadata().is_ok_and(|it| it.is_file() && it.len() == 0)
+        };
+        if !(dir.read_dir().map_err(unwritable)?.flatten().all(is_own) || is_run_folder(dir)) {
             return Err(bad_input(
                 format!("{} holds files and is not a run folder", dir.display()),
                 "pass an empty folder with --out",
             ));
         }
-        let log = File::options().create(true).append(true).open(dir.join(LOG)).map_err(unwritable)?;
+        let mut log = File::options().create(true).append(true).open(dir.join(LOG)).map_err(unwritable)?;
         if let Err(std::fs::TryLockError::WouldBlock) = log.try_lock() {
             return Err(unfit(
                 format!("another run is writing to {}", dir.display()),
                 "wait for it, or pass another folder with --out",
             ));
+        }
+        if log.metadata()?.len() == 0 {
+            log.write_all(LOG_HEADER).map_err(unwritable)?;
         }
         Ok(RunFolder { dir: dir.to_owned(), log, findings: Mutex::default() })
     }
@@ -73,7 +78,12 @@ impl RunFolder {
     }
 }
 
-use summary::Summary;
+pub fn is_run_folder(dir: &Path) -> bool {
+    let mut start = [0; LOG_HEADER.len()];
+    let has_our_log =
+        File::open(dir.join(LOG)).and_then(|mut log| log.read_exact(&mut start)).is_ok() && start == LOG_HEADER;
+    has_our_log || (dir.join(LOCK).is_file() && summary::Summary::read(dir).is_ok())
+}
 
 pub fn pretty(value: &impl serde::Serialize) -> Result<Vec<u8>> {
     Ok([serde_json::to_vec_pretty(value)?, b"\n".to_vec()].concat())

@@ -114,6 +114,12 @@ pub struct Findings {
     pub shortfalls: Vec<String>,
 }
 
+impl Status {
+    pub fn is_finished(self) -> bool {
+        matches!(self, Status::Done | Status::Short)
+    }
+}
+
 impl Summary {
     pub fn read(dir: &Path) -> Result<Summary> {
         super::read_versioned(&dir.join(super::SUMMARY))

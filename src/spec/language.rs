@@ -29,6 +29,8 @@ pub struct LanguageFile {
     pub verbatim: Vec<String>,
     /// Matches test code inside production files.
     pub test_code: Option<Matcher>,
+    /// Finds the files that production code declares to be for tests only.
+    pub test_files: Option<TestFiles>,
     pub api: Api,
     pub variables: Variables,
     pub trace: Trace,
@@ -66,6 +68,15 @@ pub struct Vocabulary {
 pub enum Grammar {
     Java,
     Rust,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TestFiles {
+    #[serde(rename = "match")]
+    pub matcher: Matcher,
+    /// Gives a list of files and folders, from `node` and its file's `path`.
+    pub paths: String,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -64,7 +64,7 @@ impl Param {
                 let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
                 items.map(|item| item.parse::<i64>().map_or(Json::from(item), Json::from)).collect()
             }
-            _ => as_toml(text).unwrap_or(text.into()),
+            _ => as_toml(text).filter(|it| !it.is_null()).unwrap_or(text.into()),
         }
     }
 
@@ -82,6 +82,15 @@ impl Param {
         }
         if let Some(min) = self.min.filter(|min| value.as_f64().is_some_and(|number| number < *min)) {
             return Err((format!("`{name}` is too small: {value}"), format!("use {min} or more")));
+        }
+        if let Some(given) = value.as_str().filter(|it| self.kind() == Type::Subject && !it.contains('@')) {
+            let known = library.names(Kind::Subjects);
+            if !std::path::Path::new(given).is_dir() && !known.iter().any(|it| it == given) {
+                return Err((
+                    format!("the subject `{given}` is not a folder, a `URL@rev` or a known name"),
+                    suggest(given, known),
+                ));
+            }
         }
         let mut accepted = Vec::new();
         for item in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {

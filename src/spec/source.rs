@@ -62,7 +62,18 @@ impl Source {
     pub fn json(self: &Arc<Self>) -> Result<Json, Mistakes> {
         let table: toml::Table = toml::from_str(&self.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            self.mistake_at(offset, error.message().trim(), "this is not valid TOML; check quotes, brackets and `=`")
+            let line = self
+                .text
+                .lines()
+                .nth(self.text.bytes().take(offset).filter(|it| *it == b'\n').count())
+                .unwrap_or_default();
+            let help = match line.chars().find(|it| "\u{a0}\u{200b}‘’“”".contains(*it)) {
+                Some(odd) => {
+                    format!("this is not valid TOML; replace U+{:04X} by a plain space or quote", u32::from(odd))
+                }
+                None => "this is not valid TOML; check quotes, brackets and `=`".to_owned(),
+            };
+            self.mistake_at(offset, error.message().trim(), help)
         })?;
         Ok(to_json(toml::Value::Table(table)))
     }
@@ -259,3 +270,8 @@ impl fmt::Display for Mistakes {
 }
 
 impl std::error::Error for Mistakes {}
+
+/// One mistake fails only its item. This makes it end the run; any other error stays as it is.
+pub fn as_fatal(error: anyhow::Error) -> anyhow::Error {
+    error.downcast::<Mistake>().map_or_else(|other| other, |mistake| Mistakes::from(mistake).into())
+}

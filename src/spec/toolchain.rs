@@ -99,7 +99,7 @@ pub struct Test {
     pub out_of_memory: Option<String>,
     /// A regex for the path of the file that defines `test`. A template.
     pub file: String,
-    /// A regex for text in that file. A template.
+    /// A regex for that file's text, with its path as a first line. A template.
     pub file_contains: Option<String>,
 }
 
@@ -112,8 +112,10 @@ pub struct Report {
     pub junit_xml: Vec<String>,
     /// A regex for a result in the output, with the group `name` and one of `passed`, `failed` and `skipped`.
     pub line: Option<String>,
-    /// A regex for a failure's details in the output, with the groups `name`, `kind`, `message` and `trace`.
-    pub detail: Option<String>,
+    /// For each kind of failure, a regex for its details in the output, with the groups `name`, `message` and
+    /// `trace`. The first that fits a test counts.
+    #[serde(default)]
+    pub details: Table<String>,
     /// A test's id, from `file`, `class` and `name`. A template.
     pub test: String,
     /// The id of its class, from `test`. A template.

@@ -35,6 +35,9 @@ impl<'a> Walk<'a> {
         match value {
             Json::Object(_) => self.table(value, form, at),
             Json::Array(items) => {
+                if items.is_empty() && form.get("minItems").is_some() {
+                    self.mistakes.push(at.mistake(format!("`{}` is empty", at.dotted()), "give at least one item"));
+                }
                 for (index, item) in items.iter_mut().enumerate() {
                     self.value(item, form.get("items").unwrap_or(&Json::Bool(true)), &at.at(index));
                 }

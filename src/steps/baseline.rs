@@ -54,7 +54,7 @@ impl Step for MeasureBaseline {
                     measurement
                 }
             };
-        run.lock.pin(pin, environment.id.clone(), measurement.clone())?;
+        run.lock.pin(pin, environment.id.clone(), measurement.clone());
         let measured = Measured {
             id: hash::of(&(&key, &measurement)),
             subject: environment.subject.name.clone(),

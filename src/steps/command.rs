@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Handle, Run, Step};
+use crate::fault::unfit;
 use crate::sandbox::{Bounds, Ending};
 use crate::spec::{Json, Table};
 use crate::store::Tree;
@@ -16,6 +17,7 @@ use crate::toolchain::machine::Machine;
 #[serde(deny_unknown_fields)]
 pub struct Command {
     /// The program and its arguments. No shell reads them.
+    #[schemars(length(min = 1))]
     run: Vec<Json>,
     /// The result of `prepare`, for a project's tools and dependencies.
     environment: Option<Handle>,
@@ -89,7 +91,20 @@ impl Step for Command {
         let mut command = worker.command(arguments.map(text).collect())?;
         command.env.extend(self.env.iter().map(|(name, value)| (name.clone(), text(value))));
         let bounds = Bounds { output_bytes: machine.limits.output_mb << 20, ..Bounds::seconds(self.timeout) };
-        let output = worker.run(&command, bounds).await?;
+        let mut output = worker.run(&command, bounds).await?;
+        // A limit may have been the machine's doing, so it counts only if it is reached again.
+        if !matches!(output.ending, Ending::Exit(_)) {
+            worker.reset(&tree, &machine.keep)?;
+            output = worker.run(&command, bounds).await?;
+        }
+        let program = &command.arguments[0];
+        if output.ending == Ending::Exit(127)
+            && !program.contains('/')
+            && output.log().contains(&format!(" {program}: not found"))
+        {
+            let remedy = "install it among the system's programs, or name an image that has it with --image";
+            return Err(unfit(format!("`{program}` is not in the {} sandbox", machine.sandbox.kind()), remedy));
+        }
         let changes = worker.checkout.changes(&machine.keep)?;
         worker.release();
         if self.check && !output.succeeded() {

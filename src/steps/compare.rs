@@ -48,14 +48,14 @@ impl Step for Compare {
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Compared> {
-        let toolchain = run.environment(&self.environment)?.toolchain.clone();
+        let environment = run.environment(&self.environment)?;
         let bug_type = self.bug_type.map(|it| run.catalog().bug_type(&it.name)).transpose()?;
         in_background(move || {
-            let (from, to, language) = (run.tree(&self.from)?, run.tree(&self.to)?, &toolchain.language);
+            let (from, to, language) = (run.tree(&self.from)?, run.tree(&self.to)?, &environment.toolchain.language);
             let declared = bug_type.as_ref().and_then(|it| it.languages.get(&language.name));
             let mut compared = Compared { files: to.differences(&from), ..Compared::default() };
             for path in &compared.files {
-                if toolchain.role(path) != Role::Production || !language.reads(path) {
+                if environment.role(path) != Role::Production || !language.reads(path) {
                     compared.outside_production.push(path.clone());
                     continue;
                 }

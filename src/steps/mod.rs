@@ -95,7 +95,7 @@ pub static PRIMITIVES: &[Primitive] = &[
 ];
 
 pub fn signatures() -> Vec<Signature> {
-    PRIMITIVES.iter().map(|it| Signature { name: it.name, inputs: (it.inputs)() }).collect()
+    PRIMITIVES.iter().map(|it| Signature { name: it.name, inputs: (it.inputs)(), output: (it.output)() }).collect()
 }
 
 pub struct Dispatcher {

@@ -6,8 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Handle, Named, Run, Step, in_background};
+use crate::fault::bad_input;
 use crate::hash;
-use crate::spec::{Json, Mistake, Mistakes, Table};
+use crate::spec::source::as_fatal;
+use crate::spec::{Json, Table};
 use crate::syntax::rewrite::{self, Splice};
 use crate::toolchain::suite::Suite;
 
@@ -51,9 +53,7 @@ impl Step for Sites {
         let suite = run.suite(&self.suite)?;
         in_background(move || {
             // A broken rule would break at every run, so it ends this one.
-            let found = self
-                .find(&run, &suite)
-                .map_err(|error| error.downcast::<Mistake>().map_or_else(|it| it, |it| Mistakes::from(it).into()))?;
+            let found = self.find(&run, &suite).map_err(as_fatal)?;
             let mut types: Vec<Vec<Site>> = found.into_values().map(|sites| spread(sites, &self.seed)).collect();
             hash::shuffle(&mut types, &self.seed, |sites| sites[0].bug_type.clone());
             Ok(types.into_iter().flatten().collect())
@@ -73,6 +73,12 @@ impl Sites {
         let mut bug_types =
             self.bug_types.values().map(|it| run.catalog().bug_type(&it.name)).collect::<Result<Vec<_>>>()?;
         bug_types.sort_by(|a, b| a.name.cmp(&b.name));
+        if bug_types.iter().all(|it| it.languages.get(&language.name).is_none_or(|it| it.rules.is_empty())) {
+            return Err(bad_input(
+                format!("none of the bug types has rules for {}", language.name),
+                "see `pipeline list bug-types`",
+            ));
+        }
         let mut found: BTreeMap<String, Vec<Site>> = BTreeMap::new();
         for (path, functions) in reached {
             let file = language.parse(&environment.tree.read(run.store(), path)?)?;

@@ -68,12 +68,19 @@ impl Step for ChooseWitness {
                 failures.iter().find(|it| it.counts && signal.is_none_or(|signal| shows(signal, it, &self.bug)))?,
             ))
         });
-        let chosen = exposing.min_by_key(|(test, ..)| hash::of(&(&self.seed, &self.bug.tree, test)));
-        let Some((test, failures, failure)) = chosen else { return Ok(None) };
+        let mut exposing: Vec<_> = exposing.collect();
+        hash::shuffle(&mut exposing, &(&self.seed, &self.bug.tree), |(test, ..)| *test);
+        // A test whose file cannot be found could not be hidden from an agent.
+        let files_of = |test| environment.toolchain.files_of_test(run.store(), &environment.tree, test);
+        let chosen = exposing
+            .into_iter()
+            .map(|it| (files_of(it.0), it))
+            .find(|(files, _)| !files.as_ref().is_ok_and(Vec::is_empty));
+        let Some((files, (test, failures, failure))) = chosen else { return Ok(None) };
         let length = suite.context(test)?.len();
         Ok(Some(Witness {
             test: test.clone(),
-            files: environment.toolchain.files_of_test(run.store(), &environment.tree, test)?,
+            files: files?,
             failure: failure.clone(),
             identities: failures.iter().map(Failure::identity).collect(),
             withheld: self.tested.failed.keys().cloned().collect(),

@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex};
 use ast_grep_config::{DeserializeEnv, SerializableRuleCore};
 use ast_grep_language::SupportLang;
 
+use super::node::Subject;
 use super::rule_scope::FUNCTIONS;
 use super::{File, Matcher};
 use crate::spec::file::placed;
 use crate::spec::language::{Grammar, LanguageFile, Vocabulary};
 use crate::spec::{At, Json, Kind, Library, Mistake, Mistakes, Source, Table, rule};
-use crate::template::Expr;
+use crate::template::{Expr, Scope};
 
 /// A candidate's gates look at the same few files one after another.
 const PARSED_FILES_KEPT: usize = 12;
@@ -26,6 +27,7 @@ pub struct Language {
     pub(super) comments: Vec<String>,
     pub(super) verbatim: Vec<String>,
     pub(super) test_code: Option<Matcher>,
+    pub(super) test_files: Option<(Matcher, Expr)>,
     pub(super) public: Matcher,
     pub(super) not_signature: Matcher,
     pub(super) declared: Matcher,
@@ -144,6 +146,11 @@ impl Language {
             (closed(path.into(), at.clone(), &["root", "count"]), closed(text.into(), at, &["root", "count"]))
         });
         let probe_files = probe_files.collect();
+        let test_files = file.test_files.map(|it| {
+            let at = at.at("test_files");
+            let paths = closed(it.paths.into(), at.at("paths"), &["node", "path"]);
+            matchers.compile(&it.matcher, &at.at("match")).map(|matcher| (matcher, paths))
+        });
         mistakes.into_result()?;
         Ok(Language {
             name: source.stem().to_owned(),
@@ -156,6 +163,7 @@ impl Language {
             declared: matchers.compile(&file.variables.declared, &at.at("variables").at("declared"))?,
             used: matchers.compile(&file.variables.used, &at.at("variables").at("used"))?,
             written: matchers.compile(&file.variables.written, &at.at("variables").at("written"))?,
+            test_files: test_files.transpose()?,
             extensions: file.extensions,
             comments: file.comments,
             verbatim: file.verbatim,
@@ -172,6 +180,21 @@ impl Language {
 
     pub fn reads(&self, path: &str) -> bool {
         path.rsplit_once('.').is_some_and(|(_, extension)| self.extensions.iter().any(|it| it == extension))
+    }
+
+    pub fn names_test_files(&self) -> bool {
+        self.test_files.is_some()
+    }
+
+    /// The files and folders that one file declares to be for tests only.
+    pub fn test_files_in(&self, path: &str, file: Arc<File>) -> anyhow::Result<Vec<String>> {
+        let Some((matcher, paths)) = &self.test_files else { return Ok(Vec::new()) };
+        let (subject, mut found) = (Arc::new(Subject { file, marks: Vec::new() }), Vec::new());
+        for node in subject.file.root().find_all(matcher) {
+            let scope = Scope::default().with("node", subject.value(&node)).with("path", path);
+            found.extend(paths.list(&scope)?.iter().map(ToString::to_string));
+        }
+        Ok(found)
     }
 
     pub fn parse(self: &Arc<Self>, bytes: &[u8]) -> anyhow::Result<Arc<File>> {

@@ -71,8 +71,7 @@ impl<'a> Baseline<'a> {
             Some((tree, functions)) => Tracing { tree: Tree::load(&store, &tree)?, functions },
             None => {
                 let own = environment.clone();
-                let tracing =
-                    tokio::task::spawn_blocking(move || own.toolchain.instrument(&store, &own.tree)).await??;
+                let tracing = tokio::task::spawn_blocking(move || own.instrument(&store)).await??;
                 workshop.store.remember(&key, &(&tracing.tree.id, &tracing.functions))?;
                 tracing
             }

@@ -16,7 +16,7 @@ use crate::fault::unfit;
 use crate::hash;
 use crate::sandbox::Bounds;
 use crate::store::tree::Mode;
-use crate::store::{Tree, checkout, scratch, snapshot, write_atomically};
+use crate::store::{Store, Tree, checkout, scratch, snapshot, write_atomically};
 use crate::template::Expr;
 
 const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
@@ -30,6 +30,17 @@ pub struct Environment {
     /// The digest of what `prepare` downloaded.
     pub dependencies: String,
     pub(super) resident: Option<ResidentStart>,
+    /// Files and folders among the production code that are for tests only.
+    test_files: Vec<String>,
+}
+
+impl Environment {
+    pub fn role(&self, path: &str) -> Role {
+        match self.toolchain.role(path) {
+            Role::Production if self.test_files.iter().any(|it| Path::new(path).starts_with(it)) => Role::Test,
+            role => role,
+        }
+    }
 }
 
 /// Where a resident runner starts from.
@@ -88,6 +99,7 @@ impl Unprepared {
             }
             None => None,
         };
+        let test_files = self.test_files(&workshop.store)?;
         let Unprepared { subject, toolchain, tree, .. } = self;
         Ok(Environment {
             id,
@@ -97,7 +109,22 @@ impl Unprepared {
             tree,
             dependencies: prepared.dependencies,
             resident,
+            test_files,
         })
+    }
+
+    fn test_files(&self, store: &Store) -> Result<Vec<String>> {
+        let (language, mut found) = (&self.toolchain.language, Vec::new());
+        let is_source = |path: &&String| language.reads(path) && self.toolchain.role(path) == Role::Production;
+        for path in
+            self.tree.entries().map(|(path, _)| path).filter(is_source).take_while(|_| language.names_test_files())
+        {
+            // Tracing warns of a file that cannot be parsed.
+            if let Ok(file) = language.parse(&self.tree.read(store, path)?) {
+                found.extend(language.test_files_in(path, file)?);
+            }
+        }
+        Ok(found)
     }
 
     async fn download_and_build(&self, workshop: &Workshop, deps: &Path) -> Result<Prepared> {

@@ -154,7 +154,7 @@ impl Toolchain {
         let mut files = Vec::new();
         for role in [Role::Test, Role::Production] {
             for (path, _) in tree.entries().filter(|(path, _)| named.is_match(path) && self.role(path) == role) {
-                let text = || anyhow::Ok(String::from_utf8_lossy(&tree.read(store, path)?).into_owned());
+                let text = || anyhow::Ok(format!("{path}\n{}", String::from_utf8_lossy(&tree.read(store, path)?)));
                 if contains.as_ref().map_or(Ok(true), |it| text().map(|text| it.is_match(&text)))? {
                     files.push(path.clone());
                 }

@@ -18,7 +18,7 @@ const MAX_REPORT_BYTES: u64 = 512 << 20;
 pub struct Reader {
     pub xml_files: GlobSet,
     line: Option<Regex>,
-    detail: Option<Regex>,
+    details: Vec<(String, Regex)>,
     test: Expr,
     class: Expr,
 }
@@ -36,10 +36,13 @@ impl Reader {
         if written.junit_xml.is_empty() == written.line.is_none() {
             found.push(at.mistake("a report needs exactly one of `junit_xml` and `line`", "keep one of them"));
         }
-        let mut regex = |pattern: &Option<String>, key| found.take(at.at(key).regex(pattern.as_ref()?));
+        let detail = |(kind, pattern): (&String, &String)| {
+            Some((kind.clone(), found.take(at.at("details").at(kind).regex(pattern))?))
+        };
+        let details = written.details.iter().filter_map(detail).collect();
         let reader = Reader {
-            line: regex(&written.line, "line"),
-            detail: regex(&written.detail, "detail"),
+            line: written.line.as_ref().and_then(|it| found.take(at.at("line").regex(it))),
+            details,
             xml_files: glob_set(&written.junit_xml, &at.at("junit_xml"))?,
             test: Expr::closed(&written.test, &at.at("test"), &["file", "class", "name"], &mut found),
             class: Expr::closed(&written.class, &at.at("class"), &["test"], &mut found),
@@ -80,18 +83,19 @@ impl Reader {
 
     pub fn read_output(&self, output: &str) -> Result<Vec<Row>> {
         let group = |found: &regex::Captures, name| found.name(name).map_or(String::new(), |it| it.as_str().to_owned());
-        let details = self.detail.iter().flat_map(|regex| regex.captures_iter(output));
-        let details: HashMap<String, regex::Captures> = details.map(|found| (group(&found, "name"), found)).collect();
+        let details =
+            self.details.iter().rev().flat_map(|(kind, regex)| regex.captures_iter(output).map(move |it| (kind, it)));
+        let details: HashMap<String, _> = details.map(|(kind, found)| (group(&found, "name"), (kind, found))).collect();
         let mut rows = Vec::new();
         for found in
             self.line.iter().flat_map(|regex| regex.captures_iter(output)).filter(|it| it.name("skipped").is_none())
         {
             let name = group(&found, "name");
             let test = self.id("", "", &name)?;
-            let detail = |key| details.get(&name).map(|it| group(it, key)).unwrap_or_default();
+            let detail = |key| details.get(&name).map(|(_, it)| group(it, key)).unwrap_or_default();
             let failure = found.name("passed").is_none().then(|| Reported {
                 test: test.clone(),
-                kind: detail("kind"),
+                kind: details.get(&name).map(|(kind, _)| (*kind).clone()).unwrap_or_default(),
                 message: detail("message"),
                 trace: detail("trace"),
             });

@@ -135,7 +135,7 @@ impl Finder<'_> {
                 it.files.outputs.iter().any(|name| path.ends_with(name))
                     && it.detect.iter().any(|file| path.with_file_name(file).exists())
             };
-            path == cache || path.join(crate::record::LOG).exists() || toolchains.iter().any(|(_, it)| is_output(it))
+            path == cache || crate::record::is_run_folder(path) || toolchains.iter().any(|(_, it)| is_output(it))
         };
         snapshot::project(&self.workshop.store, folder, skip)
     }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 
+use super::environment::Environment;
 use super::suite::Traced;
 use super::worker::Worker;
 use super::{Role, Toolchain};
@@ -24,15 +25,18 @@ impl Toolchain {
     pub(super) fn source_root<'a>(&self, path: &'a str) -> &'a str {
         self.source_root.find(path).map_or("", |root| root.as_str())
     }
+}
 
-    pub(super) fn instrument(&self, store: &Store, clean: &Tree) -> Result<Tracing> {
+impl Environment {
+    pub(super) fn instrument(&self, store: &Store) -> Result<Tracing> {
+        let (clean, toolchain) = (&self.tree, &self.toolchain);
         let mut paths: Vec<&String> = clean.entries().map(|(path, _)| path).collect();
-        paths.retain(|path| self.role(path) == Role::Production && self.language.reads(path));
+        paths.retain(|path| self.role(path) == Role::Production && toolchain.language.reads(path));
         paths.sort();
         let (mut roots, mut functions, mut files) = (indexmap::IndexSet::new(), Vec::new(), Vec::new());
         for path in paths {
             let bytes = clean.read(store, path)?;
-            let file = match self.language.parse(&bytes) {
+            let file = match toolchain.language.parse(&bytes) {
                 Ok(file) if !file.is_broken() => file,
                 unusable => {
                     let why = unusable.map_or_else(|error| error.to_string(), |_| "it does not parse".into());
@@ -43,8 +47,10 @@ impl Toolchain {
                     continue;
                 }
             };
-            let root =
-                Root { path: self.source_root(path).to_owned(), index: roots.insert_full(self.source_root(path)).0 };
+            let root = Root {
+                path: toolchain.source_root(path).to_owned(),
+                index: roots.insert_full(toolchain.source_root(path)).0,
+            };
             let (bytes, found) =
                 instrument::instrument(&file, &root, functions.len()).with_context(|| format!("tracing {path}"))?;
             functions.extend(found.into_iter().map(|function| Traced { path: path.clone(), function }));
@@ -52,7 +58,7 @@ impl Toolchain {
         }
         for (index, path) in roots.into_iter().enumerate() {
             files.extend(instrument::support_files(
-                &self.language,
+                &toolchain.language,
                 &Root { path: path.to_owned(), index },
                 functions.len(),
             )?);

@@ -22,6 +22,7 @@ fn the_quick_start_builds_cases_that_git_and_cargo_confirm() {
         .run("run specs/quickstart.toml")
         .ok()
         .says("12  accepted")
+        .says("pipeline-stage-split")
         .says("runs/quickstart/cases.jsonl")
         .says(" verify ");
     let cases = place.rows("runs/quickstart/cases.jsonl");
@@ -52,8 +53,9 @@ fn the_quick_start_builds_cases_that_git_and_cargo_confirm() {
 #[test]
 fn one_seed_gives_the_same_bytes_whatever_the_jobs_and_however_often_it_is_killed() {
     let place = Place::new();
-    let line =
-        |name: &str, more: &str| format!("run quickstart --set cases=8 --out {name} --cache cache-{name} {more}");
+    let line = |name: &str, more: &str| {
+        format!("run quickstart --set depth=1 --set cases=8 --out {name} --cache cache-{name} {more}")
+    };
     place.run(&line("one", "--jobs 1")).ok();
     place.run(&line("four", "--jobs 4")).ok();
     for commands in [1, 3, 6, 9, 9, 9] {
@@ -89,7 +91,7 @@ fn a_new_bug_type_and_gate_are_one_file_each_and_edits_rerun_only_their_own() {
     place.write("lib/bug-types/off-by-one.toml", OFF_BY_ONE).write("lib/gates/not-in-book.toml", gate);
     place.run("check lib").ok();
     place.run("graph quickstart --library lib").ok().says("gate not-in-book").says("gate builds");
-    let line = "run quickstart --library lib --set bug_types=off-by-one,guard-inversion --set cases=99 --out out";
+    let line = "run quickstart --library lib --set bug_types=off-by-one,guard-inversion --set cases=99 --set depth=0 --out out";
     place.run(line).exits(1).says("not-in-book  is in the book");
     let cases = place.rows("out/cases.jsonl");
     assert!(cases.iter().any(|case| case["bug_type"] == "off-by-one"));
@@ -192,7 +194,7 @@ fn a_run_folder_verifies_elsewhere_and_a_tampered_one_does_not() {
         place.write(&path, format!("\u{feff}{}", place.read(&path).replace('\n', "\r\n")));
     }
     let before = files_under(&place.path("my-ledger"));
-    place.run("run construct --set subject=my-ledger --set cases=3 --out out").ok();
+    place.run("run construct --set subject=my-ledger --set bug_types=guard-inversion --set cases=3 --out out").ok();
     assert_eq!(files_under(&place.path("my-ledger")), before);
 
     for (from, to) in [("out", "moved"), ("my-ledger", "source")] {
@@ -203,9 +205,20 @@ fn a_run_folder_verifies_elsewhere_and_a_tampered_one_does_not() {
 
     let cases = place.rows("moved/cases.jsonl");
     let harmless = "--- /dev/null\n+++ b/NOTES\n@@ -0,0 +1 @@\n+nothing\n";
+    let comment = place.read(&format!("moved/{}", text(&cases[2]["patch"])));
+    let kept = |line: &&str| line.starts_with('-') && !line.starts_with("---");
+    let (old, added) =
+        (comment.split('\n').find(kept).unwrap(), comment.split('\n').rfind(|it| it.starts_with('+')).unwrap());
+    place.write(&format!("moved/{}", text(&cases[2]["patch"])), comment.replace(added, &format!("+ {}", &old[1..])));
     place.write(&format!("moved/{}", text(&cases[0]["patch"])), harmless);
     place.write(&format!("moved/{}", text(&cases[1]["patch"])), harmless.replace("b/NOTES", "b/../NOTES"));
-    place.run("verify moved").exits(1).says("1 of 3").says("the witness passes").says("does not apply");
+    place
+        .run("verify moved")
+        .exits(1)
+        .says("0 of 3")
+        .says("the witness passes")
+        .says("not production code")
+        .says("does not apply");
 }
 
 #[test]
@@ -227,4 +240,54 @@ fn a_subject_can_be_a_git_revision() {
     let url = format!("file://{}", place.path("origin").display());
     place.run(&format!("run {} --set subject={url}@v1 --set cases=1", checkout("specs/construct.toml").display())).ok();
     place.run(&format!("run construct --set subject={url}@v2")).exits(3).says("cannot get");
+}
+
+#[test]
+fn test_code_is_left_alone_and_every_way_to_fail_a_test_counts() {
+    let place = Place::new();
+    let guarded =
+        |name: &str| format!("pub fn {name}(n: u8) -> u8 {{\n    if n > 5 {{\n        return 0;\n    }}\n    n\n}}\n");
+    let tests = r#"
+        #[test]
+        fn returns() -> Result<(), u8> { if helper(crate::a(1)) == 1 { Ok(()) } else { Err(0) } }
+        #[test]
+        #[should_panic]
+        fn panics() { assert_eq!(crate::b(1), 0); }
+        #[test]
+        fn prints() { std::process::Command::new("echo").arg("noise").status().unwrap(); assert_eq!(crate::c(1), 1); }"#;
+    place.write("mini/Cargo.toml", "[package]\nname = 'mini'\nedition = '2021'\n[workspace]");
+    place.write(
+        "mini/src/lib.rs",
+        ["a", "b", "c"].map(guarded).concat() + "#[cfg(test)]\nmod checks;\n// returns, panics, prints\n",
+    );
+    place.write("mini/src/checks.rs", guarded("helper") + tests).write("mini/src/pipeline.log", "someone else's");
+    place
+        .run("run construct --set subject=mini --set bug_types=guard-inversion --set cases=3 --out out")
+        .ok()
+        .says("3  sites");
+    let cases = place.rows("out/cases.jsonl");
+    let kinds: BTreeSet<String> = cases.iter().map(|case| text(&case["failure"]["kind"])).collect();
+    assert_eq!(Vec::from_iter(kinds), ["error", "no-panic", "panic"]);
+    assert!(cases.iter().all(|case| case["witness"]["files"] == serde_json::json!(["src/checks.rs"])));
+}
+
+#[test]
+fn a_finished_folder_survives_a_broken_run_and_another_spec() {
+    let place = Place::new();
+    let line = "run quickstart --set cases=1 --set depth=0 --out out";
+    place.run(line).ok();
+    place.write("out/library/notes.txt", "mine");
+    let records =
+        || ["run.json", "pipeline.lock", "cases.jsonl", "steps.jsonl"].map(|name| place.read(&format!("out/{name}")));
+    let before = records();
+    place.write("lib/gates/typo.toml", "description = ''\ninputs = ['bug']\npass = '{{ bug.locaton }}'\nreason = ''");
+    place
+        .run(&format!("{line} --set seed=7 --library lib --set extra_gates=typo"))
+        .exits(2)
+        .says("typo.toml:3")
+        .says("`location`");
+    place.write("other.toml", "description = ''").run("run other.toml --out out").exits(2).says("holds the cases of");
+    assert_eq!(records(), before);
+    place.run(&format!("{line} --locked")).ok();
+    assert_eq!(place.read("out/library/notes.txt"), "mine");
 }

@@ -141,7 +141,7 @@ fn a_dry_run_prints_the_plan_and_writes_nothing() {
 #[test]
 fn a_folder_of_other_files_is_not_written_into() {
     let place = Place::new();
-    place.write("s.toml", "description = ''").write("mine/cases.jsonl", "precious");
+    place.write("s.toml", "description = ''").write("mine/cases.jsonl", "precious").write("mine/pipeline.log", "old");
     place.run("run s.toml --out mine").exits(2).says("is not a run folder");
     assert_eq!(place.read("mine/cases.jsonl"), "precious");
 }

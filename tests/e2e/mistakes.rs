@@ -31,6 +31,7 @@ fn unknown_names() {
         3,
         "did you mean `cases`?",
     );
+    check("steps.a.value = '{{ first.stdotu }}'", 2, "did you mean `stdout`?");
     check("steps.a.gates = ['bulids']", 2, "did you mean `builds`?");
     check("include = ['flows/injetc.toml']", 2, "did you mean `flows/inject.toml`?");
     check("pools.model = 1\nsteps.a = { value = 1, pool = 'modle' }", 3, "did you mean `model`?");
@@ -73,10 +74,10 @@ fn bad_params_on_the_command_line() {
     let place = Place::new();
     let run = |sets: &str| place.run(&format!("run specs/construct.toml {sets}")).exits(2);
     run("").says("add --set subject=VALUE");
-    run("--set subject=x --set caes=3").says("did you mean `cases`?");
-    run("--set subject=x --set cases=many").says("must be a whole number");
-    run("--set subject=x --set runner=replya").says("did you mean `replay`?");
-    run("--set subject=x --set bug_types=null-element,guard-inverson").says("did you mean `guard-inversion`?");
+    run("--set subject=. --set caes=3").says("did you mean `cases`?");
+    run("--set subject=. --set cases=many").says("must be a whole number");
+    run("--set subject=. --set runner=replya").says("did you mean `replay`?");
+    run("--set subject=. --set bug_types=null-element,guard-inverson").says("did you mean `guard-inversion`?");
     run("--set subject=commons-lang").says("did you mean `commons-lang3`?");
 }
 
@@ -95,6 +96,11 @@ fn an_unfit_machine_exits_with_3_and_the_remedy() {
     finish(place.command("run quickstart --sandbox bubblewrap").env("PATH", place.path("none")))
         .exits(3)
         .says("install the package");
+
+    place.write("s.toml", "description = ''\nsteps.a = { uses = 'command', with.run = ['no-such-tool'] }");
+    for sandbox in ["host", "bubblewrap"] {
+        place.run(&format!("run s.toml --sandbox {sandbox}")).exits(3).says("`no-such-tool` is not in the");
+    }
 
     let cargo = std::fs::read_to_string(crate::support::checkout("specs/toolchains/cargo.toml")).unwrap();
     place.write("lib/toolchains/cargo.toml", cargo.replace("[\"cc\",", "[\"no-such-cc\","));

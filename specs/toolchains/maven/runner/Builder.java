@@ -40,8 +40,11 @@ final class Builder {
                 && sets.stream().anyMatch(set -> set.holds(edited));
     }
 
-    /** `edited` are all the files that differ from the tree that Maven built. */
-    void build(List<Path> edited) throws IOException, SourceSet.Errors {
+    /**
+     * `edited` are all the files that differ from the tree that Maven built. Gives false if a source set without
+     * edits fails to compile: it may need an annotation processor, so Maven must judge.
+     */
+    boolean build(List<Path> edited) throws IOException, SourceSet.Errors {
         for (Map.Entry<Path, byte[]> original : originals.entrySet()) {
             write(original.getKey(), original.getValue());
         }
@@ -50,12 +53,21 @@ final class Builder {
         for (SourceSet set : sets) {
             Set<Path> sources = new TreeSet<>();
             edited.stream().filter(set::holds).forEach(sources::add);
+            boolean isEdited = !sources.isEmpty();
             sources.addAll(affected(set));
             // Recompiling a dependent can change its own constants, so this repeats until nothing is added.
             for (boolean grew = !sources.isEmpty(); grew; grew = sources.addAll(affected(set))) {
-                compile(set, sources);
+                try {
+                    compile(set, sources);
+                } catch (SourceSet.Errors errors) {
+                    if (isEdited) {
+                        throw errors;
+                    }
+                    return false;
+                }
             }
         }
+        return true;
     }
 
     private void compile(SourceSet set, Set<Path> sources) throws IOException, SourceSet.Errors {

@@ -18,6 +18,9 @@ final class ClassFile {
     /** Stands for a change that any user of the class may see, such as a constant's value. */
     static final String ANYTHING = "*";
 
+    /** Stands for a change that only subtypes see. No class mentions this name. */
+    private static final String SUBTYPES_ONLY = ";";
+    private static final Pattern OVERRIDE = Pattern.compile("\\d+ (hashCode\\(\\)I|equals\\(Ljava/lang/Object;\\)Z)");
     private static final int PRIVATE = 0x0002;
     private static final int SYNTHETIC = 0x1000;
     private static final int SYNCHRONIZED = 0x0020;
@@ -121,6 +124,9 @@ final class ClassFile {
         Map<String, String> all = new HashMap<>(members);
         all.putAll(later.members);
         all.keySet().removeIf(description -> members.containsKey(description) && later.members.containsKey(description));
+        // Calls of an override that is gone reach Object's own method, without being compiled again.
+        all.replaceAll((description, member) ->
+                members.containsKey(description) && OVERRIDE.matcher(description).matches() ? SUBTYPES_ONLY : member);
         return new HashSet<>(all.values());
     }
 }

@@ -46,12 +46,8 @@ public final class Server {
 
     private String build(List<String> paths) throws IOException {
         List<Path> edited = paths.stream().map(Project.TREE::resolve).collect(Collectors.toList());
-        if (!edited.stream().allMatch(builder::canBuild)) {
-            return "{\"unsupported\":true}";
-        }
         try {
-            builder.build(edited);
-            return "{}";
+            return edited.stream().allMatch(builder::canBuild) && builder.build(edited) ? "{}" : "{\"unsupported\":true}";
         } catch (SourceSet.Errors errors) {
             return Answer.breakdown("build-error", errors.getMessage());
         }
