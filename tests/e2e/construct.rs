@@ -180,7 +180,7 @@ fn a_failure_that_does_not_repeat_is_refused() {
     place
         .write("lib/bug-types/once.toml", format!("description = ''\ncategory = ''\n[[languages.rust.rules]]\n{rule}"));
     place
-        .run("run quickstart --library lib --set bug_types=once --sandbox host")
+        .run("run quickstart --library lib --set bug_types=once --set depth=0 --sandbox host")
         .exits(1)
         .says("repeatable  fails differently");
 }
