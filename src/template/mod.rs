@@ -3,6 +3,7 @@
 //! Only text from data files is compiled. Values are never evaluated again, so users' text stays text.
 
 mod filters;
+mod names;
 mod scope;
 
 use std::sync::{Arc, LazyLock};
@@ -46,9 +47,9 @@ pub struct Expr {
 #[derive(Clone)]
 enum Form {
     Literal(Value),
-    /// Exactly one `{{ }}`, which keeps its value's type.
-    Typed(Arc<Expression<'static, 'static>>),
-    Text(Arc<Environment<'static>>),
+    /// Exactly one `{{ }}`, which keeps its value's type. Like `Text`, it has the names that it uses.
+    Typed(Arc<Expression<'static, 'static>>, Vec<String>),
+    Text(Arc<Environment<'static>>, Vec<String>),
     List(Vec<Expr>),
     Table(Vec<(Value, Expr)>),
 }
@@ -107,24 +108,21 @@ impl Expr {
     }
 
     pub fn references(&self) -> Vec<Reference> {
-        let paths = match &self.form {
-            Form::Literal(_) => return Vec::new(),
-            Form::List(items) => return items.iter().flat_map(Expr::references).collect(),
-            Form::Table(entries) => return entries.iter().flat_map(|(_, it)| it.references()).collect(),
-            Form::Typed(expression) => expression.undeclared_variables(true),
-            Form::Text(own) => own.get_template("").map(|it| it.undeclared_variables(true)).unwrap_or_default(),
-        };
-        let mut references: Vec<_> = paths.into_iter().map(|path| Reference { path, at: self.at.clone() }).collect();
-        references.retain(|reference| ENVIRONMENT.globals().all(|(name, _)| name != reference.root()));
-        references.sort_by(|a, b| a.path.cmp(&b.path));
-        references
+        match &self.form {
+            Form::Literal(_) => Vec::new(),
+            Form::List(items) => items.iter().flat_map(Expr::references).collect(),
+            Form::Table(entries) => entries.iter().flat_map(|(_, it)| it.references()).collect(),
+            Form::Typed(_, names) | Form::Text(_, names) => {
+                names.iter().map(|path| Reference { path: path.clone(), at: self.at.clone() }).collect()
+            }
+        }
     }
 
     pub fn eval(&self, scope: &Scope) -> Result<Value, Mistake> {
         let evaluated = match &self.form {
             Form::Literal(value) => Ok(value.clone()),
-            Form::Typed(expression) => expression.eval(scope.value()),
-            Form::Text(own) => own.get_template("").and_then(|it| it.render(scope.value())).map(Value::from),
+            Form::Typed(expression, _) => expression.eval(scope.value()),
+            Form::Text(own, _) => own.get_template("").and_then(|it| it.render(scope.value())).map(Value::from),
             Form::List(items) => return items.iter().map(|item| item.eval(scope)).collect(),
             Form::Table(entries) => {
                 let pairs = entries.iter().map(|(key, it)| Ok((key.clone(), it.eval(scope)?)));
@@ -142,7 +140,7 @@ impl Expr {
     pub fn is_true(&self, scope: &Scope) -> Result<bool, Mistake> {
         let value = self.eval(scope)?;
         // `"a == b"` without braces would be text, and text is always true.
-        if matches!(self.form, Form::Literal(_) | Form::Text(_)) && value.kind() == ValueKind::String {
+        if matches!(self.form, Form::Literal(_) | Form::Text(..)) && value.kind() == ValueKind::String {
             return Err(self.at.mistake("a condition must be one expression", "write it as \"{{ ... }}\""));
         }
         Ok(value.is_true())
@@ -150,7 +148,7 @@ impl Expr {
 
     /// Notes a condition that is text, before anything runs.
     pub fn into_condition(self, mistakes: &mut Mistakes) -> Expr {
-        if matches!(&self.form, Form::Text(_)) || matches!(&self.form, Form::Literal(it) if it.as_str().is_some()) {
+        if matches!(&self.form, Form::Text(..)) || matches!(&self.form, Form::Literal(it) if it.as_str().is_some()) {
             mistakes.push(self.at.mistake("a condition must be one expression", "write it as \"{{ ... }}\""));
         }
         self
@@ -208,11 +206,12 @@ fn compile_text(text: &str, at: &At) -> Result<Form, Mistake> {
     let ends = tokens.iter().filter(|token| matches!(token, Token::VariableEnd)).count();
     if let ([Token::VariableStart, .., Token::VariableEnd], 1) = (tokens.as_slice(), ends) {
         let inner = trimmed[2..trimmed.len() - 2].to_owned();
-        return Ok(Form::Typed(Arc::new(ENVIRONMENT.compile_expression_owned(inner).map_err(broken)?)));
+        let expression = ENVIRONMENT.compile_expression_owned(inner).map_err(broken)?;
+        return Ok(Form::Typed(Arc::new(expression), names::used_by(text).map_err(broken)?));
     }
     let mut own = ENVIRONMENT.clone();
     own.add_template_owned("", text.to_owned()).map_err(broken)?;
-    Ok(Form::Text(Arc::new(own)))
+    Ok(Form::Text(Arc::new(own), names::used_by(text).map_err(broken)?))
 }
 
 fn explain(error: &minijinja::Error) -> String {
