@@ -37,14 +37,15 @@ fn the_example_takes_all_ten_types_and_survives_hostile_edits() {
     assert!(place.rows("single/cases.jsonl").iter().all(|case| case["witness"]["tests"][0] == case["failure"]["test"]));
     place.run(&format!("verify single --sample 1 {docker}")).ok();
 
+    // The hog and the flood take large steps, so that on a busy machine they still reach their limit before the clock does.
     let hostile = [
         ("loop", "while (gap > 0) { }"),
         ("exit", "System.exit(0);"),
         (
             "hog",
-            "for (java.util.List<long[]> all = new java.util.ArrayList<>(); gap > 0;) { all.add(new long[1 << 22]); }",
+            "for (java.util.List<long[]> all = new java.util.ArrayList<>(); gap > 0;) { all.add(new long[1 << 28]); }",
         ),
-        ("flood", "while (gap > 0) { System.out.println(new char[9999]); }"),
+        ("flood", "while (gap > 0) { System.out.write(new byte[1 << 22], 0, 1 << 22); }"),
         ("plain", "total++;"),
     ];
     let rule = |(name, code)| {

@@ -15,7 +15,8 @@ fn check(subject: &str, cases: usize, least_types: usize) {
 #[test]
 #[ignore = "takes minutes; run by tests/run --full"]
 fn a_project_of_one_module() {
-    check("commons-cli", 30, 8);
+    // Its tests expose no missing `hashCode` and no skipped counter.
+    check("commons-cli", 30, 7);
 }
 
 #[test]
