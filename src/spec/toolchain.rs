@@ -125,6 +125,9 @@ pub struct Report {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Failures {
+    /// For kinds that a report misnames: a regex for the message, and the real kind.
+    #[serde(default)]
+    pub kinds: Table<String>,
     /// A regex for kinds of failure that never expose a bug.
     pub never: Option<String>,
     /// A regex for ids that stand for a whole class and not for one test in it.

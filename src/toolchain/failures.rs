@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::outcome::{Failure, Origin};
 use crate::spec::toolchain::Failures;
-use crate::spec::{At, Mistake};
+use crate::spec::{At, Mistake, Table};
 
 const LONGEST_MESSAGE: usize = 500;
 
@@ -23,19 +23,22 @@ pub struct Reader {
     frame: Regex,
     library_frame: Option<Regex>,
     scrub: Vec<(Regex, String)>,
+    kinds: Vec<(Regex, String)>,
 }
 
 impl Reader {
     pub fn compile(written: &Failures, at: &At) -> Result<Reader, Mistake> {
         let optional = |pattern: &Option<String>, key| pattern.as_ref().map(|it| at.at(key).regex(it)).transpose();
-        let scrub =
-            written.scrub.iter().map(|(pattern, with)| Ok((at.at("scrub").at(pattern).regex(pattern)?, with.clone())));
+        let by_regex = |table: &Table<String>, key| -> Result<Vec<_>, Mistake> {
+            table.iter().map(|(pattern, text)| Ok((at.at(key).at(pattern).regex(pattern)?, text.clone()))).collect()
+        };
         Ok(Reader {
             never: optional(&written.never, "never")?,
             unnamed: optional(&written.unnamed, "unnamed")?,
             library_frame: optional(&written.library_frame, "library_frame")?,
             frame: at.at("frame").regex(&written.frame)?,
-            scrub: scrub.collect::<Result<_, Mistake>>()?,
+            scrub: by_regex(&written.scrub, "scrub")?,
+            kinds: by_regex(&written.kinds, "kinds")?,
         })
     }
 
@@ -46,13 +49,14 @@ impl Reader {
         let origin = frame.and_then(|it| {
             Some(Origin { file: it.name("file")?.as_str().into(), line: it.name("line")?.as_str().parse().ok()? })
         });
+        let known = self.kinds.iter().find(|(regex, _)| regex.is_match(&reported.message));
+        let kind = known.map_or(reported.kind, |(_, kind)| kind.clone());
         let message = folders.iter().fold(reported.message, |text, folder| text.replace(folder, "<folder>"));
         let message =
             self.scrub.iter().fold(message, |text, (regex, with)| regex.replace_all(&text, with).into_owned());
         // XML attributes cannot keep line breaks, so no runner does.
         let message = message.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST_MESSAGE).collect();
-        let kind =
-            reported.kind.split(|it: char| it == ':' || it.is_whitespace()).next().unwrap_or_default().to_owned();
+        let kind = kind.split(|it: char| it == ':' || it.is_whitespace()).next().unwrap_or_default().to_owned();
         let counts = !kind.is_empty() && !matches(&self.never, &kind) && !matches(&self.unnamed, &reported.test);
         Failure { test: reported.test, kind, message, origin, counts }
     }

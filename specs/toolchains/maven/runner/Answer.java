@@ -36,7 +36,9 @@ public final class Answer {
         thrown.printStackTrace(new PrintWriter(trace));
         String frames = trace.toString().replaceAll("(?m)^\\s+at (\\S+/)?org\\.junit\\.(platform|runners).*\n", "");
         String message = thrown.getMessage() == null ? "" : thrown.getMessage();
-        failures.add("{\"test\":" + quote(id(method)) + ",\"kind\":" + quote(thrown.getClass().getName())
+        // As in Surefire's reports, this is the start of the exception's text, which is usually its class.
+        String kind = trace.toString().split("[:\\s]", 2)[0];
+        failures.add("{\"test\":" + quote(id(method)) + ",\"kind\":" + quote(kind)
                 + ",\"message\":" + quote(shorten(message)) + ",\"trace\":" + quote(shorten(frames)) + "}");
         if (log.length() < LONGEST_LOG) {
             log.append("FAILED ").append(id(method)).append('\n').append(shorten(frames)).append('\n');
