@@ -11,7 +11,7 @@ use crate::record::case::GateRecord;
 use crate::record::journal::Entry;
 use crate::record::summary::Summary;
 use crate::record::{self, read_lines};
-use crate::spec::Json;
+use crate::spec::{Json, plain};
 use crate::store::tree::check_path;
 use crate::toolchain::last_lines;
 
@@ -101,19 +101,20 @@ impl Show {
 }
 
 fn facts(row: &Json) -> Vec<Vec<String>> {
-    let text = |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let joined = |value: &Json, with| {
-        value.as_array().into_iter().flatten().map(|it| quoted(&text(it))).collect::<Vec<_>>().join(with)
+        value.as_array().into_iter().flatten().map(|it| quoted(&plain(it))).collect::<Vec<_>>().join(with)
     };
     let fact = |(name, value): (&String, &Json)| {
         let shown = match name.as_str() {
-            "location" => format!("{}:{} in {}", text(&value["path"]), value["line"], text(&value["function"])),
+            "location" => format!("{}:{} in {}", plain(&value["path"]), value["line"], plain(&value["function"])),
             "witness" => format!("{} ({})", joined(&value["tests"], ", "), joined(&value["files"], ", ")),
-            "failure" => format!("{} in {}: {}", text(&value["kind"]), text(&value["test"]), text(&value["message"])),
-            "context" => format!("{} functions ({})", value["length"], text(&value["bucket"])),
+            "failure" => {
+                format!("{} in {}: {}", plain(&value["kind"]), plain(&value["test"]), plain(&value["message"]))
+            }
+            "context" => format!("{} functions ({})", value["length"], plain(&value["bucket"])),
             "replay" => joined(value, " "),
             _ if value.is_array() => joined(value, ", "),
-            _ => text(value),
+            _ => plain(value),
         };
         (!value.is_null() && !shown.is_empty()).then(|| vec![name.clone(), shown])
     };

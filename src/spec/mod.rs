@@ -25,6 +25,11 @@ pub type Json = serde_json::Value;
 /// A TOML table, in the order it was written.
 pub type Table<T = Json> = indexmap::IndexMap<String, T>;
 
+/// A string as it is, and any other value as JSON.
+pub fn plain(value: &Json) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
 /// A kind of data file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]

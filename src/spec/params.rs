@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::file::Spec;
-use super::{Json, Kind, Library, Mistakes, Table};
+use super::{Json, Kind, Library, Mistakes, Table, plain};
 use crate::fault::{bad_input, suggest};
 
 #[derive(Deserialize, JsonSchema)]
@@ -108,10 +108,6 @@ impl Param {
         }
         Ok(if value.is_array() { Json::Array(accepted) } else { value })
     }
-}
-
-fn plain(value: &Json) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// The value of every param that has one. Mistakes in files are noted; a bad `--set` is the error.

@@ -10,7 +10,7 @@ use super::{Handle, Run, Step, in_background};
 use crate::record::case::{Case, GateRecord};
 use crate::record::summary::{Rejections, Variety};
 use crate::record::{self, CASES, REJECTED};
-use crate::spec::{Json, Table};
+use crate::spec::{Json, Table, plain};
 use crate::store::{patch, scratch};
 
 const PATCH: &str = "bug.patch";
@@ -114,9 +114,7 @@ impl Benchmark {
 }
 
 fn tally(cases: &[&Candidate]) -> BTreeMap<String, Variety> {
-    let field = |case: &Candidate, name: &str| {
-        case.fields.get(name).map(|it| it.as_str().map_or(it.to_string(), str::to_owned))
-    };
+    let field = |case: &Candidate, name: &str| case.fields.get(name).map(plain);
     let mut by_type: BTreeMap<String, Vec<&Candidate>> = BTreeMap::new();
     for case in cases {
         by_type.entry(field(case, "bug_type").unwrap_or_default()).or_default().push(case);

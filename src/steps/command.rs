@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Handle, Run, Step};
 use crate::fault::unfit;
 use crate::sandbox::{Bounds, Ending};
-use crate::spec::{Json, Table};
+use crate::spec::{Json, Table, plain};
 use crate::store::Tree;
 use crate::toolchain::last_lines;
 use crate::toolchain::machine::Machine;
@@ -65,10 +65,6 @@ impl Command {
     }
 }
 
-fn text(value: &Json) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
 impl Step for Command {
     const NAME: &str = "command";
     const VERSION: Option<u32> = Some(1);
@@ -88,8 +84,8 @@ impl Step for Command {
         let mut worker = run.workshop().lease(&machine, &tree).await?;
         worker.reset(&tree, &machine.keep)?;
         let arguments = self.run.iter().flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
-        let mut command = worker.command(arguments.map(text).collect())?;
-        command.env.extend(self.env.iter().map(|(name, value)| (name.clone(), text(value))));
+        let mut command = worker.command(arguments.map(plain).collect())?;
+        command.env.extend(self.env.iter().map(|(name, value)| (name.clone(), plain(value))));
         let bounds = Bounds { output_bytes: machine.limits.output_mb << 20, ..Bounds::seconds(self.timeout) };
         let mut output = worker.run(&command, bounds).await?;
         // A limit may have been the machine's doing, so it counts only if it is reached again.
