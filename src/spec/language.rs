@@ -22,6 +22,8 @@ pub struct LanguageFile {
     /// Matches a type that can hold functions, and captures its `$NAME`.
     #[serde(rename = "type")]
     pub owner: Matcher,
+    /// Matches the name in a call that stays within the caller's own type or file.
+    pub callee: Option<Matcher>,
     /// Node kinds of comments.
     pub comments: Vec<String>,
     /// Node kinds whose lines must never be indented again.

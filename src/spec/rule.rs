@@ -29,6 +29,9 @@ pub struct Rule {
     /// Like `when`, for each item of `each`.
     #[serde(default)]
     pub keep: Vec<String>,
+    /// Conditions under which a rewrite reads well. The rewrites that miss the fewest are used.
+    #[serde(default)]
+    pub prefer: Vec<String>,
     /// The text that replaces the match. Short for one edit.
     pub rewrite: Option<String>,
     /// The edits. In a bug type, the first is the bug's location.

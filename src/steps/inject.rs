@@ -48,7 +48,7 @@ impl Bug {
 
 impl Step for Inject {
     const NAME: &str = "inject";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     type Output = Bug;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {

@@ -10,14 +10,18 @@ use super::inject::Bug;
 use super::{Handle, Named, Run, Step, in_background};
 use crate::hash;
 use crate::spec::Json;
+use crate::store::Tree;
 use crate::syntax::mark::Mark;
-use crate::syntax::{File, Span};
+use crate::syntax::places::Standing;
+use crate::syntax::transform::Variant;
+use crate::syntax::{File, Function, Span};
 use crate::toolchain::suite::{Suite, Traced};
 
-/// How many places in other functions an operator is offered before it is taken to decline.
-const PLACES_TRIED: usize = 12;
+/// How many places an operator is offered before it is taken to decline.
+const PLACES_TRIED: usize = 6;
 
-/// Rewrites the code around a bug with the first operator that applies. Nothing is built or tested.
+/// Rewrites the code around a bug with the first operator that applies and reads well, or else as well as any can.
+/// Nothing is built or tested.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Transform {
@@ -27,8 +31,11 @@ pub struct Transform {
     bug: Bug,
     /// Entries of the result of `load`, in order of preference.
     operators: Vec<Named>,
-    /// For a bug in code that no longer runs: a test. Functions that it reaches in the bug's file are rewritten.
-    reached_by: Option<String>,
+    /// A test. Where an operator declines the bug's own function, it is offered the callers that this test reaches.
+    witness: Option<String>,
+    /// For a bug in code that does not run: any other function of its file that the witness reaches is offered.
+    #[serde(default)]
+    beside: bool,
     /// Trees not to give, such as those already refused.
     #[serde(default)]
     avoid: Vec<String>,
@@ -45,7 +52,7 @@ pub struct Transformed {
 
 impl Step for Transform {
     const NAME: &str = "transform";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     /// None if every operator declines.
     type Output = Option<Transformed>;
 
@@ -56,39 +63,50 @@ impl Step for Transform {
     async fn run(self, run: Arc<Run>) -> Result<Option<Transformed>> {
         let suite = run.suite(&self.suite)?;
         in_background(move || {
-            let (tree, path) = (run.tree(&self.bug.tree)?, &self.bug.location.path);
-            let language = &suite.environment.toolchain.language;
-            let file = language.parse(&tree.read(run.store(), path)?)?;
+            let (language, path) = (&suite.environment.toolchain.language, &self.bug.location.path);
+            let file = language.parse(&run.tree(&self.bug.tree)?.read(run.store(), path)?)?;
             let places = self.places(&suite, &file)?;
-            for operator in &self.operators {
-                let operator = run.catalog().transform(&operator.name)?;
-                for place in &places {
-                    let mut variants = operator.variants(&file, &self.bug.mark, place)?;
-                    // By rule first, so that a rule with many rewrites is not picked more often.
-                    variants.sort_by_cached_key(|it| {
-                        (hash::of(&(&self.seed, &it.rule)), hash::of(&(&self.seed, hash::of_bytes(it.text.as_bytes()))))
-                    });
-                    for variant in variants {
-                        let bytes = file.encode(variant.text)?;
-                        let rewritten = language.parse(&bytes)?;
-                        let tree = tree.with_files(run.store(), [(path.clone(), bytes)])?.id;
-                        if !self.avoid.contains(&tree) {
-                            let mark = Mark { span: variant.bug, ..self.bug.mark.clone() };
-                            let (location, lines) = Bug::locate(&rewritten, path, &mark, self.bug.extent);
-                            let reaching = self.reaching(&suite, &file, &variant.edited);
-                            let bug = Bug { tree, location, lines, reaching, mark, extent: self.bug.extent };
-                            return Ok(Some(Transformed { bug, operator: operator.name.clone(), rule: variant.rule }));
-                        }
-                    }
+            let mut best: Option<(&Named, Variant, Tree)> = None;
+            for (operator, place) in self.operators.iter().flat_map(|it| places.iter().map(move |place| (it, place))) {
+                let fewest = best.as_ref().map_or(usize::MAX, |(_, variant, _)| variant.flaws);
+                if fewest == 0 {
+                    break;
                 }
+                let mut variants = run.catalog().transform(&operator.name)?.variants(&file, &self.bug.mark, place)?;
+                variants.retain(|it| it.flaws < fewest);
+                best = self.pick(&run, &file, variants)?.map(|(variant, tree)| (operator, variant, tree)).or(best);
             }
-            Ok(None)
+            let Some((operator, variant, tree)) = best else { return Ok(None) };
+            let rewritten = language.parse(&tree.read(run.store(), path)?)?;
+            let (mark, extent) = (Mark { span: variant.bug, clean: None }, self.bug.extent);
+            let (location, lines) = Bug::locate(&rewritten, path, &mark, extent);
+            let reaching = self.reaching(&suite, &file, &variant.edited);
+            let bug = Bug { tree: tree.id, location, lines, reaching, mark, extent };
+            Ok(Some(Transformed { bug, operator: operator.name.clone(), rule: variant.rule }))
         })
         .await
     }
 }
 
 impl Transform {
+    /// Of the variants with the fewest flaws that are not to be avoided, the first in a seeded order.
+    fn pick(&self, run: &Run, file: &File, mut variants: Vec<Variant>) -> Result<Option<(Variant, Tree)>> {
+        // By rule first, so that a rule with many rewrites is not picked more often.
+        variants.sort_by_cached_key(|it| {
+            let text = hash::of_bytes(it.text.as_bytes());
+            (it.flaws, hash::of(&(&self.seed, &it.rule)), hash::of(&(&self.seed, text)))
+        });
+        let before = run.tree(&self.bug.tree)?;
+        for variant in variants {
+            let edit = (self.bug.location.path.clone(), file.encode(variant.text.clone())?);
+            let tree = before.with_files(run.store(), [edit])?;
+            if !self.avoid.contains(&tree.id) {
+                return Ok(Some((variant, tree)));
+            }
+        }
+        Ok(None)
+    }
+
     /// Tests that reach a rewritten caller or sibling are watched from then on, with those that reach the bug.
     fn reaching(&self, suite: &Suite, file: &File, edited: &[Span]) -> Vec<String> {
         let edited: Vec<_> = edited.iter().filter_map(|span| file.function_at(span)).collect();
@@ -103,16 +121,29 @@ impl Transform {
     }
 
     fn places(&self, suite: &Suite, file: &File) -> Result<Vec<Span>> {
-        let Some(test) = &self.reached_by else { return Ok(vec![self.bug.mark.span.clone()]) };
-        let traced = suite.context(test)?.iter().map(|id| &suite.functions[*id]);
-        let reached: HashSet<(&str, &str)> = traced
-            .filter(|it| it.path == self.bug.location.path)
-            .map(|it| (it.function.owner.as_str(), it.function.name.as_str()))
-            .collect();
-        let holds_bug = file.function_at(&self.bug.mark.span).filter(|it| it.name == self.bug.location.function);
-        let mut places =
-            file.statements_of(|it| reached.contains(&(&it.owner, &it.name)) && Some(it) != holds_bug.as_ref());
-        hash::shuffle(&mut places, &self.seed, |span| span.start);
+        let bug = &self.bug.mark.span;
+        let Some(witness) = &self.witness else { return Ok(vec![bug.clone()]) };
+        let context: HashSet<&usize> = suite.context(witness)?.iter().collect();
+        let own = suite.functions.iter().enumerate().filter(|(_, it)| it.path == self.bug.location.path);
+        let clean: Vec<(&Function, bool)> = own.map(|(id, it)| (&it.function, context.contains(&id))).collect();
+        let standing = |function: &Function| {
+            let mut of_type = clean.iter().filter(|(it, _)| it.owner == function.owner).peekable();
+            let type_is_old = of_type.peek().is_some();
+            match of_type.filter(|(it, _)| it.name == function.name).map(|(_, reached)| *reached).max() {
+                Some(true) => Standing::Reached,
+                Some(false) => Standing::NotReached,
+                None if type_is_old => Standing::Added,
+                None => Standing::InAddedType,
+            }
+        };
+        let mut places = if self.beside {
+            let holds_bug = file.function_at(bug).filter(|it| it.name == self.bug.location.function);
+            let mut statements = file.statements_beside(holds_bug.as_ref(), standing);
+            hash::shuffle(&mut statements, &self.seed, |span| span.start);
+            statements
+        } else {
+            file.path_to(bug, standing)
+        };
         places.truncate(PLACES_TRIED);
         Ok(places)
     }

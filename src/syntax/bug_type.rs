@@ -130,8 +130,10 @@ fn sites_of(rule: &Rule, file: &Arc<File>, wanted: &dyn Fn(usize) -> bool) -> Re
     for found in file.root().find_all(&rule.matcher) {
         let function = File::closest(&found, &file.language.function).map(|node| node.range().start);
         let Some(function) = function.filter(|start| wanted(*start)) else { continue };
-        let rewrites = rule.rewrites(&subject, &found, table([]))?.into_iter().filter(|edits| !edits.is_empty());
-        sites.extend(rewrites.map(|edits| Site { rule: rule.name.clone(), function, edits }));
+        let rewrites = rule.rewrites(&subject, &found, table([]))?;
+        let fewest = rewrites.iter().map(|it| it.flaws).min();
+        let best = rewrites.into_iter().filter(|it| Some(it.flaws) == fewest && !it.splices.is_empty());
+        sites.extend(best.map(|it| Site { rule: rule.name.clone(), function, edits: it.splices }));
     }
     Ok(sites)
 }

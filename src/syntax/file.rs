@@ -172,15 +172,6 @@ impl File {
         }
     }
 
-    /// The statements of each function that `wanted` picks.
-    pub fn statements_of(&self, wanted: impl Fn(&Function) -> bool) -> Vec<Span> {
-        let mut functions = self.function_nodes();
-        functions.retain(|node| wanted(&self.describe(node, &self.language.function)));
-        let bodies = functions.iter().filter_map(|node| node.field("body"));
-        let statements = bodies.flat_map(|body| body.children().collect::<Vec<_>>());
-        statements.filter(|it| it.is_named() && !self.is_comment(it)).map(|it| it.range()).collect()
-    }
-
     pub fn function_at(&self, span: &Span) -> Option<Function> {
         let matcher = &self.language.function;
         File::closest(&self.covering(span), matcher).map(|node| self.describe(&node, matcher))

@@ -11,9 +11,7 @@ use crate::spec::bug_type;
 pub struct Mark {
     /// The whole nodes that hold the bug. Where code was deleted, its neighbour.
     pub span: Span,
-    /// Their code when the bug was injected, without layout.
-    pub code: String,
-    /// Known only for a bug of one edit.
+    /// Known only for a bug of one edit, and only until a transform has changed what the clean code's names mean.
     pub clean: Option<Clean>,
 }
 
@@ -52,11 +50,7 @@ impl Mark {
             }
             _ => None,
         };
-        Mark { code: Mark::code_at(buggy, &span), clean, span }
-    }
-
-    pub(super) fn code_at(file: &File, span: &Span) -> String {
-        file.text().get(span.clone()).unwrap_or_default().split_whitespace().collect()
+        Mark { span, clean }
     }
 
     /// The function that holds the bug or, for a bug of a whole type, that type; and the bug's line.

@@ -9,6 +9,7 @@ mod language;
 mod layout;
 pub mod mark;
 mod node;
+pub mod places;
 pub mod rewrite;
 mod rule;
 mod rule_scope;

@@ -19,9 +19,16 @@ pub struct Rule {
     when: Vec<Expr>,
     each: Vec<(String, Expr)>,
     keep: Vec<Expr>,
+    prefer: Vec<Expr>,
     edits: Vec<Edit>,
     pub(super) examples: Vec<rule::Example>,
     pub(super) at: At,
+}
+
+pub(super) struct Rewrite {
+    pub splices: Vec<Splice>,
+    /// How many of the rule's preferences it misses.
+    pub flaws: usize,
 }
 
 struct Edit {
@@ -57,6 +64,7 @@ impl Rule {
             all.iter().enumerate().map(compile).collect()
         };
         let (when, keep) = (conditions(&written.when, "when"), conditions(&written.keep, "keep"));
+        let prefer = conditions(&written.prefer, "prefer");
         let mut edits = Vec::new();
         if let Some(text) = &written.rewrite {
             let mut compile = |text: &str| Expr::closed(&text, &at.at("rewrite"), &known, found);
@@ -74,7 +82,18 @@ impl Rule {
                 at.at("examples").mistake(format!("the rule `{}` has no example of a rewrite", written.name), help),
             );
         }
-        Some(Rule { name: written.name, matcher, lets, when, each, keep, edits, examples: written.examples, at })
+        Some(Rule {
+            name: written.name,
+            matcher,
+            lets,
+            when,
+            each,
+            keep,
+            prefer,
+            edits,
+            examples: written.examples,
+            at,
+        })
     }
 
     /// Each way in which the rule rewrites one match.
@@ -83,7 +102,7 @@ impl Rule {
         subject: &Arc<Subject>,
         found: &NodeMatch<Doc>,
         given: Value,
-    ) -> Result<Vec<Vec<Splice>>, Mistake> {
+    ) -> Result<Vec<Rewrite>, Mistake> {
         // A matcher made of relations alone also fits brackets and comments.
         if !found.is_named() || subject.file.is_comment(found) {
             return Ok(Vec::new());
@@ -111,7 +130,9 @@ impl Rule {
         for (_, scope) in variants {
             if holds(&self.keep, &scope)? {
                 let splices = self.edits.iter().map(|edit| trouble.check(edit.splices(subject, &scope)));
-                rewrites.push(splices.collect::<Result<Vec<_>, _>>()?.concat());
+                let splices = splices.collect::<Result<Vec<_>, _>>()?.concat();
+                let met = self.prefer.iter().map(|it| trouble.check(it.is_true(&scope)).map(usize::from));
+                rewrites.push(Rewrite { splices, flaws: self.prefer.len() - met.sum::<Result<usize, _>>()? });
             }
         }
         Ok(rewrites)

@@ -8,7 +8,7 @@ use super::compare::Comparison;
 use super::mark::{Clean, Mark};
 use super::node::Subject;
 use super::rewrite::Rewritten;
-use super::rule::Rule;
+use super::rule::{Rewrite, Rule};
 use super::{File, Language, Languages, Node, Span, examples, layout, rewrite};
 use crate::spec::rule::Example;
 use crate::spec::transform::TransformFile;
@@ -17,9 +17,10 @@ use crate::template::table;
 
 /// The names that a transform's rules have beside a bug type's.
 const GIVEN: [&str; 3] = ["bug", "clean", "lost"];
+/// The widest of the usual style guides' limits.
+const LONGEST_LINE: usize = 120;
 
 pub struct Transform {
-    pub name: String,
     pub digest: String,
     /// Its `languages` are moved into the field below.
     pub file: TransformFile,
@@ -33,6 +34,8 @@ pub struct Variant {
     pub bug: Span,
     /// Where the file was edited, before the edits.
     pub edited: Vec<Span>,
+    /// The preferences of its rule that it misses, and one more if it makes a line too long.
+    pub flaws: usize,
 }
 
 impl Transform {
@@ -47,7 +50,7 @@ impl Transform {
                 let rules = written.rules.into_iter().enumerate().filter_map(compile).collect();
                 Some((name, (language, rules)))
             });
-            Transform { name: source.stem().to_owned(), digest: source.digest(), languages: languages.collect(), file }
+            Transform { digest: source.digest(), languages: languages.collect(), file }
         });
         found.finish(compiled)
     }
@@ -88,7 +91,7 @@ fn run_example(rule: &Rule, language: &Arc<Language>, example: &Example) -> Resu
     let span = ends.map(|(start, end)| start..end - open.len_utf8()).context("mark the bug with « and »")?;
     let file = examples::parse(language, &example.before)?;
     let clean = example.clean.clone().map(Clean::Replaced).or(example.lost.clone().map(Clean::DeletedAbove));
-    let bug = Mark { span: span.clone(), code: Mark::code_at(&file, &span), clean };
+    let bug = Mark { span: span.clone(), clean };
     let show = |Variant { mut text, bug, .. }| {
         text.insert(bug.end, close);
         text.insert(bug.start, open);
@@ -101,10 +104,8 @@ fn variants_of(rule: &Rule, file: &Arc<File>, bug: &Mark, focus: &Span) -> Resul
     let Some(function) = File::closest(&file.covering(focus), &file.language.function) else { return Ok(Vec::new()) };
     let marks = if *focus == bug.span { vec![focus.clone()] } else { vec![focus.clone(), bug.span.clone()] };
     let subject = Arc::new(Subject { file: file.clone(), marks });
-    // Once a step has rewritten the bug's own code, the clean code may name what is no longer there.
-    let as_injected = *focus == bug.span && Mark::code_at(file, focus) == bug.code;
     let lost = |code: &str, above: bool| table([("code", layout::movable_text(code).into()), ("above", above.into())]);
-    let (clean, lost) = match bug.clean.as_ref().filter(|_| as_injected) {
+    let (clean, lost) = match bug.clean.as_ref().filter(|_| *focus == bug.span) {
         Some(Clean::Replaced(code)) => (Some(layout::movable_text(code)), None),
         Some(Clean::DeletedAbove(code)) => (None, Some(lost(code, true))),
         Some(Clean::DeletedBelow(code)) => (None, Some(lost(code, false))),
@@ -115,12 +116,23 @@ fn variants_of(rule: &Rule, file: &Arc<File>, bug: &Mark, focus: &Span) -> Resul
         |node: &Node| File::closest(node, &file.language.function).is_some_and(|it| it.range() == function.range());
     let mut variants = Vec::new();
     for found in function.find_all(&rule.matcher).filter(|found| is_own(found)) {
-        for edits in rule.rewrites(&subject, &found, given.clone())? {
+        for Rewrite { splices: edits, flaws } in rule.rewrites(&subject, &found, given.clone())? {
             // A rewrite whose edits overlap, or that loses the bug, declines the site.
             let Ok(Rewritten { text, mut marks }) = rewrite::apply(file, &edits, &subject.marks) else { continue };
             let edited = edits.iter().map(|edit| edit.start..edit.end).collect();
-            variants.extend(marks.pop().flatten().map(|bug| Variant { rule: rule.name.clone(), text, bug, edited }));
+            let flaws = flaws + usize::from(long_lines(&text) > long_lines(file.text()));
+            variants.extend(marks.pop().flatten().map(|bug| Variant {
+                rule: rule.name.clone(),
+                text,
+                bug,
+                edited,
+                flaws,
+            }));
         }
     }
     Ok(variants)
+}
+
+fn long_lines(text: &str) -> usize {
+    text.lines().filter(|line| line.len() > LONGEST_LINE).count()
 }
