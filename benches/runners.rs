@@ -1,15 +1,12 @@
 //! The resident runner beside the build tool: `cargo bench --bench runners -- [flags of pipeline run]`.
 
+#[path = "support/candidates.rs"]
+mod candidates;
 mod support;
 
 fn main() {
     let out = support::folder("runners");
-    // A value that no earlier run has used keeps what is timed out of the cache.
-    let round = format!("round={}", std::time::UNIX_EPOCH.elapsed().expect("the clock is set").as_millis());
-    let mut run = support::pipeline("benches/runners.toml", &out);
-    let measured = support::measure(run.args(["--set", &round]).args(support::flags()));
-    let summary = std::fs::read(out.join("run.json")).expect("a run folder");
-    let summary: serde_json::Value = serde_json::from_slice(&summary).expect("JSON");
+    let (measured, summary) = candidates::run_anew("benches/runners.toml", &out, &[]);
     let verdicts = |runner: &str| summary["output"][runner].as_array().expect("a list of verdicts");
     let pairs: Vec<_> = verdicts("resident").iter().zip(verdicts("replay")).collect();
     let differing: Vec<_> = pairs.iter().filter(|(resident, replay)| resident != replay).collect();

@@ -10,11 +10,13 @@ use serde::{Deserialize, Serialize};
 use super::sites::Site;
 use super::{Handle, Run, Step, in_background};
 use crate::hash;
-use crate::spec::Table;
+use crate::spec::{Json, Table};
 use crate::toolchain::suite::{Bucket, Suite};
 
 /// A cell is offered at most this many items for each case that it wants.
 const ITEMS_PER_CASE: usize = 12;
+/// In sharing a cell, a quick site counts this many times more than a slow one.
+const QUICK_WEIGHT: usize = 4;
 
 /// Lists what one subject can offer to each cell of a design. Cells get different sites while there are any, and
 /// only then further variants of the same ones.
@@ -28,6 +30,11 @@ pub struct Cells {
     design: Vec<Quota>,
     /// The most variants of one injection in one cell.
     variants: usize,
+    /// Sites whose reaching tests take longer than this are offered after the others.
+    quick_seconds: f64,
+    /// Cuts the design down to this many cases, drawn by `seed`. With 0 it stays whole.
+    sample: usize,
+    seed: Json,
 }
 
 /// Stands for a cell for each combination of its lists.
@@ -63,6 +70,8 @@ pub struct Cell {
     sequence: Vec<String>,
     /// How many of the subject's sites could go into it.
     sites: usize,
+    /// How many of those are quick.
+    quick_sites: usize,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -109,6 +118,7 @@ impl Quota {
                             subject,
                             sequence,
                             sites: 0,
+                            quick_sites: 0,
                         });
                     }
                 }
@@ -133,8 +143,23 @@ impl Step for Cells {
 }
 
 impl Cells {
-    fn offer(&self, suite: &Suite) -> Offer {
+    fn cells(&self) -> Vec<Cell> {
         let mut cells: Vec<Cell> = self.design.iter().flat_map(Quota::cells).collect();
+        if self.sample > 0 {
+            let slots = cells
+                .iter_mut()
+                .enumerate()
+                .flat_map(|(index, cell)| (0..std::mem::take(&mut cell.cases)).map(move |slot| (index, slot)));
+            let mut slots: Vec<(usize, usize)> = slots.collect();
+            hash::shuffle(&mut slots, &self.seed, |slot| *slot);
+            slots.iter().take(self.sample).for_each(|(index, _)| cells[*index].cases += 1);
+        }
+        cells.retain(|cell| cell.cases > 0);
+        cells
+    }
+
+    fn offer(&self, suite: &Suite) -> Offer {
+        let mut cells = self.cells();
         // For each cell, the sites that are its own, and those that it may borrow.
         let mut lists: Vec<[Vec<usize>; 2]> = vec![Default::default(); cells.len()];
         for (index, site) in self.sites.iter().enumerate() {
@@ -145,16 +170,17 @@ impl Cells {
                     && cell.subject.as_ref().is_none_or(|it| *it == site.subject)
             };
             let fitting: Vec<usize> = (0..cells.len()).filter(|cell| fits(&cells[*cell])).collect();
-            let neediest =
-                fitting.iter().copied().min_by_key(|cell| lists[*cell][0].len() * 1000 / cells[*cell].cases.max(1));
+            let neediest = fitting.iter().copied().min_by_key(|cell| lists[*cell][0].len() * 1000 / cells[*cell].cases);
             fitting.into_iter().for_each(|cell| lists[cell][usize::from(Some(cell) != neediest)].push(index));
         }
         let mut items = Vec::new();
         for (cell, [own, mut borrowed]) in cells.iter_mut().zip(lists) {
             // Other cells use their own sites from the front.
             borrowed.reverse();
-            let sites = [own, borrowed].concat();
-            cell.sites = sites.len();
+            let is_quick = |site: &usize| suite.seconds_reaching(self.sites[*site].function) <= self.quick_seconds;
+            let (quick, slow): (Vec<usize>, Vec<usize>) = own.into_iter().chain(borrowed).partition(is_quick);
+            (cell.sites, cell.quick_sites) = (quick.len() + slow.len(), quick.len());
+            let sites = [quick, slow].concat();
             let variants = if cell.depth == 0 { 1 } else { self.variants };
             let offered = (0..variants).flat_map(|variant| sites.iter().map(move |site| (variant, *site)));
             items.extend(offered.take(cell.cases.max(25) * ITEMS_PER_CASE).map(|(variant, site)| Item {
@@ -232,8 +258,11 @@ impl Step for Share {
                 let open = subjects
                     .clone()
                     .filter(|it| sites(*it) > 0 && !spent.get(*it).is_some_and(|spent| spent.contains_key(id)));
-                let load =
-                    |it: &usize| ((counts[*it] + 1) * 10_000 / sites(*it).min(cell.cases * 2), hash::of(&(id, it)));
+                let load = |it: &usize| {
+                    let own = &self.offers[*it][id];
+                    let weight = own.quick_sites.min(cell.cases * 2) * QUICK_WEIGHT + own.sites.min(cell.cases * 2);
+                    ((counts[*it] + 1) * 1_000_000 / weight, hash::of(&(id, it)))
+                };
                 let Some(next) = open.min_by_key(load) else { break };
                 (counts[next], settled) = (counts[next] + 1, false);
             }

@@ -10,6 +10,7 @@ use crate::record::case::Location;
 use crate::spec::bug_type::Extent;
 use crate::syntax::mark::Mark;
 use crate::syntax::{File, rewrite};
+use crate::toolchain::suite::Bucket;
 
 /// Applies a site's edits to the clean tree.
 #[derive(Deserialize, JsonSchema)]
@@ -21,6 +22,8 @@ pub struct Inject {
     site: Site,
     /// An entry of the result of `load`.
     bug_type: Named,
+    /// Only a test whose context is in this bucket is `eligible`.
+    bucket: Option<Bucket>,
 }
 
 /// A tree with a bug in it.
@@ -32,6 +35,8 @@ pub struct Bug {
     pub lines: [usize; 2],
     /// The tests that reach the site, quickest first; then those that reach code which a transform rewrote.
     pub reaching: Vec<String>,
+    /// The tests that reach the site and may be its witness, quickest first.
+    pub eligible: Vec<String>,
     pub extent: Extent,
     pub mark: Mark,
 }
@@ -48,7 +53,7 @@ impl Bug {
 
 impl Step for Inject {
     const NAME: &str = "inject";
-    const VERSION: Option<u32> = Some(2);
+    const VERSION: Option<u32> = Some(3);
     type Output = Bug;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
@@ -66,7 +71,8 @@ impl Step for Inject {
             let mark = Mark::of_edits(&clean, &buggy, &site.edits);
             let (location, lines) = Bug::locate(&buggy, &site.path, &mark, extent);
             let tree = clean_tree.with_files(run.store(), [(site.path, bytes)])?.id;
-            Ok(Bug { tree, location, lines, reaching: suite.reaching(site.function), extent, mark })
+            let (reaching, eligible) = (suite.reaching(site.function), suite.reaching_in(site.function, self.bucket));
+            Ok(Bug { tree, location, lines, reaching, eligible, extent, mark })
         })
         .await
     }

@@ -39,6 +39,8 @@ pub struct Transform {
     /// Trees not to give, such as those already refused.
     #[serde(default)]
     avoid: Vec<String>,
+    /// A rewrite that misses more of its rule's preferences is not made. By default any is.
+    max_flaws: Option<usize>,
     /// Picks among an operator's rewrites.
     seed: Json,
 }
@@ -66,9 +68,10 @@ impl Step for Transform {
             let (language, path) = (&suite.environment.toolchain.language, &self.bug.location.path);
             let file = language.parse(&run.tree(&self.bug.tree)?.read(run.store(), path)?)?;
             let places = self.places(&suite, &file)?;
+            let too_many = self.max_flaws.map_or(usize::MAX, |most| most.saturating_add(1));
             let mut best: Option<(&Named, Variant, Tree)> = None;
             for (operator, place) in self.operators.iter().flat_map(|it| places.iter().map(move |place| (it, place))) {
-                let fewest = best.as_ref().map_or(usize::MAX, |(_, variant, _)| variant.flaws);
+                let fewest = best.as_ref().map_or(too_many, |(_, variant, _)| variant.flaws);
                 if fewest == 0 {
                     break;
                 }
@@ -81,7 +84,7 @@ impl Step for Transform {
             let (mark, extent) = (Mark { span: variant.bug, clean: None }, self.bug.extent);
             let (location, lines) = Bug::locate(&rewritten, path, &mark, extent);
             let reaching = self.reaching(&suite, &file, &variant.edited);
-            let bug = Bug { tree: tree.id, location, lines, reaching, mark, extent };
+            let bug = Bug { tree: tree.id, location, lines, reaching, mark, ..self.bug };
             Ok(Some(Transformed { bug, operator: operator.name.clone(), rule: variant.rule }))
         })
         .await

@@ -26,8 +26,6 @@ pub struct ChooseWitness {
     /// The result of `test` on the bug's tree.
     tested: Tested,
     seed: Json,
-    /// Only a test whose context is in this bucket may be the witness.
-    bucket: Option<Bucket>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -57,17 +55,14 @@ impl Step for ChooseWitness {
         let (suite, bug_type) = (run.suite(&self.suite)?, run.catalog().bug_type(&self.bug_type.name)?);
         let environment = &suite.environment;
         let signal = bug_type.languages.get(&environment.toolchain.language.name);
-        let allowed = |test: &String| {
-            let fits = |wanted| suite.context(test).is_ok_and(|it| Bucket::of(it.len()) == wanted);
-            self.tested.breakdown.is_none() && self.bucket.is_none_or(fits)
-        };
-        let exposing = self.tested.failed.iter().filter(|(test, _)| allowed(test)).filter_map(|(test, failures)| {
-            Some((
-                test,
-                failures,
-                failures.iter().find(|it| it.counts && signal.is_none_or(|signal| shows(signal, it, &self.bug)))?,
-            ))
-        });
+        let exposing =
+            self.tested.failed.iter().filter(|_| self.tested.breakdown.is_none()).filter_map(|(test, failures)| {
+                Some((
+                    test,
+                    failures,
+                    failures.iter().find(|it| it.counts && signal.is_none_or(|signal| shows(signal, it, &self.bug)))?,
+                ))
+            });
         let mut exposing: Vec<_> = exposing.collect();
         hash::shuffle(&mut exposing, &(&self.seed, &self.bug.tree), |(test, ..)| *test);
         // A test whose file cannot be found could not be hidden from an agent.

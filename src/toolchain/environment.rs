@@ -115,6 +115,10 @@ impl Unprepared {
 
     fn test_files(&self, store: &Store) -> Result<Vec<String>> {
         let (language, mut found) = (&self.toolchain.language, Vec::new());
+        let key = hash::of(&("test files", &self.tree.id, &self.toolchain.digest, &language.digest));
+        if let Some(known) = store.recall(&key)? {
+            return Ok(known);
+        }
         let is_source = |path: &&String| language.reads(path) && self.toolchain.role(path) == Role::Production;
         for path in
             self.tree.entries().map(|(path, _)| path).filter(is_source).take_while(|_| language.names_test_files())
@@ -124,6 +128,7 @@ impl Unprepared {
                 found.extend(language.test_files_in(path, file)?);
             }
         }
+        store.remember(&key, &found)?;
         Ok(found)
     }
 

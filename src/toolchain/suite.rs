@@ -112,12 +112,19 @@ impl Suite {
     }
 
     pub fn reaching(&self, function: usize) -> Vec<String> {
-        self.reaching
-            .get(&function)
-            .into_iter()
-            .flatten()
-            .map(|test| self.measurement.tests[*test].name.clone())
-            .collect()
+        self.reaching_in(function, None)
+    }
+
+    pub fn reaching_in(&self, function: usize, bucket: Option<Bucket>) -> Vec<String> {
+        let tests = self.reaching.get(&function).into_iter().flatten();
+        let fitting = tests.filter(|test| bucket.is_none_or(|it| it == Bucket::of(self.contexts[**test].len())));
+        fitting.map(|test| self.measurement.tests[*test].name.clone()).collect()
+    }
+
+    /// What the tests that reach a function take together, by their rounded times.
+    pub fn seconds_reaching(&self, function: usize) -> f64 {
+        let tests = self.reaching.get(&function).into_iter().flatten();
+        tests.map(|test| self.measurement.tests[*test].ms as f64 / 1000.0).sum()
     }
 
     pub fn buckets_reaching(&self, function: usize) -> HashSet<Bucket> {
