@@ -6,7 +6,7 @@ mod candidates;
 mod support;
 
 fn main() {
-    let [resident, replay] = [("resident", 100), ("replay", 6)].map(|(runner, sample)| {
+    let [resident, replay] = [("resident", 100), ("replay", 10)].map(|(runner, sample)| {
         let out = support::folder(&format!("throughput-{runner}"));
         let params = [format!("runner={runner}"), format!("sample={sample}")];
         let (measured, summary) =

@@ -53,7 +53,7 @@ impl Bug {
 
 impl Step for Inject {
     const NAME: &str = "inject";
-    const VERSION: Option<u32> = Some(3);
+    const VERSION: Option<u32> = Some(4);
     type Output = Bug;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {

@@ -9,8 +9,10 @@ mod files;
 mod inject;
 mod load;
 mod measure;
+mod offer;
 mod prepare;
 pub mod services;
+mod share;
 mod sites;
 mod subject;
 mod test;
@@ -89,7 +91,8 @@ pub static PRIMITIVES: &[Primitive] = &[
     primitive::<compare::Compare>(),
     primitive::<measure::Measure>(),
     primitive::<design::Cells>(),
-    primitive::<design::Share>(),
+    primitive::<offer::MakeOffer>(),
+    primitive::<share::Share>(),
     primitive::<witness::ChooseWitness>(),
     primitive::<benchmark::Benchmark>(),
 ];

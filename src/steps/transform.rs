@@ -10,8 +10,6 @@ use super::inject::Bug;
 use super::{Handle, Named, Run, Step, in_background};
 use crate::hash;
 use crate::spec::Json;
-use crate::store::Tree;
-use crate::syntax::mark::Mark;
 use crate::syntax::places::Standing;
 use crate::syntax::transform::Variant;
 use crate::syntax::{File, Function, Span};
@@ -69,42 +67,50 @@ impl Step for Transform {
             let file = language.parse(&run.tree(&self.bug.tree)?.read(run.store(), path)?)?;
             let places = self.places(&suite, &file)?;
             let too_many = self.max_flaws.map_or(usize::MAX, |most| most.saturating_add(1));
-            let mut best: Option<(&Named, Variant, Tree)> = None;
+            let mut best: Option<(usize, Transformed)> = None;
             for (operator, place) in self.operators.iter().flat_map(|it| places.iter().map(move |place| (it, place))) {
-                let fewest = best.as_ref().map_or(too_many, |(_, variant, _)| variant.flaws);
+                let fewest = best.as_ref().map_or(too_many, |(flaws, _)| *flaws);
                 if fewest == 0 {
                     break;
                 }
                 let mut variants = run.catalog().transform(&operator.name)?.variants(&file, &self.bug.mark, place)?;
                 variants.retain(|it| it.flaws < fewest);
-                best = self.pick(&run, &file, variants)?.map(|(variant, tree)| (operator, variant, tree)).or(best);
+                if let Some((Variant { flaws, rule, .. }, bug)) = self.pick(&run, &suite, &file, variants)? {
+                    best = Some((flaws, Transformed { bug, operator: operator.name.clone(), rule }));
+                }
             }
-            let Some((operator, variant, tree)) = best else { return Ok(None) };
-            let rewritten = language.parse(&tree.read(run.store(), path)?)?;
-            let (mark, extent) = (Mark { span: variant.bug, clean: None }, self.bug.extent);
-            let (location, lines) = Bug::locate(&rewritten, path, &mark, extent);
-            let reaching = self.reaching(&suite, &file, &variant.edited);
-            let bug = Bug { tree: tree.id, location, lines, reaching, mark, ..self.bug };
-            Ok(Some(Transformed { bug, operator: operator.name.clone(), rule: variant.rule }))
+            Ok(best.map(|(_, step)| step))
         })
         .await
     }
 }
 
 impl Transform {
-    /// Of the variants with the fewest flaws that are not to be avoided, the first in a seeded order.
-    fn pick(&self, run: &Run, file: &File, mut variants: Vec<Variant>) -> Result<Option<(Variant, Tree)>> {
+    /// Of the usable variants with the fewest flaws, the first in a seeded order.
+    fn pick(
+        &self,
+        run: &Run,
+        suite: &Suite,
+        file: &File,
+        mut variants: Vec<Variant>,
+    ) -> Result<Option<(Variant, Bug)>> {
         // By rule first, so that a rule with many rewrites is not picked more often.
         variants.sort_by_cached_key(|it| {
             let text = hash::of_bytes(it.text.as_bytes());
             (it.flaws, hash::of(&(&self.seed, &it.rule)), hash::of(&(&self.seed, text)))
         });
-        let before = run.tree(&self.bug.tree)?;
+        let (before, path) = (run.tree(&self.bug.tree)?, &self.bug.location.path);
         for variant in variants {
-            let edit = (self.bug.location.path.clone(), file.encode(variant.text.clone())?);
-            let tree = before.with_files(run.store(), [edit])?;
-            if !self.avoid.contains(&tree.id) {
-                return Ok(Some((variant, tree)));
+            let bytes = file.encode(variant.text.clone())?;
+            let tree = before.with_files(run.store(), [(path.clone(), bytes.clone())])?.id;
+            if self.avoid.contains(&tree) {
+                continue;
+            }
+            let rewritten = suite.environment.toolchain.language.parse(&bytes)?;
+            if let Some(mark) = self.bug.mark.moved(&rewritten, variant.bug.clone()) {
+                let (location, lines) = Bug::locate(&rewritten, path, &mark, self.bug.extent);
+                let reaching = self.reaching(suite, file, &variant.edited);
+                return Ok(Some((variant, Bug { tree, location, lines, reaching, mark, ..self.bug.clone() })));
             }
         }
         Ok(None)

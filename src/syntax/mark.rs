@@ -13,6 +13,8 @@ pub struct Mark {
     pub span: Span,
     /// Known only for a bug of one edit, and only until a transform has changed what the clean code's names mean.
     pub clean: Option<Clean>,
+    /// The locals that deleted code used. Only a function that still has them can be the bug's location.
+    pub needs: Vec<String>,
 }
 
 /// The clean code, with its lines indented from its first.
@@ -38,6 +40,9 @@ impl Mark {
             let text = clean.text().get(span.clone())?;
             Some(layout::dedented(text.trim(), clean.indent_at(span.end - text.trim_start().len())))
         };
+        let deleted = edits.first().filter(|it| it.text.is_empty()).map(|it| it.start..it.end);
+        let inputs = deleted.iter().flat_map(|span| clean.variables_around(&clean.covering(span)).inputs(span));
+        let needs = inputs.map(|name| clean.text()[name].to_owned()).collect();
         let clean = match edits {
             [edit] if edit.text.is_empty() && edit.start <= span.start => {
                 old(edit.start..edit.end).map(Clean::DeletedAbove)
@@ -50,7 +55,15 @@ impl Mark {
             }
             _ => None,
         };
-        Mark { span, clean }
+        Mark { span, clean, needs }
+    }
+
+    /// The same bug at `span` of a rewritten file, unless its function there lacks what the deleted code used.
+    pub fn moved(&self, file: &File, span: Span) -> Option<Mark> {
+        let function = File::closest(&file.covering(&span), &file.language.function);
+        let words = function.map(|it| file.tokens(&it, &it.range(), &|_| false)).unwrap_or_default();
+        let fits = self.needs.iter().all(|name| words.contains(&name.as_str()));
+        fits.then(|| Mark { span, clean: None, needs: self.needs.clone() })
     }
 
     /// The function that holds the bug or, for a bug of a whole type, that type; and the bug's line.

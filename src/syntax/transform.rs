@@ -91,7 +91,7 @@ fn run_example(rule: &Rule, language: &Arc<Language>, example: &Example) -> Resu
     let span = ends.map(|(start, end)| start..end - open.len_utf8()).context("mark the bug with « and »")?;
     let file = examples::parse(language, &example.before)?;
     let clean = example.clean.clone().map(Clean::Replaced).or(example.lost.clone().map(Clean::DeletedAbove));
-    let bug = Mark { span: span.clone(), clean };
+    let bug = Mark { span: span.clone(), clean, needs: Vec::new() };
     let show = |Variant { mut text, bug, .. }| {
         text.insert(bug.end, close);
         text.insert(bug.start, open);
