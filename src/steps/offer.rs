@@ -54,6 +54,8 @@ struct Item {
     cell: usize,
     /// An index into `sites`.
     site: usize,
+    /// Counts the uses of that site in the cell, from 0.
+    variant: usize,
 }
 
 impl Step for MakeOffer {
@@ -100,7 +102,12 @@ impl MakeOffer {
             items.extend(offered.take(cell.cases.max(LEAST_CASES).saturating_mul(ITEMS_PER_CASE)).map(
                 |(variant, site)| {
                     let Site { id, subject, .. } = &self.sites[site];
-                    Item { id: format!("{id}-{}", &hash::of(&(&cell.id, subject, variant))[..6]), cell: index, site }
+                    Item {
+                        id: format!("{id}-{}", &hash::of(&(&cell.id, subject, variant))[..6]),
+                        cell: index,
+                        site,
+                        variant,
+                    }
                 },
             ));
         }
