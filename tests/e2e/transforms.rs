@@ -75,10 +75,61 @@ fn a_step_that_mends_the_bug_or_breaks_a_test_is_dropped() {
         examples = [{ before = "", after = "" }]"#;
     place.write("lib/transforms/careless.toml", operator);
     let line = "run quickstart --library lib --set bug_types=collection-misrouting --set sequence=careless --out out";
-    place.run(&format!("{line} --set depth=1")).exits(1).says("too few transformations held");
+    place.run(&format!("{line} --set depth=1")).exits(1).says("too little code to transform");
     let cases = place.rows("out/cases.jsonl");
     assert_eq!(cases.len(), 1);
     assert!(place.read(&format!("out/{}", text(&cases[0]["patch"]))).contains("rem_euclid"));
+}
+
+#[test]
+fn a_step_may_rewrite_a_caller_but_not_break_the_witnesss_class_or_lose_a_deletion() {
+    let place = Place::new();
+    let run = |name: &str, bug_type: &str, rule: &str| {
+        let head = "description = ''\nfamily = ''\n[[languages.java.rules]]\nname = ''\nexamples = [{ before = '', after = '' }]";
+        place.write(&format!("lib/transforms/{name}.toml"), format!("{head}\n{rule}"));
+        let sets = format!("--set subject=example-java --set bug_types={bug_type} --set sequence={name}");
+        place.run(&format!("run construct --library lib {sets} --out {name}")).exits(1);
+        let rows = ["cases", "rejected"].map(|list| place.rows(&format!("{name}/{list}.jsonl"))).concat();
+        let ending =
+            |row: &Value| format!("{} {}", text(&row["location"]["function"]), row["gate"].as_str().unwrap_or("held"));
+        rows.iter().map(ending).collect::<BTreeSet<_>>()
+    };
+    let in_caller = "match = { kind = 'method_invocation', regex = '^amountOf' }\nrewrite = '({{ node }})'";
+    assert!(run("caller", "null-dereference", in_caller).contains("amountOf held"));
+
+    // The witness, StockTest, fails already. Two more of its tests would fail after this.
+    let harmful =
+        "match = { kind = 'binary_expression', regex = '^before' }\nrewrite = '{{ node }} + (amount == 4 ? 9 : 0)'";
+    assert!(run("harmful", "skipped-counter", harmful).contains("receive same-failures"));
+
+    // With `total += gap` deleted, this would move the location to a method that has no `gap`.
+    let neighbour = r#"
+        match = { kind = "expression_statement", regex = "^total .= label" }
+        edits = [
+            { replace = "{{ node }}", with = "total = add(total, label);" },
+            { after = "{{ function }}", with = "private int add(int total, String label) { {{ node }} return total; }" },
+        ]"#;
+    let endings = run("neighbour", "skipped-counter", neighbour);
+    assert!(endings.contains("signLength has-room") && !endings.contains("add held"), "{endings:?}");
+}
+
+#[test]
+fn a_mistake_in_a_design_is_refused_before_any_subject_is_built() {
+    for (quota, expected) in [
+        ("depths = [1, 1]", "has the cell `q: guard-inversion, depth 1` twice"),
+        ("depths = [1], buckets = ['shrt']", "shrt"),
+        ("depths = [1], subjects = ['example-rost']", "did you mean `example-rust`?"),
+        ("depths = [2], sequences.2 = ['nested-data-access']", "has 1 operators for depth 2"),
+        ("depths = [1], sequences.one = ['nested-data-access']", "has 0 operators for depth 1"),
+        ("depths = [1], sequences.1 = ['nested-data-acess']", "did you mean `nested-data-access`?"),
+    ] {
+        let place = Place::new();
+        let head = "description = ''\ninclude = ['flows/design.toml']\nset.subjects = ['example-rust']";
+        let design = format!("[{{ name = 'q', cases = 1, bug_types = ['guard-inversion'], {quota} }}]");
+        place.write("design.toml", format!("{head}\nsteps.design.value = {design}"));
+        place.run("run design.toml --out out").exits(2).says(expected);
+        assert_eq!(place.json("out/run.json")["subjects"], json!({}));
+    }
 }
 
 #[test]
@@ -105,6 +156,9 @@ fn a_design_is_filled_from_its_subjects_and_names_the_cells_it_cannot_fill() {
     let distinct = |field: &str| cases.iter().map(|case| case[field].to_string()).collect::<BTreeSet<_>>().len();
     assert_eq!((cases.len(), distinct("subject")), (8, 2));
     assert_eq!(cases.iter().filter(|case| case["transforms"] == json!([])).count(), 4);
+    place.run("run design.toml --out part --set sample=3");
+    let part = place.json("part/run.json");
+    assert_eq!(part["counts"]["cases"].as_u64().unwrap() as usize + part["shortfalls"].as_array().unwrap().len(), 3);
     place.run("run design.toml --out again --jobs 5 --cache fresh").exits(1);
     assert_eq!(place.read("again/cases.jsonl"), place.read("out/cases.jsonl"));
 }
