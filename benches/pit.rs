@@ -40,7 +40,7 @@ fn number(log: &str, pattern: &str, group: usize) -> f64 {
 
 fn main() {
     let out = support::folder("pit");
-    let (measured, summary) = candidates::run_anew("benches/pit.toml", &out, &[]);
+    let (measured, summary) = candidates::run_anew("benches/pit.toml", &out);
     let log = run_pit(&out.join("subject.patch"));
     let analysis = r"run mutation analysis : (?:(\d+) minutes? and )?(\d+) second";
     let seconds = number(&log, analysis, 1) * 60.0 + number(&log, analysis, 2);

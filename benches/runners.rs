@@ -6,7 +6,7 @@ mod support;
 
 fn main() {
     let out = support::folder("runners");
-    let (measured, summary) = candidates::run_anew("benches/runners.toml", &out, &[]);
+    let (measured, summary) = candidates::run_anew("benches/runners.toml", &out);
     let verdicts = |runner: &str| summary["output"][runner].as_array().expect("a list of verdicts");
     let pairs: Vec<_> = verdicts("resident").iter().zip(verdicts("replay")).collect();
     let differing: Vec<_> = pairs.iter().filter(|(resident, replay)| resident != replay).collect();
