@@ -1,4 +1,4 @@
-//! The two kinds of error that end a whole run. Any other error fails only its own item.
+//! The kinds of error that end a whole run. Any other error fails only its own item.
 
 const MOST_SUGGESTED: usize = 20;
 
@@ -11,6 +11,11 @@ pub enum Fault {
     /// The machine or the subject is not fit to run: exit code 3.
     #[error("{problem}\n  help: {remedy}")]
     Unfit { problem: String, remedy: String },
+    /// The run stops, and can be resumed: exit code 1.
+    #[error(
+        "the answers in this run folder have cost ${spent:.4}, and the budget is ${budget}\n  help: run again with a larger --budget; finished calls are kept"
+    )]
+    BudgetSpent { spent: f64, budget: f64 },
 }
 
 pub fn bad_input(problem: impl Into<String>, remedy: impl Into<String>) -> anyhow::Error {

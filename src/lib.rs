@@ -5,9 +5,12 @@
 mod cli;
 mod engine;
 mod fault;
+mod formats;
 mod hash;
+mod model;
 mod plan;
 mod record;
+mod report;
 mod sandbox;
 mod spec;
 mod steps;

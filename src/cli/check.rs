@@ -7,11 +7,13 @@ use clap::Args;
 
 use super::{Exit, Libraries, note, planning, say};
 use crate::fault::bad_input;
+use crate::model::provider::Provider;
 use crate::spec::{Kind, Library, Mistakes, Table, library};
 use crate::steps::services::Catalog;
 use crate::syntax::Language;
 use crate::syntax::bug_type::BugType;
 use crate::syntax::transform::Transform;
+use crate::template::Expr;
 use crate::toolchain::{Toolchain, subject};
 
 #[derive(Args)]
@@ -60,12 +62,21 @@ impl Check {
             Kind::Toolchains => drop(Toolchain::compile(&source, &Table::new(), library, languages)?),
             Kind::Languages => drop(Language::compile(&source, library)?),
             Kind::Subjects => drop(subject::read(&source, library)?),
+            Kind::Providers => drop(Provider::compile(&source)?),
+            Kind::Prompts => drop(Expr::file(&source).map_err(Mistakes::from)?),
         }
         Ok(())
     }
 }
 
+fn is_prompt(file: &Path) -> bool {
+    file.to_string_lossy().ends_with(Kind::Prompts.extension())
+}
+
 fn kind_by_folder(file: &Path) -> Option<Kind> {
+    if is_prompt(file) {
+        return Some(Kind::Prompts);
+    }
     Kind::ALL.into_iter().find(|kind| file.parent().is_some_and(|folder| folder.ends_with(kind.folder())))
 }
 
@@ -86,7 +97,9 @@ fn data_files(path: &Path) -> Result<Vec<PathBuf>> {
             library::read(String::new(), file)
                 .map_or(true, |it| it.json().is_err() || library::guess_kind(&it).is_some())
         };
-        file.extension().is_some_and(|it| it == "toml") && (kind_by_folder(file).is_some() || by_keys())
+        let is_toml = file.extension().is_some_and(|it| it == "toml");
+        (is_toml && (kind_by_folder(file).is_some() || by_keys()))
+            || (is_prompt(file) && file.with_file_name("").ends_with(Kind::Prompts.folder()))
     };
     let walk = ignore::WalkBuilder::new(path).sort_by_file_path(Path::cmp).build();
     let files: Vec<PathBuf> = walk.flatten().map(ignore::DirEntry::into_path).filter(is_ours).collect();

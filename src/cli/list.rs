@@ -12,7 +12,7 @@ const PRIMITIVES_NAME: &str = "primitives";
 
 #[derive(Args)]
 pub struct List {
-    /// specs, flows, gates, bug-types, transforms, toolchains, languages, subjects or primitives
+    /// specs, flows, gates, bug-types, transforms, toolchains, languages, subjects, providers, prompts or primitives
     kind: String,
     #[command(flatten)]
     libraries: Libraries,
@@ -27,6 +27,10 @@ fn unknown(kind: &str) -> anyhow::Error {
 
 fn one_line(text: &Json) -> String {
     text.as_str().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn opening_comment(prompt: &str) -> Option<&str> {
+    Some(prompt.trim_start().strip_prefix("{#")?.split_once("#}")?.0)
 }
 
 impl List {
@@ -46,7 +50,11 @@ impl List {
             let kind = Kind::named(&self.kind).ok_or_else(|| unknown(&self.kind))?;
             let library = Library::new(None, &self.libraries.folders)?;
             for name in library.names(kind) {
-                let json = library.get(kind, &name)?.json()?;
+                let source = library.get(kind, &name)?;
+                let json = match kind {
+                    Kind::Prompts => serde_json::json!({ "description": opening_comment(&source.text) }),
+                    _ => source.json()?,
+                };
                 let group = json.get("category").or(json.get("family")).map(one_line);
                 let with_rules =
                     json["languages"].as_object().into_iter().flatten().filter(|(_, it)| it.get("rules").is_some());

@@ -5,6 +5,7 @@ mod doctor;
 mod list;
 mod planning;
 mod progress;
+mod report;
 mod run;
 mod show;
 mod summary;
@@ -49,6 +50,8 @@ enum Command {
     Verify(verify::Verify),
     /// Show a run's funnel, or one case or rejection
     Show(show::Show),
+    /// Write a run's report as HTML, Markdown and CSV
+    Report(report::Report),
     /// Say which sandboxes and toolchains work on this machine
     Doctor(doctor::Doctor),
 }
@@ -68,7 +71,7 @@ impl Exit {
             Some(Fault::Unfit { .. }) => Exit::Unfit,
             Some(Fault::Input { .. }) => Exit::BadInput,
             None if error.is::<Mistakes>() || error.is::<Mistake>() => Exit::BadInput,
-            None => Exit::Short,
+            Some(Fault::BudgetSpent { .. }) | None => Exit::Short,
         }
     }
 }
@@ -138,6 +141,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Schema(command) => command.run(),
         Command::Verify(command) => command.run().await,
         Command::Show(command) => command.run(),
+        Command::Report(command) => command.run(),
         Command::Doctor(command) => command.run().await,
     }
 }

@@ -71,6 +71,7 @@ pub fn compile(
             let compiled = match spec.params[name].0.names {
                 Some(Kind::BugTypes) => catalog.bug_type(named).map(drop),
                 Some(Kind::Transforms) => catalog.transform(named).map(drop),
+                Some(Kind::Providers) => catalog.model(named).map(drop),
                 _ => Ok(()),
             };
             if let Err(error) = compiled {

@@ -11,15 +11,19 @@ use super::planning::Planning;
 use super::progress::{Progress, seconds};
 use super::{Exit, Machinery, columns, interruptible, note, quoted, say, summary};
 use crate::engine::{Engine, Shortfalls};
-use crate::fault::bad_input;
+use crate::fault::{Fault, bad_input};
+use crate::model::ledger::{Allowance, Ledger};
+use crate::plan::calls::Counter;
 use crate::plan::{Plan, graph};
+use crate::record::answers::Answers;
 use crate::record::lock::{Lock, Strictness};
-use crate::record::summary::{Counts, ItemError, Status, Summary, Timings};
+use crate::record::summary::{Counts, ItemError, Status, Summary, Timings, Tokens};
 use crate::record::{self, RunFolder};
 use crate::spec::file::Spec;
 use crate::spec::params::Type;
 use crate::spec::{Json, Kind, Table, library};
 use crate::steps::{self, Dispatcher, Services};
+use crate::template::{self, Scope};
 use crate::toolchain::subject::without_password;
 
 #[derive(Args)]
@@ -34,6 +38,12 @@ pub struct Run {
     /// Check the spec and print its plan, but run and write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Start no model call once the answers in the run folder have cost this many US dollars
+    #[arg(long, value_name = "DOLLARS", value_parser = amount)]
+    budget: Option<f64>,
+    /// Call no model, and read no key: use only the answers on record
+    #[arg(long, conflicts_with = "budget")]
+    offline: bool,
     /// Refuse to run if anything differs from the run folder's pipeline.lock
     #[arg(long)]
     locked: bool,
@@ -46,6 +56,10 @@ pub struct Run {
     /// Print run.json on stdout instead of the summary
     #[arg(long)]
     json: bool,
+}
+
+fn amount(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0).ok_or("give a number, 0 or more, without `$`")
 }
 
 impl Run {
@@ -68,7 +82,12 @@ impl Run {
         lock.check_files_ahead(&catalog.library)?;
         let folder = RunFolder::open(&out)?;
         let progress = Arc::new(Progress::start(Some(folder.log.try_clone()?)));
-        let run = Arc::new(steps::Run::new(Services { catalog, workshop: self.machinery.workshop()? }, folder, lock)?);
+        let services = Services { catalog, workshop: self.machinery.workshop()? };
+        let allowance =
+            if self.offline { Allowance::Offline } else { self.budget.map_or(Allowance::Any, Allowance::Budget) };
+        let answers = Answers::open(&out, self.lock.as_deref().and_then(Path::parent));
+        let ledger = Ledger::new(services.workshop.store.clone(), answers, allowance);
+        let run = Arc::new(steps::Run::new(services, folder, lock, ledger)?);
         if earlier.is_none() {
             let summary = summarize(&spec, &plan, &run, Status::Running, Shortfalls::default())?;
             run.folder.write(record::SUMMARY, &record::pretty(&summary)?)?;
@@ -76,7 +95,11 @@ impl Run {
 
         let engine =
             Engine::new(&plan, self.machinery.jobs(), Arc::new(Dispatcher::new(run.clone())), progress.clone());
-        let work = async { crate::template::to_json(&engine.run(&plan).await?) };
+        let work = async {
+            let output = engine.run(&plan).await;
+            run.ledger.settle().await;
+            template::to_json(&output?)
+        };
         let result = interruptible(&run.services.workshop, work).await;
         let (steps, mut shortfalls) = (progress.finish(), engine.shortfalls());
         shortfalls.quotas.append(&mut run.folder.findings().shortfalls);
@@ -84,6 +107,9 @@ impl Run {
             Ok(None) => (Status::Interrupted, Exit::Interrupted),
             Ok(_) if shortfalls.errors.is_empty() && shortfalls.quotas.is_empty() => (Status::Done, Exit::Done),
             Ok(_) => (Status::Short, Exit::Short),
+            Err(error) if matches!(error.downcast_ref(), Some(Fault::BudgetSpent { .. })) => {
+                (Status::Stopped, Exit::Short)
+            }
             Err(error) => (Status::Failed, Exit::of(error)),
         };
         let mut summary = summarize(&spec, &plan, &run, status, shortfalls)?;
@@ -99,6 +125,7 @@ impl Run {
         if finished {
             run.pin_files()?;
             keep_own_files(&run)?;
+            run.folder.write(record::PLAN, &record::pretty(&graph::describe(&plan.main))?)?;
             run.lock.save()?;
             run.journal.finish()?;
         }
@@ -135,17 +162,20 @@ impl Run {
 
     fn print_plan(&self, spec: &Spec, plan: &Plan, out: &Path) {
         let (params, outline) = (shown_params(plan), graph::outline(&plan.main, 1));
+        let constants = Scope::default().with("params", template::value(&plan.params));
+        let calls =
+            Counter { primitives: &steps::signatures(), constants: constants.clone() }.flow(&plan.main, constants);
         if self.json {
             let steps: Vec<&str> = outline.lines().map(|line| &line[2..]).collect();
             return say(&format!(
                 "{:#}",
-                serde_json::json!({ "spec": spec.name, "params": params, "steps": steps, "out": out.to_string_lossy() })
+                serde_json::json!({ "spec": spec.name, "params": params, "steps": steps, "most_model_calls": calls.number(), "out": out.to_string_lossy() })
             ));
         }
         let params: Vec<_> = params.iter().map(|(name, value)| vec![name.clone(), value.to_string()]).collect();
         let params = columns(&params, "  ");
         say(&format!(
-            "{}\n\nParams\n{params}\nSteps\n{outline}\nNothing was run. A run would write to {}.",
+            "{}\n\nParams\n{params}\nSteps\n{outline}\nModel calls, without retries after a fault: at most {calls}.\nNothing was run. A run would write to {}.",
             spec.description,
             out.display()
         ));
@@ -186,6 +216,8 @@ fn shown_params(plan: &Plan) -> Table {
 
 fn summarize(spec: &Spec, plan: &Plan, run: &steps::Run, status: Status, shortfalls: Shortfalls) -> Result<Summary> {
     let (findings, [steps_run, steps_cached]) = (run.folder.findings().clone(), run.journal.flush()?);
+    let (models, mut tokens) = (run.ledger.uses(), Tokens::default());
+    models.values().for_each(|it| tokens.add(it.tokens.input, it.tokens.output));
     Ok(Summary {
         format: record::FORMAT,
         status,
@@ -205,8 +237,9 @@ fn summarize(spec: &Spec, plan: &Plan, run: &steps::Run, status: Status, shortfa
         subjects: findings.subjects,
         shortfalls: shortfalls.quotas,
         errors: shortfalls.errors.into_iter().map(|(item, error)| ItemError { item, error }).collect(),
-        tokens: Default::default(),
-        cost: Some(0.0),
+        tokens,
+        cost: models.values().try_fold(0.0, |sum, it| Some(sum + it.cost?)),
+        models,
         timings: Timings::default(),
         output: Json::Null,
     })

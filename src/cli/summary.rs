@@ -1,7 +1,7 @@
 //! A run's summary as text, for the end of `run` and for `show`.
 
 use super::columns;
-use crate::record::summary::{Status, Summary, Variety};
+use crate::record::summary::{ModelUse, Status, Summary, Variety, dollars};
 
 const MOST_LISTED: usize = 10;
 
@@ -28,6 +28,11 @@ pub fn render(summary: &Summary) -> String {
     };
     section("Cases", summary.bug_types.iter().map(variety).collect());
     section("Transforms", summary.transforms.iter().map(|(name, it)| vec![count(*it), name.clone()]).collect());
+    let model = |(name, it): (&String, &ModelUse)| {
+        let tokens = format!("{} tokens in, {} out; cost {}", it.tokens.input, it.tokens.output, dollars(it.cost));
+        vec![count(it.calls), name.clone(), format!("{} made now; {tokens}", it.new_calls)]
+    };
+    section("Model calls", summary.models.iter().map(model).collect());
     section("Quotas not met", summary.shortfalls.iter().map(|it| vec![it.clone()]).collect());
     let errors = summary
         .errors
@@ -52,6 +57,7 @@ pub fn render(summary: &Summary) -> String {
         Status::Running => return text + "Still running, or killed.",
         Status::Failed => "Failed",
         Status::Interrupted => "Interrupted",
+        Status::Stopped => "Stopped by its budget",
     };
     let counts = &summary.counts;
     text + &format!(

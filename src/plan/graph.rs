@@ -5,6 +5,7 @@ use std::fmt::Write;
 use petgraph::visit::EdgeRef;
 
 use super::{Action, Flow, Step};
+use crate::record::PlannedStep;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -136,4 +137,21 @@ pub fn outline(flow: &Flow, depth: usize) -> String {
         format!("{indent}{}\n{inside}", label(step))
     });
     lines.collect()
+}
+
+/// The steps as a run folder keeps them, each after those that it needs.
+pub fn describe(flow: &Flow) -> Vec<PlannedStep> {
+    let order = flow.in_order();
+    let planned = |node: &petgraph::graph::NodeIndex| {
+        let step = &flow.steps[*node];
+        let needed = flow.steps.neighbors_directed(*node, petgraph::Incoming);
+        let (inner, gates) = match &step.action {
+            Action::Flow(_, flow) => (describe(flow), Vec::new()),
+            Action::Gates(gates) => (Vec::new(), gates.iter().map(|gate| gate.name.clone()).collect()),
+            Action::Primitive(_) | Action::Value(_) => Default::default(),
+        };
+        let needs = needed.filter_map(|it| order.iter().position(|other| *other == it)).collect();
+        PlannedStep { name: step.name.clone(), label: label(step), needs, inner, gates }
+    };
+    order.iter().map(planned).collect()
 }

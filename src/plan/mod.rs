@@ -1,5 +1,6 @@
 //! A written spec becomes checked DAGs: one for the spec, and one for each flow and gate that it uses.
 
+pub mod calls;
 mod compile;
 pub mod graph;
 mod step;
@@ -10,14 +11,18 @@ use petgraph::graph::DiGraph;
 
 pub use compile::{check_gate, compile};
 
-use crate::spec::{At, Table};
+use crate::spec::{At, Json, Table};
 use crate::template::Expr;
+
+/// The most model calls of one step, from its written inputs and those of their values that are known.
+pub type MostCalls = fn(&Table<Option<Json>>) -> Option<usize>;
 
 /// What the planner knows of a primitive.
 pub struct Signature {
     pub name: &'static str,
     pub inputs: schemars::Schema,
     pub output: schemars::Schema,
+    pub most_calls: MostCalls,
 }
 
 pub struct Plan {

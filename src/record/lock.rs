@@ -108,8 +108,9 @@ impl Lock {
             .filter(|_| self.strictness != Strictness::Free)
             .filter_map(|it| it.split_once('/'))
         {
-            if let Some((kind, name)) =
-                Kind::named(folder).zip(file.strip_suffix(".toml")).filter(|(kind, _)| *kind != Kind::Specs)
+            if let Some((kind, name)) = Kind::named(folder)
+                .filter(|kind| *kind != Kind::Specs)
+                .and_then(|kind| Some((kind, file.strip_suffix(kind.extension())?)))
             {
                 library.find(kind, name)?;
             }

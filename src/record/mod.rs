@@ -1,5 +1,6 @@
 //! The run folder: what a run writes, in formats that every later release must open.
 
+pub mod answers;
 pub mod case;
 pub mod journal;
 pub mod lock;
@@ -25,11 +26,26 @@ pub const SUMMARY: &str = "run.json";
 pub const LOCK: &str = "pipeline.lock";
 pub const STEPS: &str = "steps.jsonl";
 pub const CASES: &str = "cases.jsonl";
+pub const RESULTS: &str = "results.jsonl";
+pub const ANSWERS: &str = "answers.jsonl";
+pub const PLAN: &str = "plan.json";
 pub const REJECTED: &str = "rejected.jsonl";
 /// Copies of the user's own data files, so that the folder verifies elsewhere.
 pub const LIBRARY: &str = "library";
 
 const LOG_HEADER: &[u8] = b"This folder is written by `pipeline run`.\n";
+
+/// An entry of `plan.json`.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct PlannedStep {
+    pub name: String,
+    pub label: String,
+    /// The positions of earlier entries.
+    pub needs: Vec<usize>,
+    /// The steps of its flow.
+    pub inner: Vec<PlannedStep>,
+    pub gates: Vec<String>,
+}
 
 /// A run folder that this process is writing.
 pub struct RunFolder {
@@ -99,7 +115,7 @@ pub fn lines<T: serde::Serialize>(rows: impl IntoIterator<Item = T>) -> Result<V
 }
 
 fn damaged(place: String, error: impl std::fmt::Display) -> anyhow::Error {
-    bad_input(format!("cannot read {place}: {error}"), "give a folder that `pipeline run` wrote, or restore the file")
+    bad_input(format!("cannot read {place}: {error}"), "check the path, or restore the file")
 }
 
 /// Reads a JSON file that has a `format`.

@@ -1,6 +1,6 @@
 //! `run.json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -19,6 +19,8 @@ pub enum Status {
     Short,
     Failed,
     Interrupted,
+    /// By its budget.
+    Stopped,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,6 +40,9 @@ pub struct Summary {
     pub tokens: Tokens,
     /// In US dollars; none if a price is unknown.
     pub cost: Option<f64>,
+    /// By `PROVIDER/MODEL`.
+    #[serde(default)]
+    pub models: Table<ModelUse>,
     /// Seconds, for the whole run and for each of the spec's own steps.
     pub timings: Timings,
     pub output: Json,
@@ -53,10 +58,33 @@ pub struct Counts {
     pub steps_cached: usize,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Tokens {
     pub input: u64,
     pub output: u64,
+}
+
+impl Tokens {
+    pub fn add(&mut self, input: u64, output: u64) {
+        (self.input, self.output) = (self.input.saturating_add(input), self.output.saturating_add(output));
+    }
+}
+
+/// The answers of one model that a run used, whenever they were paid for.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct ModelUse {
+    pub calls: usize,
+    /// Those that this run made, and did not recall.
+    pub new_calls: usize,
+    pub tokens: Tokens,
+    pub cost: Option<f64>,
+    /// The names that the server gave for the model.
+    pub served_by: BTreeSet<String>,
+}
+
+/// A cost as people read it.
+pub fn dollars(cost: Option<f64>) -> String {
+    cost.map_or("unknown".to_owned(), |it| format!("${it:.0$}", if it > 0.0 && it < 1.0 { 4 } else { 2 }))
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -58,7 +58,7 @@ impl Library {
         let embedded = embedded_folder(&embedded_path(kind)).into_iter().flat_map(Dir::files);
         let paths = on_disk.map(|entry| entry.path()).chain(embedded.map(|file| file.path().to_owned()));
         let names: BTreeSet<String> = paths
-            .filter_map(|path| Some(path.file_name()?.to_str()?.strip_suffix(".toml")?.to_owned()))
+            .filter_map(|path| Some(path.file_name()?.to_str()?.strip_suffix(kind.extension())?.to_owned()))
             .filter(|name| !name.starts_with('.') && name != "Cargo")
             .collect();
         names.into_iter().collect()
@@ -66,7 +66,7 @@ impl Library {
 
     /// Reads a file without recording that the run depends on it.
     pub fn peek(&self, kind: Kind, name: &str) -> Result<Option<Arc<Source>>, Mistakes> {
-        let file = format!("{name}.toml");
+        let file = format!("{name}{}", kind.extension());
         let logical = format!("{}/{file}", kind.folder());
         if let Some(source) = self.used.lock().expect("not poisoned").get(&logical) {
             return Ok(Some(source.clone()));
@@ -147,6 +147,7 @@ pub fn guess_kind(source: &Arc<Source>) -> Option<Kind> {
         ("pass", Kind::Gates),
         ("detect", Kind::Toolchains),
         ("grammar", Kind::Languages),
+        ("protocol", Kind::Providers),
         ("fetch", Kind::Subjects),
         ("git", Kind::Subjects),
         ("folder", Kind::Subjects),

@@ -6,6 +6,7 @@ pub mod gate;
 pub mod language;
 pub mod library;
 pub mod params;
+pub mod provider;
 pub mod rule;
 pub mod source;
 pub mod subject;
@@ -42,10 +43,12 @@ pub enum Kind {
     Toolchains,
     Languages,
     Subjects,
+    Providers,
+    Prompts,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 8] = [
+    pub const ALL: [Kind; 10] = [
         Kind::Specs,
         Kind::Flows,
         Kind::Gates,
@@ -54,6 +57,8 @@ impl Kind {
         Kind::Toolchains,
         Kind::Languages,
         Kind::Subjects,
+        Kind::Providers,
+        Kind::Prompts,
     ];
 
     pub fn folder(self) -> &'static str {
@@ -66,7 +71,14 @@ impl Kind {
             Kind::Toolchains => "toolchains",
             Kind::Languages => "languages",
             Kind::Subjects => "subjects",
+            Kind::Providers => "providers",
+            Kind::Prompts => "prompts",
         }
+    }
+
+    /// With its dot.
+    pub fn extension(self) -> &'static str {
+        if self == Kind::Prompts { ".j2" } else { ".toml" }
     }
 
     /// Takes the folder's name or its singular.
@@ -87,6 +99,8 @@ impl Kind {
             Kind::Toolchains => schemars::schema_for!(toolchain::ToolchainFile),
             Kind::Languages => schemars::schema_for!(language::LanguageFile),
             Kind::Subjects => schemars::schema_for!(subject::SubjectFile),
+            Kind::Providers => schemars::schema_for!(provider::ProviderFile),
+            Kind::Prompts => schemars::json_schema!({ "description": "A minijinja template.", "type": "string" }),
         }
     }
 }

@@ -23,7 +23,8 @@ pub struct Param {
     pub choices: Vec<Json>,
     /// The least value of a number.
     pub min: Option<f64>,
-    /// The kind of data file that the value names. In a list, `*` stands for all of them.
+    /// The kind of data file that the value names. In a list, `*` stands for all of them. With `providers`, it
+    /// is a model: `PROVIDER/MODEL`.
     pub names: Option<Kind>,
 }
 
@@ -100,6 +101,8 @@ impl Param {
             }
             match self.names.map(|kind| (kind, library.names(kind))) {
                 Some((_, all)) if text == "*" && value.is_array() => accepted.extend(all.into_iter().map(Json::from)),
+                // The planner checks the provider of a `PROVIDER/MODEL`.
+                Some((Kind::Providers, _)) => accepted.push(item.clone()),
                 Some((kind, all)) if !all.contains(&text) => {
                     return Err((format!("unknown {kind} `{text}` in `{name}`"), suggest(&text, all)));
                 }

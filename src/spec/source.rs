@@ -189,7 +189,8 @@ impl At {
 
     /// From the key to the end of the value, or the nearest enclosing place that was written.
     fn span(&self) -> Range<usize> {
-        let Ok(root) = DeTable::parse(&self.source.text) else { return 0..0 };
+        // A prompt is not TOML, and has no places but the whole.
+        let Ok(root) = DeTable::parse(&self.source.text) else { return 0..self.source.text.len() };
         let root = DeValue::Table(root.into_inner());
         let (mut value, mut span) = (&root, 0..0);
         for wanted in &self.keys {

@@ -97,7 +97,7 @@ impl Step for Write {
     type Output = String;
 
     async fn run(self, run: Arc<Run>) -> Result<String> {
-        let own = [record::LOG, record::SUMMARY, record::LOCK, record::STEPS];
+        let own = [record::LOG, record::SUMMARY, record::LOCK, record::STEPS, record::ANSWERS, record::PLAN];
         ensure!(!own.contains(&self.path.as_str()), "`{}` is the run's own file; choose another path", self.path);
         let bytes = match (self.text, self.json, self.rows) {
             (Some(text), None, None) => text.into_bytes(),

@@ -2,19 +2,24 @@
 
 mod baseline;
 mod benchmark;
+mod blind;
 mod command;
 mod compare;
 mod design;
 mod files;
 mod inject;
+mod inputs;
 mod load;
 mod measure;
+mod model;
 mod offer;
 mod prepare;
+mod prompt;
 pub mod services;
 mod share;
 mod sites;
 mod subject;
+mod tables;
 mod test;
 mod transform;
 mod witness;
@@ -34,9 +39,9 @@ pub use services::{Run, Services};
 
 use crate::engine::{Primitives, is_fatal};
 use crate::hash;
-use crate::plan::Signature;
+use crate::plan::{MostCalls, Signature};
 use crate::record::journal::{Entry, Parts};
-use crate::spec::{At, Json};
+use crate::spec::{At, Json, Table};
 use crate::template::{self, Value};
 
 const RETRY_AFTER: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
@@ -55,6 +60,11 @@ trait Step: DeserializeOwned + JsonSchema + Send + 'static {
         std::future::ready(Ok(String::new()))
     }
 
+    /// See [`MostCalls`].
+    fn most_calls(_: &Table<Option<Json>>) -> Option<usize> {
+        Some(0)
+    }
+
     fn run(self, run: Arc<Run>) -> impl Future<Output = Result<Self::Output>>;
 }
 
@@ -62,6 +72,7 @@ pub struct Primitive {
     pub name: &'static str,
     pub inputs: fn() -> Schema,
     pub output: fn() -> Schema,
+    most_calls: MostCalls,
     call: for<'a> fn(&'a Dispatcher, Json, &'a str, &'a At) -> LocalBoxFuture<'a, Result<Json>>,
 }
 
@@ -70,6 +81,7 @@ const fn primitive<S: Step>() -> Primitive {
         name: S::NAME,
         inputs: || schemars::schema_for!(S),
         output: || schemars::schema_for!(S::Output),
+        most_calls: S::most_calls,
         call: |dispatcher, inputs, path, at| dispatcher.call_cached::<S>(inputs, path, at).boxed_local(),
     }
 }
@@ -95,10 +107,22 @@ pub static PRIMITIVES: &[Primitive] = &[
     primitive::<share::Share>(),
     primitive::<witness::ChooseWitness>(),
     primitive::<benchmark::Benchmark>(),
+    primitive::<prompt::Prompt>(),
+    primitive::<model::Ask>(),
+    primitive::<inputs::Rows>(),
+    primitive::<inputs::Cases>(),
+    primitive::<inputs::History>(),
+    primitive::<blind::Blind>(),
+    primitive::<tables::Sample>(),
+    primitive::<tables::Match>(),
+    primitive::<crate::report::rates::Question>(),
 ];
 
 pub fn signatures() -> Vec<Signature> {
-    PRIMITIVES.iter().map(|it| Signature { name: it.name, inputs: (it.inputs)(), output: (it.output)() }).collect()
+    PRIMITIVES
+        .iter()
+        .map(|it| Signature { name: it.name, inputs: (it.inputs)(), output: (it.output)(), most_calls: it.most_calls })
+        .collect()
 }
 
 pub struct Dispatcher {

@@ -6,15 +6,18 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 
 use super::Handle;
-use crate::fault::unfit;
+use crate::fault::{bad_input, unfit};
+use crate::model::ledger::Ledger;
+use crate::model::provider::Provider;
 use crate::record::RunFolder;
 use crate::record::journal::Journal;
 use crate::record::lock::Lock;
-use crate::spec::{Kind, Library, Source};
+use crate::spec::{Kind, Library, Mistakes, Source};
 use crate::store::{Store, Tree};
 use crate::syntax::Languages;
 use crate::syntax::bug_type::BugType;
 use crate::syntax::transform::Transform;
+use crate::template::Expr;
 use crate::toolchain::Toolchain;
 use crate::toolchain::environment::{Environment, Unprepared};
 use crate::toolchain::machine::Machine;
@@ -47,11 +50,14 @@ pub struct Catalog {
     pub languages: Languages,
     bug_types: Shelf<BugType>,
     transforms: Shelf<Transform>,
+    providers: Shelf<Provider>,
+    prompts: Shelf<Expr>,
 }
 
 impl Catalog {
     pub fn new(library: Library) -> Catalog {
-        Catalog { library, languages: Languages::default(), bug_types: Shelf::default(), transforms: Shelf::default() }
+        let (languages, bug_types, transforms, providers, prompts) = Default::default();
+        Catalog { library, languages, bug_types, transforms, providers, prompts }
     }
 
     fn compiled<T>(
@@ -68,6 +74,19 @@ impl Catalog {
         self.compiled(&self.bug_types, Kind::BugTypes, name, |it| {
             Ok(BugType::compile(it, &self.library, &self.languages)?)
         })
+    }
+
+    pub fn prompt(&self, name: &str) -> Result<Arc<Expr>> {
+        self.compiled(&self.prompts, Kind::Prompts, name, |it| Ok(Expr::file(it).map_err(Mistakes::from)?))
+    }
+
+    /// The provider and the model's own name, from `PROVIDER/MODEL`.
+    pub fn model<'a>(&self, name: &'a str) -> Result<(Arc<Provider>, &'a str)> {
+        let Some((provider, model)) = name.split_once('/').filter(|(_, model)| !model.is_empty()) else {
+            let providers = self.library.names(Kind::Providers).join(", ");
+            return Err(bad_input(format!("`{name}` is not PROVIDER/MODEL"), format!("the providers are {providers}")));
+        };
+        Ok((self.compiled(&self.providers, Kind::Providers, provider, |it| Ok(Provider::compile(it)?))?, model))
     }
 
     pub fn transform(&self, name: &str) -> Result<Arc<Transform>> {
@@ -108,15 +127,16 @@ pub struct Run {
     pub folder: RunFolder,
     pub lock: Lock,
     pub journal: Journal,
+    pub ledger: Arc<Ledger>,
     pub(super) environments: Shelf<Environment>,
     pub(super) suites: Shelf<Suite>,
     plain: tokio::sync::OnceCell<Arc<Machine>>,
 }
 
 impl Run {
-    pub fn new(services: Services, folder: RunFolder, lock: Lock) -> Result<Run> {
+    pub fn new(services: Services, folder: RunFolder, lock: Lock, ledger: Arc<Ledger>) -> Result<Run> {
         let (environments, suites, plain) = Default::default();
-        Ok(Run { journal: Journal::create(&folder.dir)?, services, folder, lock, environments, suites, plain })
+        Ok(Run { journal: Journal::create(&folder.dir)?, services, folder, lock, ledger, environments, suites, plain })
     }
 
     pub fn store(&self) -> &Store {

@@ -18,7 +18,7 @@ pub use minijinja::Value;
 pub use scope::Scope;
 
 use crate::fault::suggest;
-use crate::spec::{At, Json, Mistake, Mistakes, Table};
+use crate::spec::{At, Json, Mistake, Mistakes, Source, Table};
 
 const FUEL: u64 = 20_000_000;
 
@@ -27,11 +27,16 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_fuel(Some(FUEL));
     environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
-    let syntax = SyntaxConfig::builder().keep_trailing_newline(true).trim_blocks(true).lstrip_blocks(true).build();
-    environment.set_syntax(syntax.expect("the default delimiters are valid"));
+    environment.set_syntax(syntax());
     filters::add_to(&mut environment);
     environment
 });
+
+/// A line that holds only a tag leaves nothing behind.
+pub fn syntax() -> SyntaxConfig {
+    let syntax = SyntaxConfig::builder().keep_trailing_newline(true).trim_blocks(true).lstrip_blocks(true).build();
+    syntax.expect("the default delimiters are valid")
+}
 
 pub fn is_template(text: &str) -> bool {
     text.contains("{{") || text.contains("{%")
@@ -99,6 +104,12 @@ impl Expr {
         expr
     }
 
+    /// A whole file as one template.
+    pub fn file(source: &Arc<Source>) -> Result<Expr, Mistake> {
+        let at = source.root();
+        Ok(Expr { form: compile_text(&source.text, &at)?, at })
+    }
+
     pub fn table(table: &Table, at: &At, mistakes: &mut Mistakes) -> Expr {
         Expr::compile(&table.clone().into_iter().collect(), at, mistakes)
     }
@@ -135,6 +146,18 @@ impl Expr {
             Err(error) => Err(self.at.mistake(format!("the template failed: {}", explain(&error)), "check its values")),
             Ok(value) => Ok(value),
         }
+    }
+
+    /// None if it needs a name that the scope lacks, or fails.
+    pub fn if_known(&self, scope: &Scope) -> Option<Value> {
+        let is_known = |it: &Reference| scope.get(it.root()).is_some_and(|value| !value.is_undefined());
+        self.references().iter().all(is_known).then(|| self.eval(scope).ok())?
+    }
+
+    /// The same for each entry of a table.
+    pub fn entries_if_known(&self, scope: &Scope) -> Vec<(String, Option<Value>)> {
+        let Form::Table(entries) = &self.form else { return Vec::new() };
+        entries.iter().map(|(key, it)| (key.to_string(), it.if_known(scope))).collect()
     }
 
     pub fn is_true(&self, scope: &Scope) -> Result<bool, Mistake> {
@@ -251,7 +274,6 @@ pub fn to_json(value: &Value) -> anyhow::Result<Json> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::spec::Source;
 
     fn check(template: &str, expected: Result<&str, &str>) {
         let at = Source::new("t.toml".into(), None, b"").unwrap().root();

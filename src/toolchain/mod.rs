@@ -183,10 +183,13 @@ pub fn overridden(base: Json, changes: Json) -> Json {
 }
 
 /// `*` stays within one folder; `**` crosses them.
+pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+    let globs = patterns.iter().map(|it| GlobBuilder::new(it).literal_separator(true).build());
+    GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)
+}
+
 pub fn glob_set(patterns: &[String], at: &At) -> Result<GlobSet, Mistake> {
-    let globs: Result<Vec<_>, _> =
-        patterns.iter().map(|it| GlobBuilder::new(it).literal_separator(true).build()).collect();
-    globs.and_then(GlobSet::new).map_err(|error| at.mistake(error.to_string(), "write a glob like `src/**/*.java`"))
+    globs(patterns).map_err(|error| at.mistake(error.to_string(), "write a glob like `src/**/*.java`"))
 }
 
 /// The end of a log, for an error message.

@@ -1,0 +1,4 @@
+//! Other tools' files.
+
+pub mod diff;
+pub mod history;

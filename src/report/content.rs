@@ -1,0 +1,157 @@
+//! The figures of a report, whatever its format.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::rates::{Pairing, Question, Rate};
+use super::{field, groups};
+use crate::fault::bad_input;
+use crate::record::{self, read_lines};
+use crate::spec::{Json, plain};
+
+const BUCKETS: [&str; 5] = ["short", "mid-short", "mid-long", "long", "very-long"];
+/// What rows are charted and filtered by, where a row has it: a title and a field.
+pub const FACETS: [(&str, &str); 8] = [
+    ("Agent", "agent"),
+    ("Setting", "setting"),
+    ("Subject", "subject"),
+    ("Bug type", "bug_type"),
+    ("Context", "context.bucket"),
+    ("Depth", "depth"),
+    ("Outcome", "outcome"),
+    ("Group", "group"),
+];
+
+/// The lines of `results.jsonl` if the run graded anything, and otherwise of `cases.jsonl`.
+pub struct Rows {
+    pub graded: bool,
+    pub rows: Vec<Json>,
+}
+
+#[derive(Serialize)]
+pub struct Chart {
+    pub title: String,
+    pub bars: Vec<Bar>,
+}
+
+#[derive(Serialize)]
+pub struct Bar {
+    pub label: String,
+    /// From 0 to 1.
+    length: f64,
+    pub count: usize,
+    pub rate: Option<Rate>,
+}
+
+impl Chart {
+    pub fn of_counts(title: &str, counts: impl Iterator<Item = (String, usize)> + Clone) -> Chart {
+        let most = counts.clone().map(|(_, count)| count).max().unwrap_or(0).max(1);
+        let bar = |(label, count)| Bar { label, length: count as f64 / most as f64, count, rate: None };
+        Chart { title: title.to_owned(), bars: counts.map(bar).collect() }
+    }
+}
+
+/// Buckets go from short to long, and other values keep their order.
+fn position(value: &Json) -> Option<usize> {
+    BUCKETS.iter().position(|it| value == it)
+}
+
+fn fill(holder: &mut Json, name: &str) {
+    match name.split_once('.') {
+        _ if !(holder.is_object() || holder.is_null()) => {}
+        Some((outer, inner)) => fill(&mut holder[outer], inner),
+        None if holder[name].is_null() => holder[name] = "(none)".into(),
+        None => {}
+    }
+}
+
+impl Rows {
+    pub fn read(dir: &Path) -> Result<Rows> {
+        let graded = dir.join(record::RESULTS).is_file();
+        let file = dir.join(if graded { record::RESULTS } else { record::CASES });
+        let mut rows: Vec<Json> = if file.is_file() { read_lines(&file)?.collect::<Result<_>>()? } else { Vec::new() };
+        for row in rows.iter_mut().filter_map(Json::as_object_mut) {
+            if let Some(depth) = row.get("transforms").and_then(Json::as_array).map(Vec::len) {
+                row.entry("depth").or_insert(depth.into());
+            }
+        }
+        // Otherwise one row without an agent would pool all the agents.
+        for (_, name) in FACETS.iter().filter(|(_, name)| *name != "outcome") {
+            if rows.iter().any(|row| field(row, name).is_ok_and(|it| !it.is_null())) {
+                rows.iter_mut().for_each(|row| fill(row, name));
+            }
+        }
+        Ok(Rows { graded, rows })
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        !self.rows.is_empty() && self.rows.iter().all(|row| field(row, name).is_ok_and(|it| !it.is_null()))
+    }
+
+    /// The different values of a field, each with its number of rows.
+    pub fn counts(&self, name: &str) -> Result<Vec<(Json, usize)>> {
+        let groups = groups(self.rows.iter(), &[name.to_owned()], |row| *row)?;
+        let mut counts: Vec<_> = groups.into_iter().map(|(mut values, rows)| (values.remove(0), rows.len())).collect();
+        counts.sort_by_key(|(value, _)| position(value));
+        Ok(counts)
+    }
+
+    fn question(&self, by: &[&str]) -> Question {
+        let by = by.iter().filter(|it| self.has(it)).map(|it| (*it).to_owned()).collect();
+        let cluster = ["lineage", "case"].into_iter().find(|it| self.has(it)).map(str::to_owned);
+        let needed = |row: &Json| {
+            let names = FACETS.iter().filter_map(|(_, name)| name.split('.').next()).chain(["lineage", "case"]);
+            names.filter_map(|name| Some((name, row.get(name)?.clone()))).collect()
+        };
+        Question {
+            rows: self.rows.iter().map(needed).collect(),
+            by,
+            cluster,
+            resamples: Some(2000),
+            ..Question::default()
+        }
+    }
+
+    /// Each agent has bars of its own, since a rate over several agents describes none.
+    fn rate_chart(&self, title: &str, name: &str) -> Result<Chart> {
+        let rates = self.question(&["agent", name]).answer();
+        let mut rates =
+            rates.map_err(|error| bad_input(format!("{}: {error}", record::RESULTS), "correct the file"))?;
+        rates.sort_by_key(|it| (it.group.get("agent").map(plain), it.group.get(name).and_then(position)));
+        let bar = |rate: Rate| Bar {
+            label: rate.group.values().map(plain).collect::<Vec<_>>().join(" · "),
+            length: rate.rate.unwrap_or(0.0),
+            count: rate.trials,
+            rate: Some(rate),
+        };
+        Ok(Chart {
+            title: format!("Pass rate by {}", title.to_lowercase()),
+            bars: rates.into_iter().map(bar).collect(),
+        })
+    }
+
+    pub fn charts(&self) -> Result<Vec<Chart>> {
+        let chart = |(title, name): &(&str, &str)| {
+            if self.graded {
+                return self.rate_chart(title, name);
+            }
+            let counts = self.counts(name)?;
+            let title = format!("Cases by {}", title.to_lowercase());
+            Ok(Chart::of_counts(&title, counts.iter().map(|(value, count)| (plain(value), *count))))
+        };
+        FACETS.iter().filter(|(_, name)| *name != "outcome" && self.has(name)).map(chart).collect()
+    }
+
+    /// For each agent, its settings compared on the same cases. Rows that repeat a case cannot be paired.
+    pub fn comparisons(&self) -> Vec<Rate> {
+        let whole = self.question(&["agent"]);
+        let of_agent = |(_, rows): (_, Vec<&Json>)| {
+            let compare = Some(Pairing { field: "setting".into(), on: "case".into() });
+            let (rows, by) = (rows.into_iter().cloned().collect(), whole.by.clone());
+            Question { rows, by, compare, resamples: Some(0), ..Question::default() }.answer().unwrap_or_default()
+        };
+        groups(whole.rows.iter(), &whole.by, |row| *row).into_iter().flatten().flat_map(of_agent).collect()
+    }
+}

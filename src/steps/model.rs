@@ -1,0 +1,100 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::prompt::render;
+use super::{Run, Step};
+use crate::fault::bad_input;
+use crate::model::structured::Shape;
+use crate::model::{Message, Request, Role, Status};
+use crate::spec::{Json, Table};
+
+const DEFAULT_REPAIRS: usize = 2;
+
+/// Asks a chat model. With a schema, an answer that does not fit goes back to the model with what is wrong.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Ask {
+    /// `PROVIDER/MODEL`.
+    model: String,
+    system: Option<String>,
+    /// The turns before `prompt`.
+    #[serde(default)]
+    history: Vec<Message>,
+    prompt: String,
+    /// A JSON Schema for the answer.
+    schema: Option<Table>,
+    /// How often an answer may go back. 2 by default.
+    repairs: Option<usize>,
+    /// The limit on output. 4096 by default.
+    #[schemars(range(min = 1))]
+    max_tokens: Option<u32>,
+    /// Further keys of the request, such as `temperature`.
+    #[serde(default)]
+    options: Table,
+    /// Any value. A new one asks the same again instead of recalling the answer.
+    #[serde(default)]
+    round: Json,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Answered {
+    ok: bool,
+    status: Status,
+    /// Of the last answer.
+    text: String,
+    /// What fits the schema, or none.
+    value: Json,
+    /// Why the last answer does not fit.
+    problems: Vec<String>,
+    /// How many calls it took.
+    calls: usize,
+}
+
+impl Step for Ask {
+    const NAME: &str = "model";
+    type Output = Answered;
+
+    fn most_calls(known: &Table<Option<Json>>) -> Option<usize> {
+        let repairs = match known.get("repairs").filter(|it| **it != Some(Json::Null)) {
+            _ if !known.contains_key("schema") => 0,
+            Some(written) => written.as_ref()?.as_u64()? as usize,
+            None => DEFAULT_REPAIRS,
+        };
+        Some(repairs.saturating_add(1))
+    }
+
+    async fn run(self, run: Arc<Run>) -> Result<Answered> {
+        let (provider, model) = run.catalog().model(&self.model)?;
+        let schema = self.schema.map(|it| json!(it));
+        let shape = schema.as_ref().map(Shape::new).transpose();
+        let shape = shape.map_err(|error| bad_input(error.to_string(), "correct the `model` step"))?;
+        let content = match &schema {
+            Some(schema) => render(&run, "with-schema", &json!({ "prompt": self.prompt, "schema": schema }))?,
+            None => self.prompt,
+        };
+        run.pin_files()?;
+        let messages = self.history.into_iter().chain([Message { role: Role::User, content }]).collect();
+        let max_tokens = self.max_tokens.unwrap_or(4096);
+        let mut request = Request { system: self.system, messages, max_tokens, schema, options: self.options };
+        let mut calls = 0;
+        loop {
+            let reply = run.ledger.ask(&provider, model, &request, &self.round).await?;
+            calls += 1;
+            let read = shape.as_ref().filter(|_| reply.status == Status::Ok).map(|it| it.read(&reply.text));
+            let (status, value, problems) = match read {
+                Some(Err(problems)) => (Status::Invalid, Json::Null, problems),
+                read => (reply.status, read.and_then(Result::ok).unwrap_or_default(), Vec::new()),
+            };
+            if status != Status::Invalid || calls > self.repairs.unwrap_or(DEFAULT_REPAIRS) {
+                return Ok(Answered { ok: status == Status::Ok, status, text: reply.text, value, problems, calls });
+            }
+            let feedback = render(&run, "repair", &json!({ "problems": problems }))?;
+            let turns = [(Role::Assistant, reply.text), (Role::User, feedback)];
+            request.messages.extend(turns.map(|(role, content)| Message { role, content }));
+        }
+    }
+}
