@@ -94,8 +94,8 @@ fn a_step_may_rewrite_a_caller_but_not_break_the_witnesss_class_or_lose_a_deleti
             |row: &Value| format!("{} {}", text(&row["location"]["function"]), row["gate"].as_str().unwrap_or("held"));
         rows.iter().map(ending).collect::<BTreeSet<_>>()
     };
-    let in_caller = "match = { kind = 'method_invocation', regex = '^amountOf' }\nrewrite = '({{ node }})'";
-    assert!(run("caller", "null-dereference", in_caller).contains("amountOf held"));
+    let in_caller = "match = { kind = 'method_invocation', regex = '^labels' }\nrewrite = '({{ node }})'";
+    assert!(run("caller", "null-element", in_caller).contains("labels held"));
 
     // The witness, StockTest, fails already. Two more of its tests would fail after this.
     let harmful =
