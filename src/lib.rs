@@ -2,6 +2,7 @@
 //!
 //! The stable interface is the command line, the data files and the run folder; see `docs/`.
 
+mod agent;
 mod cli;
 mod engine;
 mod fault;

@@ -11,7 +11,8 @@ as_root() {
 install_tools() {
   local missing=() pair
   for pair in git:git cc:gcc javac:default-jdk-headless mvn:maven bwrap:bubblewrap shellcheck:shellcheck \
-    checkstyle:checkstyle docker-registry:docker-registry mmdebstrap:mmdebstrap chromedriver:chromium-driver; do
+    checkstyle:checkstyle docker-registry:docker-registry mmdebstrap:mmdebstrap chromedriver:chromium-driver \
+    perlcritic:libperl-critic-perl; do
     command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
   done
   if ! docker info >/dev/null 2>&1 && ! PATH=$PATH:/usr/sbin command -v dockerd >/dev/null; then

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Exit, Libraries, note, planning, say};
+use crate::agent::Agent;
 use crate::fault::bad_input;
 use crate::model::provider::Provider;
 use crate::spec::{Kind, Library, Mistakes, Table, library};
@@ -63,6 +64,7 @@ impl Check {
             Kind::Languages => drop(Language::compile(&source, library)?),
             Kind::Subjects => drop(subject::read(&source, library)?),
             Kind::Providers => drop(Provider::compile(&source)?),
+            Kind::Agents => drop(Agent::compile(&source)?),
             Kind::Prompts => drop(Expr::file(&source).map_err(Mistakes::from)?),
         }
         Ok(())

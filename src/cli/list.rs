@@ -12,7 +12,7 @@ const PRIMITIVES_NAME: &str = "primitives";
 
 #[derive(Args)]
 pub struct List {
-    /// specs, flows, gates, bug-types, transforms, toolchains, languages, subjects, providers, prompts or primitives
+    /// specs, flows, gates, bug-types, transforms, toolchains, languages, subjects, providers, prompts, agents or primitives
     kind: String,
     #[command(flatten)]
     libraries: Libraries,
@@ -35,7 +35,7 @@ fn opening_comment(prompt: &str) -> Option<&str> {
 
 impl List {
     pub fn run(self) -> Result<Exit> {
-        if ["analyzers", "agents"].contains(&self.kind.as_str()) {
+        if self.kind == "analyzers" {
             note(&format!("This release has no {}.", self.kind));
             return Ok(Exit::Done);
         }

@@ -24,6 +24,7 @@ use crate::fault::{Fault, bad_input};
 use crate::sandbox;
 use crate::spec::{Mistake, Mistakes};
 use crate::store::Store;
+use crate::template::quoted;
 use crate::toolchain::worker::Workshop;
 
 /// Builds, runs and audits bug benchmarks for coding agents.
@@ -180,10 +181,4 @@ fn columns(rows: &[Vec<String>], indent: &str) -> String {
         row.iter().zip(&widths).map(pad).collect::<String>()
     };
     rows.iter().map(|row| format!("{indent}{}\n", line(row).trim_end())).collect()
-}
-
-/// An argument as the user would type it into a shell.
-fn quoted(argument: &str) -> String {
-    let plain = !argument.is_empty() && argument.chars().all(|it| it.is_alphanumeric() || "-_./=:,@+".contains(it));
-    if plain { argument.to_owned() } else { format!("'{}'", argument.replace('\'', r"'\''")) }
 }

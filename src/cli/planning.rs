@@ -72,6 +72,7 @@ pub fn compile(
                 Some(Kind::BugTypes) => catalog.bug_type(named).map(drop),
                 Some(Kind::Transforms) => catalog.transform(named).map(drop),
                 Some(Kind::Providers) => catalog.model(named).map(drop),
+                Some(Kind::Agents) if !named.is_empty() => catalog.agent(named).map(drop),
                 _ => Ok(()),
             };
             if let Err(error) = compiled {

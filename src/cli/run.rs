@@ -85,7 +85,7 @@ impl Run {
         let services = Services { catalog, workshop: self.machinery.workshop()? };
         let allowance =
             if self.offline { Allowance::Offline } else { self.budget.map_or(Allowance::Any, Allowance::Budget) };
-        let answers = Answers::open(&out, self.lock.as_deref().and_then(Path::parent));
+        let answers = Answers::open(&out, lock.lender());
         let ledger = Ledger::new(services.workshop.store.clone(), answers, allowance);
         let run = Arc::new(steps::Run::new(services, folder, lock, ledger)?);
         if earlier.is_none() {

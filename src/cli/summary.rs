@@ -2,8 +2,18 @@
 
 use super::columns;
 use crate::record::summary::{ModelUse, Status, Summary, Variety, dollars};
+use crate::spec::{Json, plain};
 
 const MOST_LISTED: usize = 10;
+
+/// A list of tables that have the same keys and nothing nested.
+fn as_table(output: &Json) -> Option<Vec<Vec<String>>> {
+    let rows = output.as_array()?.iter().map(Json::as_object).collect::<Option<Vec<_>>>()?;
+    let names: Vec<String> = rows.first()?.keys().cloned().collect();
+    let is_flat = rows.iter().all(|it| it.keys().eq(&names) && it.values().all(|it| !it.is_object() && !it.is_array()));
+    let cells = rows.iter().map(|row| row.values().map(plain).collect());
+    (is_flat && rows.len() <= 40).then(|| [names].into_iter().chain(cells).collect())
+}
 
 pub fn render(summary: &Summary) -> String {
     let mut text = String::new();
@@ -43,7 +53,9 @@ pub fn render(summary: &Summary) -> String {
         &format!("Errors ({}; run.json has them in full, and a rerun tries them again)", summary.errors.len()),
         errors.collect(),
     );
-    if !summary.output.is_null() {
+    if let Some(rows) = as_table(&summary.output) {
+        section("Output", rows);
+    } else if !summary.output.is_null() {
         let output = serde_json::to_string_pretty(&summary.output).unwrap_or_default();
         let more = output.lines().nth(40).map(|_| "... (the rest is in run.json)");
         section(

@@ -14,7 +14,7 @@ use super::progress::Progress;
 use super::{Exit, Libraries, Machinery, interruptible, note, quoted, say};
 use crate::fault::bad_input;
 use crate::record::case::Case;
-use crate::record::lock::LockFile;
+
 use crate::record::summary::Summary;
 use crate::record::{self, read_lines};
 use crate::spec::Library;
@@ -24,7 +24,7 @@ use crate::store::tree::check_path;
 use crate::store::{Tree, patch};
 use crate::toolchain::environment::Environment;
 use crate::toolchain::outcome::Outcome;
-use crate::toolchain::subject::Subject;
+
 use crate::toolchain::{Role, last_lines};
 
 #[derive(Args)]
@@ -70,7 +70,7 @@ type CleanRuns = Mutex<HashMap<(String, Vec<String>), Arc<OnceCell<Option<String
 
 impl Verify {
     pub async fn run(mut self) -> Result<Exit> {
-        let (summary, lock) = (Summary::read(&self.dir)?, LockFile::read(&self.dir.join(record::LOCK))?);
+        let summary = Summary::read(&self.dir)?;
         if !summary.status.is_finished() {
             return Err(bad_input(
                 format!("the run in {} did not finish", self.dir.display()),
@@ -91,7 +91,7 @@ impl Verify {
         let library = Library::new(None, &self.libraries.folders.iter().cloned().chain(own).collect::<Vec<_>>())?;
         let _progress = Progress::start(None);
         let services = Services { catalog: Catalog::new(library), workshop: self.machinery.workshop()? };
-        let work = self.replay_all(&services, &cases, &summary, &lock);
+        let work = self.replay_all(&services, &cases);
         let Some(results) = interruptible(&services.workshop, work).await? else { return Ok(Exit::Interrupted) };
         let count = |verdict| results.iter().filter(|it| it.outcome == verdict).count();
         let (confirmed, refuted, errors) = (count(Verdict::Confirmed), count(Verdict::Refuted), count(Verdict::Error));
@@ -126,24 +126,11 @@ impl Verify {
         chosen
     }
 
-    async fn replay_all(
-        &self,
-        services: &Services,
-        cases: &[Case],
-        summary: &Summary,
-        lock: &LockFile,
-    ) -> Result<Vec<Replayed>> {
+    async fn replay_all(&self, services: &Services, cases: &[Case]) -> Result<Vec<Replayed>> {
         let mut environments = BTreeMap::new();
         for name in cases.iter().map(|case| &case.subject).collect::<std::collections::BTreeSet<_>>() {
-            let unknown = || {
-                bad_input(
-                    format!("the lock of {} has no subject `{name}`", self.dir.display()),
-                    "restore its pipeline.lock",
-                )
-            };
-            let subject = lock.subjects.get(name).ok_or_else(unknown)?;
-            self.find_source(services, subject, summary.subjects.get(name).map(|it| &it.source)).await?;
-            environments.insert(name, services.unprepared(subject.clone()).await?.prepare(&services.workshop).await?);
+            let subject = services.recorded_subject(&self.dir, name, &self.subjects).await?;
+            environments.insert(name, services.unprepared(subject).await?.prepare(&services.workshop).await?);
         }
         let clean_runs = CleanRuns::default();
         let replays = cases.iter().map(|case| async {
@@ -165,25 +152,6 @@ impl Verify {
         let mut results: Vec<Replayed> = stream::iter(replays).buffer_unordered(services.workshop.jobs).collect().await;
         results.sort_by(|a, b| a.id.cmp(&b.id));
         Ok(results)
-    }
-
-    /// Puts the subject's tree into the cache, from wherever it can be had.
-    async fn find_source(&self, services: &Services, subject: &Subject, recorded: Option<&String>) -> Result<()> {
-        let mut tried = String::new();
-        if Tree::load(&services.workshop.store, &subject.tree).is_ok() {
-            return Ok(());
-        }
-        for source in self.subjects.iter().chain(recorded) {
-            match services.finder().find(source).await {
-                Ok((found, _)) if found.tree == subject.tree => return Ok(()),
-                Ok(_) => tried += &format!("\n  {source} has other files than the benchmark was built from"),
-                Err(error) => tried += &format!("\n  {}", error.to_string().lines().next().unwrap_or_default()),
-            }
-        }
-        Err(bad_input(
-            format!("cannot find the source of {}{tried}", subject.name),
-            "pass its unchanged folder with --subject DIR",
-        ))
     }
 
     /// Gives what refutes the case, if anything does.

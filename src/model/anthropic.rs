@@ -5,7 +5,8 @@ use serde_json::json;
 use super::{Reply, Request, Status, Usage, count, text};
 use crate::spec::{Json, Table};
 
-pub const PATH: &str = "messages";
+/// The header that turns optional features on.
+pub const FEATURES: &str = "anthropic-beta";
 
 pub fn headers(key: Option<&str>) -> Vec<(&'static str, String)> {
     let key = key.map(|key| ("x-api-key", key.to_owned()));

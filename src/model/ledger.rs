@@ -1,13 +1,14 @@
 //! Every model call of a run goes through here, so that none is paid for twice and a budget holds.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use tokio::sync::{OnceCell, RwLock};
 
 use super::provider::Provider;
-use super::{Reply, Request, Status};
+use super::wire::{Call, Response};
+use super::{Reply, Request, Status, locked};
 use crate::fault::{Fault, bad_input, unfit};
 use crate::hash;
 use crate::record::answers::{Answers, Exchange};
@@ -33,29 +34,28 @@ pub struct Ledger {
     /// Read while a call is under way, so that writing waits for all of them.
     under_way: Arc<RwLock<()>>,
     by_model: Mutex<Table<ModelUse>>,
+    /// The keys of the answers in `by_model`.
+    counted: Mutex<HashSet<String>>,
 }
 
-struct Call {
-    provider: Arc<Provider>,
-    model: String,
-    key: String,
-    body: Json,
+/// Whom a call goes to, and the key that its answer is kept under.
+#[derive(Clone)]
+pub struct Entry {
+    pub provider: Arc<Provider>,
+    pub model: String,
+    pub key: String,
 }
 
-impl Call {
+impl Entry {
     fn name(&self) -> String {
         format!("{}/{}", self.provider.name, self.model)
     }
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("not poisoned")
-}
-
 impl Ledger {
     pub fn new(store: Arc<Store>, answers: Answers, allowance: Allowance) -> Arc<Ledger> {
-        let (asked, under_way, by_model) = Default::default();
-        Arc::new(Ledger { allowance, store, answers: Mutex::new(answers), asked, under_way, by_model })
+        let (asked, under_way, by_model, counted) = Default::default();
+        Arc::new(Ledger { allowance, store, answers: Mutex::new(answers), asked, under_way, by_model, counted })
     }
 
     /// What the answers that this run used have cost, whenever they were paid for.
@@ -70,6 +70,10 @@ impl Ledger {
         drop(self.under_way.write().await);
     }
 
+    pub fn is_offline(&self) -> bool {
+        matches!(self.allowance, Allowance::Offline)
+    }
+
     /// A new `round` asks the same again.
     pub async fn ask(
         self: &Arc<Self>,
@@ -78,35 +82,69 @@ impl Ledger {
         request: &Request,
         round: &Json,
     ) -> Result<Reply> {
-        let body = provider.body(model, request);
-        let key = hash::of(&("answer", provider.url.as_str(), &body, round));
+        let call = Call { endpoint: provider.endpoint(), body: provider.body(model, request), features: None };
+        let key = hash::of(&("answer", provider.url_of(call.endpoint).as_str(), &call.body, round));
         let cell = locked(&self.asked).entry(key.clone()).or_default().clone();
-        let call = Call { provider: provider.clone(), model: model.to_owned(), key, body };
-        cell.get_or_try_init(|| self.clone().obtain(call)).await.cloned()
+        let entry = Entry { provider: provider.clone(), model: model.to_owned(), key };
+        cell.get_or_try_init(|| self.clone().obtain(entry, call)).await.cloned()
     }
 
-    async fn obtain(self: Arc<Self>, call: Call) -> Result<Reply> {
-        let recorded = locked(&self.answers).get(&call.key);
-        if let Some(reply) = recorded.map_or_else(|| self.store.recall(&call.key), |it| Ok(Some(it)))? {
-            return self.record(call, reply, false);
+    async fn obtain(self: Arc<Self>, entry: Entry, call: Call) -> Result<Reply> {
+        let recorded = locked(&self.answers).get(&entry.key);
+        if let Some(reply) = recorded.map_or_else(|| self.store.recall(&entry.key), |it| Ok(Some(it)))? {
+            return self.record(&entry, call.body, reply, false);
         }
-        let held = (call.provider.places.clone().acquire_owned().await?, self.under_way.clone().read_owned().await);
-        self.check_allowance(&call)?;
+        self.pay(entry, call, |ledger, entry, call, response| {
+            if let Some(problem) = response.rejection() {
+                anyhow::bail!("{} rejected the request: {problem}", entry.provider.name);
+            }
+            // This one is free to ask again, and a server with a larger context would answer.
+            if response.reply.status != Status::TooLong {
+                ledger.store.remember(&entry.key, &response.reply)?;
+            }
+            ledger.record(entry, call.body, response.reply, true)
+        })
+        .await
+    }
+
+    /// An agent's call. Each repeats the whole conversation, so only the cache keeps the answer's text.
+    pub async fn relay(self: Arc<Self>, entry: Entry, call: Call) -> Result<Response> {
+        if let Some(response) = self.store.recall::<Response>(&entry.key)? {
+            return self.count(&entry, &response.reply, false).map(|()| response);
+        }
+        self.pay(entry, call, |ledger, entry, _, response| {
+            if response.body.is_some() {
+                ledger.store.remember(&entry.key, &response)?;
+                ledger.count(entry, &response.reply, true)?;
+            }
+            Ok(response)
+        })
+        .await
+    }
+
+    pub fn count(&self, entry: &Entry, reply: &Reply, is_new: bool) -> Result<()> {
+        self.record(entry, Json::Null, reply.without_text(), is_new).map(drop)
+    }
+
+    async fn pay<T: Send + 'static>(
+        self: Arc<Self>,
+        entry: Entry,
+        call: Call,
+        keep: fn(&Ledger, &Entry, Call, Response) -> Result<T>,
+    ) -> Result<T> {
+        let held = (entry.provider.places.clone().acquire_owned().await?, self.under_way.clone().read_owned().await);
+        self.check_allowance(&entry)?;
         // As a task of its own, it outlives the step that asked.
         let paid = tokio::spawn(async move {
             let _held = held;
-            let reply = call.provider.call(&call.body).await?;
-            // This one is free to ask again, and a server with a larger context would answer.
-            if reply.status != Status::TooLong {
-                self.store.remember(&call.key, &reply)?;
-            }
-            self.record(call, reply, true)
+            let response = entry.provider.call(&call).await?;
+            keep(&self, &entry, call, response)
         });
         paid.await?
     }
 
-    fn check_allowance(&self, call: &Call) -> Result<()> {
-        let (name, Call { provider, model, .. }) = (call.name(), call);
+    fn check_allowance(&self, call: &Entry) -> Result<()> {
+        let (name, Entry { provider, model, .. }) = (call.name(), call);
         let budget = match self.allowance {
             Allowance::Any => return Ok(()),
             Allowance::Offline => anyhow::bail!("no answer of {name} to this is on record, and the run is --offline"),
@@ -123,7 +161,10 @@ impl Ledger {
         if spent >= budget { Err(Fault::BudgetSpent { spent, budget }.into()) } else { Ok(()) }
     }
 
-    fn record(&self, call: Call, reply: Reply, is_new: bool) -> Result<Reply> {
+    fn record(&self, call: &Entry, request: Json, reply: Reply, is_new: bool) -> Result<Reply> {
+        if !locked(&self.counted).insert(call.key.clone()) {
+            return Ok(reply);
+        }
         let (name, cost) = (call.name(), call.provider.cost(&call.model, reply.usage));
         let (mut by_model, usage) = (locked(&self.by_model), reply.usage.unwrap_or_default());
         let total = by_model.entry(name.clone()).or_insert_with(|| ModelUse { cost: Some(0.0), ..ModelUse::default() });
@@ -135,7 +176,7 @@ impl Ledger {
         {
             tracing::warn!("the answers of {name} come from more than one model; run.json names them");
         }
-        let exchange = Exchange { key: call.key, model: name, request: call.body, reply, cost };
+        let exchange = Exchange { key: call.key.clone(), model: name, request, reply, cost };
         locked(&self.answers).add(&exchange).map(|()| exchange.reply)
     }
 }

@@ -1,11 +1,17 @@
-//! Chat models: two wire formats, retries, and the account of what was asked and paid.
+//! Chat models: wire formats, retries, the gateway for agents, and the account of what was asked and paid.
 
 mod anthropic;
+pub mod gateway;
 pub mod ledger;
+pub mod meter;
 mod openai;
 pub mod provider;
+mod screen;
 pub mod structured;
 mod transport;
+pub mod wire;
+
+use std::sync::{Mutex, MutexGuard};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -46,6 +52,12 @@ pub struct Reply {
     pub served_by: String,
 }
 
+impl Reply {
+    fn without_text(&self) -> Reply {
+        Reply { text: String::new(), served_by: self.served_by.clone(), ..*self }
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
@@ -69,6 +81,10 @@ pub struct Usage {
     /// The part of `input` that the provider had cached.
     pub cached_input: u64,
     pub output: u64,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("not poisoned")
 }
 
 fn count(json: &Json) -> u64 {

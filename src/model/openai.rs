@@ -5,8 +5,6 @@ use serde_json::json;
 use super::{Reply, Request, Status, Usage, count, text};
 use crate::spec::Json;
 
-pub const PATH: &str = "chat/completions";
-
 pub fn headers(key: Option<&str>) -> Vec<(&'static str, String)> {
     key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
 }

@@ -1,26 +1,30 @@
 //! A provider, compiled: it makes a call, and makes it again after a fault that may pass.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use reqwest::{Client, Url};
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::transport::{self, Failure};
+use super::wire::{Call, Endpoint, Response};
 use super::{Reply, Request, Status, Usage, anthropic, openai};
 use crate::fault::unfit;
 use crate::spec::provider::{Price, Protocol, ProviderFile};
-use crate::spec::{Json, Mistakes, Source};
+use crate::spec::{Json, Mistakes, Source, Table};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// If a server asks for a longer pause, the call ends in an error that a later run can retry.
 const LONGEST_PAUSE: Duration = Duration::from_secs(900);
 
+/// A shorter key is a placeholder such as `none`, which an answer may well hold.
+const SHORTEST_SECRET: usize = 12;
+
 pub struct Provider {
     pub name: String,
-    pub url: Url,
+    url: Url,
     pub places: Arc<Semaphore>,
     file: ProviderFile,
     client: OnceCell<Client>,
@@ -29,10 +33,9 @@ pub struct Provider {
 impl Provider {
     pub fn compile(source: &Arc<Source>) -> Result<Provider, Mistakes> {
         let (file, at): (ProviderFile, _) = (source.parse()?, source.root());
-        let path = if file.protocol == Protocol::Openai { openai::PATH } else { anthropic::PATH };
+
         let url = Url::parse(&file.url).ok().filter(|it| ["http", "https"].contains(&it.scheme()));
-        let mut url =
-            url.ok_or_else(|| at.at("url").mistake("this is not an HTTP address", "start it with https://"))?;
+        let url = url.ok_or_else(|| at.at("url").mistake("this is not an HTTP address", "start it with https://"))?;
         // The file is copied into run folders.
         if url.password().is_some() || !url.username().is_empty() {
             return Err(at.at("url").mistake("the address holds a credential", "use `key_variable`").into());
@@ -41,7 +44,7 @@ impl Provider {
             let help = "name the variable that holds the key, and never the key itself";
             return Err(at.at("key_variable").mistake("this is not the name of a variable", help).into());
         }
-        url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
+
         let places = Arc::new(Semaphore::new(file.concurrency.into()));
         Ok(Provider { name: source.stem().to_owned(), url, places, file, client: OnceCell::new() })
     }
@@ -79,7 +82,21 @@ impl Provider {
         Ok(Some(key))
     }
 
-    pub async fn call(&self, body: &Json) -> Result<Reply> {
+    /// The endpoint of our own requests.
+    pub fn endpoint(&self) -> Endpoint {
+        Endpoint::usual(self.file.protocol)
+    }
+
+    pub fn protocol(&self) -> Protocol {
+        self.file.protocol
+    }
+
+    /// Further keys for a request to the usual endpoint.
+    pub fn options(&self) -> &Table {
+        &self.file.options
+    }
+
+    pub async fn call(&self, call: &Call) -> Result<Response> {
         let key = self.key()?;
         // Some servers quote the key in their messages.
         let hidden = |text: String| key.as_ref().map_or(text.clone(), |key| text.replace(key, "<key>"));
@@ -87,14 +104,18 @@ impl Provider {
         let client = self.client.get_or_try_init(|| async { transport::client(&self.url, silence) }).await?;
         let (mut backoff, mut retries) = (FIRST_PAUSE, 0..self.file.retries);
         loop {
-            let (problem, asked) = match self.once(client, key.as_deref(), body).await {
-                Ok(reply) => return Ok(reply),
-                Err(Failure::Passing(problem, asked)) => (hidden(problem), asked),
-                Err(Failure::TooLong(text)) => {
-                    let usage = Some(Usage::default());
-                    return Ok(Reply { status: Status::TooLong, text: hidden(text), usage, ..Reply::default() });
+            let started = Instant::now();
+            let refused = |status, problem| {
+                let reply = Reply { status, text: hidden(problem), usage: Some(Usage::default()), ..Reply::default() };
+                Ok(Response { reply, body: None, seconds: started.elapsed().as_secs_f64() })
+            };
+            let (problem, asked) = match self.once(client, key.as_deref(), call).await {
+                Ok((reply, body)) => {
+                    return Ok(Response { reply, body: Some(body), seconds: started.elapsed().as_secs_f64() });
                 }
-                Err(Failure::Rejected(problem)) => bail!("{} rejected the request: {}", self.name, hidden(problem)),
+                Err(Failure::Passing(problem, asked)) => (hidden(problem), asked),
+                Err(Failure::TooLong(problem)) => return refused(Status::TooLong, problem),
+                Err(Failure::Rejected(problem)) => return refused(Status::Invalid, problem),
                 Err(Failure::Lasting(problem)) => {
                     let remedy = "check the provider's address, the model's name, your key and your credit";
                     return Err(unfit(format!("{} answered {}", self.name, hidden(problem)), remedy));
@@ -102,7 +123,7 @@ impl Provider {
             };
             let pause = asked.unwrap_or(backoff);
             if retries.next().is_none() || pause > LONGEST_PAUSE {
-                bail!("{} gave no answer at {}: {problem}", self.name, self.url);
+                bail!("{} gave no answer at {}: {problem}", self.name, self.url_of(call.endpoint));
             }
             tracing::debug!("{}: trying again in {pause:?} after: {problem}", self.name);
             tokio::time::sleep(pause).await;
@@ -110,18 +131,26 @@ impl Provider {
         }
     }
 
-    async fn once(&self, client: &Client, key: Option<&str>, body: &Json) -> Result<Reply, Failure> {
+    pub fn url_of(&self, endpoint: Endpoint) -> Url {
+        let mut url = self.url.clone();
+        url.set_path(&format!("{}/{}", self.url.path().trim_end_matches('/'), endpoint.path()));
+        url
+    }
+
+    async fn once(&self, client: &Client, key: Option<&str>, call: &Call) -> Result<(Reply, String), Failure> {
         let is_openai = self.file.protocol == Protocol::Openai;
-        let headers = if is_openai { openai::headers(key) } else { anthropic::headers(key) };
-        let request = client.post(self.url.clone()).json(body);
-        let stream =
+        let mut headers = if is_openai { openai::headers(key) } else { anthropic::headers(key) };
+        headers.extend(call.features.clone().map(|it| (anthropic::FEATURES, it)));
+        let request = client.post(self.url_of(call.endpoint)).json(&call.body);
+        let mut body =
             transport::exchange(headers.into_iter().fold(request, |it, (name, value)| it.header(name, value))).await?;
-        let reply =
-            if is_openai { openai::reply(&stream.events, stream.closed) } else { anthropic::reply(&stream.events) };
-        let mut reply = reply.ok_or_else(|| Failure::Passing("the stream ended before the answer did".into(), None))?;
+        if let Some(key) = key.filter(|it| it.len() >= SHORTEST_SECRET) {
+            body = body.replace(key, "<key>");
+        }
+        let mut reply = call.endpoint.reply(&body, call.is_streamed())?;
         if reply.status == Status::Ok && reply.text.trim().is_empty() {
             reply.status = Status::Empty;
         }
-        Ok(reply)
+        Ok((reply, body))
     }
 }

@@ -47,7 +47,8 @@ pub fn client(url: &Url, silence: Duration) -> Result<Client> {
     Ok(builder.connect_timeout(Duration::from_secs(30)).read_timeout(silence).build()?)
 }
 
-pub async fn exchange(request: RequestBuilder) -> Result<Stream, Failure> {
+/// The body of a response that is not an error.
+pub async fn exchange(request: RequestBuilder) -> Result<String, Failure> {
     let broken =
         |error: reqwest::Error| Failure::Passing(format!("{:#}", anyhow::Error::new(error.without_url())), None);
     let mut response = request.send().await.map_err(broken)?;
@@ -61,13 +62,13 @@ pub async fn exchange(request: RequestBuilder) -> Result<Stream, Failure> {
     }
     let body = String::from_utf8_lossy(&body);
     match response.status().as_u16() {
-        200 => events(&body),
+        200 => Ok(body.into_owned()),
         status => Err(failure(status, &body, pause(response.headers()))),
     }
 }
 
 /// Servers put one JSON value on each `data:` line.
-fn events(body: &str) -> Result<Stream, Failure> {
+pub fn events(body: &str) -> Result<Stream, Failure> {
     let mut stream = Stream { events: Vec::new(), closed: false };
     if let Some(error) = body.lines().find_map(|line| line.strip_prefix("error:")) {
         return Err(failure(200, error, None));
@@ -75,6 +76,9 @@ fn events(body: &str) -> Result<Stream, Failure> {
     for data in body.lines().filter_map(|line| line.strip_prefix("data:")).map(str::trim) {
         match serde_json::from_str::<Json>(data) {
             Ok(event) if !event["error"].is_null() => return Err(failure(200, data, None)),
+            Ok(event) if event["type"] == "response.failed" => {
+                return Err(failure(200, &event["response"].to_string(), None));
+            }
             Ok(event) => stream.events.push(event),
             Err(_) if data == "[DONE]" => stream.closed = true,
             Err(_) if data.is_empty() => {}
@@ -82,6 +86,15 @@ fn events(body: &str) -> Result<Stream, Failure> {
         }
     }
     Ok(stream)
+}
+
+/// An answer that was not streamed.
+pub fn whole(body: &str) -> Result<Json, Failure> {
+    match serde_json::from_str::<Json>(body) {
+        Ok(json) if json["error"].is_null() => Ok(json),
+        Ok(_) => Err(failure(200, body, None)),
+        Err(error) => Err(Failure::Passing(format!("the answer is invalid JSON: {error}"), None)),
+    }
 }
 
 fn failure(status: u16, body: &str, pause: Option<Duration>) -> Failure {

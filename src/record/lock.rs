@@ -45,6 +45,7 @@ pub enum Strictness {
 
 pub struct Lock {
     path: PathBuf,
+    lender: Option<PathBuf>,
     earlier: LockFile,
     strictness: Strictness,
     current: Mutex<LockFile>,
@@ -72,10 +73,16 @@ impl Lock {
         };
         let current =
             LockFile { format: FORMAT, pipeline: env!("CARGO_PKG_VERSION").into(), params, ..LockFile::default() };
-        let lock = Lock { path, earlier, strictness, current: Mutex::new(current.clone()) };
+        let lender = from.and_then(Path::parent).map(|it| Path::new(".").join(it));
+        let lock = Lock { path, lender, earlier, strictness, current: Mutex::new(current.clone()) };
         let shown = |params: &Table| params.iter().map(|(name, it)| (name.clone(), Json::to_string(it))).collect();
         lock.compare("the param", &shown(&lock.earlier.params), &shown(&current.params), true)?;
         Ok(lock)
+    }
+
+    /// The folder of the other run whose lock this one obeys.
+    pub fn lender(&self) -> Option<&Path> {
+        self.lender.as_deref()
     }
 
     /// With `whole`, a name that only the lock has is a difference too.

@@ -1,6 +1,7 @@
 //! The run folder: what a run writes, in formats that every later release must open.
 
 pub mod answers;
+pub mod attempt;
 pub mod case;
 pub mod journal;
 pub mod lock;
@@ -99,6 +100,14 @@ pub fn is_run_folder(dir: &Path) -> bool {
     let has_our_log =
         File::open(dir.join(LOG)).and_then(|mut log| log.read_exact(&mut start)).is_ok() && start == LOG_HEADER;
     has_our_log || (dir.join(LOCK).is_file() && summary::Summary::read(dir).is_ok())
+}
+
+/// A file of a run folder, which may be someone else's. No name or link may lead out of it.
+pub fn inside(dir: &Path, name: &str) -> Result<PathBuf> {
+    check_path(name)?;
+    let path = dir.join(name).canonicalize()?;
+    anyhow::ensure!(path.starts_with(dir.canonicalize()?) && path.is_file(), "it is not a file inside the folder");
+    Ok(path)
 }
 
 pub fn pretty(value: &impl serde::Serialize) -> Result<Vec<u8>> {

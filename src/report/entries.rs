@@ -66,8 +66,7 @@ struct Folder(PathBuf);
 impl Folder {
     /// A page is passed around, so no row or link of someone else's folder may bring other files into it.
     fn open(&self, name: &str) -> Option<std::fs::File> {
-        let path = self.0.join(name).canonicalize().ok().filter(|it| it.starts_with(&self.0) && it.is_file())?;
-        std::fs::File::open(path).ok()
+        std::fs::File::open(crate::record::inside(&self.0, name).ok()?).ok()
     }
 
     fn part(&self, name: &str, bytes: u64, from_end: bool) -> Option<String> {

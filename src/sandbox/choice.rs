@@ -36,6 +36,16 @@ impl Sandboxes {
         Ok(chosen[image].clone())
     }
 
+    /// For code that a model wrote.
+    pub fn allow_untrusted(&self, kind: Kind) -> Result<()> {
+        if kind == Kind::Host && self.wanted.is_none() {
+            let remedy =
+                "start Docker or install bubblewrap; to run it on this machine all the same, pass --sandbox host";
+            return Err(unfit("there is no sandbox for what an agent writes", remedy));
+        }
+        Ok(())
+    }
+
     async fn best(&self, image: &str) -> Result<Arc<dyn Sandbox>> {
         let mut passed_over = String::new();
         for kind in [Kind::Docker, Kind::Bubblewrap] {

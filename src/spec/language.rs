@@ -31,6 +31,9 @@ pub struct LanguageFile {
     pub verbatim: Vec<String>,
     /// Matches test code inside production files.
     pub test_code: Option<Matcher>,
+    /// Node kinds that belong to the node after them, as attributes may.
+    #[serde(default)]
+    pub attached: Vec<String>,
     /// Finds the files that production code declares to be for tests only.
     pub test_files: Option<TestFiles>,
     pub api: Api,

@@ -25,6 +25,8 @@ pub type Files = BTreeMap<String, Vec<u8>>;
 #[derive(Default)]
 pub struct Library {
     roots: Vec<PathBuf>,
+    /// The libraries of benchmarks that the run reads.
+    borrowed: Mutex<Vec<PathBuf>>,
     /// Each file is read once, so a run sees one version of it; the lock file lists these.
     used: Mutex<BTreeMap<String, Arc<Source>>>,
 }
@@ -42,12 +44,19 @@ impl Library {
             }
             folder.to_owned()
         });
-        Ok(Library { roots: own.into_iter().chain(folders.iter().cloned()).collect(), used: Mutex::default() })
+        Ok(Library { roots: own.into_iter().chain(folders.iter().cloned()).collect(), ..Library::default() })
+    }
+
+    /// Adds someone else's library, but only for what describes their cases: never a provider, an agent or a gate.
+    pub fn borrow(&self, folder: PathBuf) {
+        self.borrowed.lock().expect("not poisoned").push(folder);
     }
 
     /// The folders on disk that may hold files of a kind, in order of precedence.
     fn folders(&self, kind: Kind) -> impl Iterator<Item = PathBuf> {
-        self.roots.iter().flat_map(move |root| match kind {
+        let describes_cases = [Kind::BugTypes, Kind::Toolchains, Kind::Languages, Kind::Subjects].contains(&kind);
+        let borrowed = self.borrowed.lock().expect("not poisoned").clone().into_iter().filter(move |_| describes_cases);
+        self.roots.iter().cloned().chain(borrowed).flat_map(move |root| match kind {
             Kind::Specs => [root.join("specs"), root.clone()],
             _ => [root.join(kind.folder()), root.join("specs").join(kind.folder())],
         })
@@ -148,6 +157,8 @@ pub fn guess_kind(source: &Arc<Source>) -> Option<Kind> {
         ("detect", Kind::Toolchains),
         ("grammar", Kind::Languages),
         ("protocol", Kind::Providers),
+        ("command", Kind::Agents),
+        ("chat", Kind::Agents),
         ("fetch", Kind::Subjects),
         ("git", Kind::Subjects),
         ("folder", Kind::Subjects),

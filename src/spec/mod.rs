@@ -1,5 +1,6 @@
 //! What users write: the serde type of each kind of file, how files are found, and how they are checked.
 
+pub mod agent;
 pub mod bug_type;
 pub mod file;
 pub mod gate;
@@ -45,10 +46,11 @@ pub enum Kind {
     Subjects,
     Providers,
     Prompts,
+    Agents,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 10] = [
+    pub const ALL: [Kind; 11] = [
         Kind::Specs,
         Kind::Flows,
         Kind::Gates,
@@ -59,6 +61,7 @@ impl Kind {
         Kind::Subjects,
         Kind::Providers,
         Kind::Prompts,
+        Kind::Agents,
     ];
 
     pub fn folder(self) -> &'static str {
@@ -73,6 +76,7 @@ impl Kind {
             Kind::Subjects => "subjects",
             Kind::Providers => "providers",
             Kind::Prompts => "prompts",
+            Kind::Agents => "agents",
         }
     }
 
@@ -100,6 +104,7 @@ impl Kind {
             Kind::Languages => schemars::schema_for!(language::LanguageFile),
             Kind::Subjects => schemars::schema_for!(subject::SubjectFile),
             Kind::Providers => schemars::schema_for!(provider::ProviderFile),
+            Kind::Agents => schemars::schema_for!(agent::AgentFile),
             Kind::Prompts => schemars::json_schema!({ "description": "A minijinja template.", "type": "string" }),
         }
     }

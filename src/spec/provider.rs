@@ -1,7 +1,7 @@
 //! A provider as written: where models are served, and what they cost.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Table;
 
@@ -59,7 +59,7 @@ fn max_tokens() -> String {
     "max_tokens".into()
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Protocol {
     /// Chat Completions.

@@ -33,6 +33,9 @@ pub struct ToolchainFile {
     pub report: Report,
     pub failures: Failures,
     pub resident: Option<Resident>,
+    /// Prints the files in the sandbox that hold a built or packed copy of the source file `path`, one on a line.
+    pub copies: Option<Vec<String>>,
+    pub hiding: Option<Hiding>,
     #[serde(default)]
     pub limits: Limits,
 }
@@ -52,6 +55,23 @@ pub struct Files {
     /// Output that may stay from one command to the next.
     #[serde(default)]
     pub keep: Vec<String>,
+    /// Files that the build tool writes where a project lacks them.
+    #[serde(default)]
+    pub generated: Vec<String>,
+    /// Whether other files may name a test file, so that one is emptied instead of deleted.
+    #[serde(default)]
+    pub stay_empty: bool,
+}
+
+/// How to run tests so that they cannot read the source files listed in `PIPELINE_HIDE`, one on a line, or what is
+/// built from them. Whatever hides them must then create the file `PIPELINE_HIDDEN`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Hiding {
+    /// Added to the test command's environment. Templates.
+    pub env: Table<String>,
+    /// A regex for test code that would get at them all the same.
+    pub evaded_by: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -93,6 +113,8 @@ pub struct Test {
     pub some: Vec<String>,
     /// A regex for output that means the code did not build.
     pub build_failed: Option<String>,
+    /// A regex for one of the compiler's errors, with the group `file`.
+    pub build_error: Option<String>,
     /// A regex for output that means the test process died.
     pub crashed: Option<String>,
     /// A regex for output that means it ran out of memory.

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::evidence::write_gates;
 use super::{Handle, Run, Step, in_background};
 use crate::record::case::{Case, GateRecord};
 use crate::record::summary::{Rejections, Variety};
@@ -168,16 +169,7 @@ impl Candidate {
         let mut row: Table = [("id".to_owned(), json!(self.id))].into_iter().chain(self.fields.clone()).collect();
         row.insert("patch".into(), json!(write_patch(PATCH, &self.tree)?));
 
-        let (mut gates, mut logs) = (self.verdict.gates.clone(), BTreeMap::new());
-        for GateRecord { name, log, .. } in &mut gates {
-            if let Some(id) = log.take() {
-                if !logs.contains_key(&id) {
-                    logs.insert(id.clone(), write(&format!("{name}.log"), &run.store().get(&id)?)?);
-                }
-                *log = logs.get(&id).cloned();
-            }
-        }
-        write("gates.json", &record::pretty(&gates)?)?;
+        write_gates(run, &folder, self.verdict.gates.clone())?;
 
         if !self.verdict.ok {
             let Verdict { gate, reason, feedback, .. } = &self.verdict;
@@ -198,8 +190,7 @@ impl Candidate {
         let case = Case::deserialize(&row).context("it lacks what every case must have")?;
         let mut context = Vec::new();
         for test in &case.witness.tests {
-            let functions = suite.context(test)?.iter().map(|id| &suite.functions[*id]);
-            context.extend(functions.map(|it| json!({ "name": it.function.name, "type": it.function.owner, "path": it.path, "line": it.function.line })));
+            context.extend(suite.context(test)?.iter().map(|id| suite.functions[*id].place()));
         }
         write("context.jsonl", &record::lines(context)?)?;
         Ok(row)

@@ -26,8 +26,14 @@ pub struct Compare {
 pub struct Compared {
     /// Every changed file.
     files: Vec<String>,
+    /// Those of them that are production files.
+    production: Vec<String>,
+    /// Those that are build files.
+    build: Vec<String>,
     /// The changed files that are not production code, or whose inline tests changed.
     outside_production: Vec<String>,
+    /// The changed files that are not tests, or that changed outside their inline tests. A link is never a test.
+    outside_tests: Vec<String>,
     /// Whether production code differs by more than white space and comments.
     changes_code: bool,
     api_removed: Vec<String>,
@@ -40,7 +46,7 @@ pub struct Compared {
 
 impl Step for Compare {
     const NAME: &str = "compare";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     type Output = Compared;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
@@ -53,16 +59,25 @@ impl Step for Compare {
         in_background(move || {
             let (from, to, language) = (run.tree(&self.from)?, run.tree(&self.to)?, &environment.toolchain.language);
             let declared = bug_type.as_ref().and_then(|it| it.languages.get(&language.name));
-            let mut compared = Compared { files: to.differences(&from), ..Compared::default() };
+            let files = to.differences(&from);
+            let [production, build] = [Role::Production, Role::Build]
+                .map(|role| files.iter().filter(|it| environment.role(it) == role).cloned().collect());
+            let mut compared = Compared { files, production, build, ..Compared::default() };
             for path in &compared.files {
+                if !environment.changes_only_tests(run.store(), &from, &to, path)? {
+                    compared.outside_tests.push(path.clone());
+                }
                 if environment.role(path) != Role::Production || !language.reads(path) {
                     compared.outside_production.push(path.clone());
                     continue;
                 }
                 let parse = |tree: &crate::store::Tree| {
-                    language.parse(&tree.read_if_present(run.store(), path)?.unwrap_or_default())
+                    anyhow::Ok(language.parse(&tree.read_if_present(run.store(), path)?.unwrap_or_default()))
                 };
-                let (before, after) = (parse(&from)?, parse(&to)?);
+                let (Ok(before), Ok(after)) = (parse(&from)?, parse(&to)?) else {
+                    compared.outside_production.push(path.clone());
+                    continue;
+                };
                 let edit = Comparison::new(&before, &after);
                 let [removed, added] = edit.api();
                 compared.outside_production.extend(edit.changes_tests().then(|| path.clone()));

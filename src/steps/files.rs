@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Run, Step};
+use super::{Run, Step, in_background};
 use crate::record;
 use crate::spec::{Json, Table};
 use crate::store::{Tree, patch};
@@ -50,15 +50,30 @@ impl Step for Read {
 
     async fn run(self, run: Arc<Run>) -> Result<Self::Output> {
         let tree = run.tree(&self.tree)?;
-        let globs = self.paths.iter().filter(|path| tree.entry(path).is_none());
-        let globs: Result<Vec<_>, _> =
-            globs.map(|it| globset::GlobBuilder::new(it).literal_separator(true).build()).collect();
-        let globs = globset::GlobSet::new(globs?)?;
+        let globs: Vec<String> = self.paths.iter().filter(|path| tree.entry(path).is_none()).cloned().collect();
+        let globs = crate::toolchain::globs(&globs)?;
         let paths =
             tree.entries().map(|(path, _)| path).filter(|path| self.paths.contains(path) || globs.is_match(path));
         paths
             .map(|path| Ok((path.clone(), String::from_utf8_lossy(&tree.read(run.store(), path)?).into_owned())))
             .collect()
+    }
+}
+
+/// Gives the end of a log.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Log {
+    id: String,
+    lines: usize,
+}
+
+impl Step for Log {
+    const NAME: &str = "log";
+    type Output = String;
+
+    async fn run(self, run: Arc<Run>) -> Result<String> {
+        Ok(crate::toolchain::last_lines(&String::from_utf8_lossy(&run.store().get(&self.id)?), self.lines))
     }
 }
 
@@ -77,6 +92,48 @@ impl Step for Diff {
     async fn run(self, run: Arc<Run>) -> Result<String> {
         Ok(String::from_utf8_lossy(&patch::between(run.store(), &run.tree(&self.from)?, &run.tree(&self.to)?)?)
             .into_owned())
+    }
+}
+
+/// Applies a patch, given as text, to the first of some trees that it fits.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Apply {
+    #[schemars(length(min = 1))]
+    trees: Vec<String>,
+    patch: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Applied {
+    /// None if it fits none.
+    tree: Option<String>,
+    /// Why it does not fit the first.
+    problem: Option<String>,
+}
+
+impl Step for Apply {
+    const NAME: &str = "apply";
+    const VERSION: Option<u32> = Some(1);
+    type Output = Applied;
+
+    async fn run(self, run: Arc<Run>) -> Result<Applied> {
+        in_background(move || {
+            let (mut problem, folder) = (None, run.workshop().scratch.new_folder()?);
+            let file = folder.path().join("patch");
+            std::fs::write(&file, [self.patch.as_str(), if self.patch.ends_with('\n') { "" } else { "\n" }].concat())?;
+            for id in self.trees {
+                if self.patch.trim().is_empty() {
+                    return Ok(Applied { tree: Some(id), problem: None });
+                }
+                match patch::apply(run.store(), &run.tree(&id)?, &file, folder.path()) {
+                    Ok(tree) => return Ok(Applied { tree: Some(tree.id), problem: None }),
+                    Err(error) => drop(problem.get_or_insert(error.downcast::<patch::DoesNotApply>()?.to_string())),
+                }
+            }
+            Ok(Applied { tree: None, problem })
+        })
+        .await
     }
 }
 

@@ -1,5 +1,6 @@
 //! The primitives that read rows from outside the run. The lock pins what they read.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,19 +10,18 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Run, Step, in_background};
-use crate::fault::bad_input;
+use crate::fault::{bad_input, suggest};
 use crate::formats::history;
-use crate::record::summary::Summary;
-use crate::record::{self, read_lines};
-use crate::spec::{Json, Table};
-use crate::store::tree::check_path;
+use crate::record::read_lines;
+use crate::spec::{Json, Table, plain};
+
 use crate::{hash, template};
 
 /// A commit with a larger patch is left out.
 const LARGEST_COMMIT: usize = 1 << 20;
 
 /// By content, so that the same rows match a lock wherever they now are.
-fn pinned<T: serde::Serialize>(run: &Run, what: &str, rows: T) -> Result<T> {
+pub(super) fn pinned<T: serde::Serialize>(run: &Run, what: &str, rows: T) -> Result<T> {
     let digest = hash::of(&rows);
     run.lock.files(&run.catalog().library, [(format!("inputs/{what} {}", &digest[..12]), digest)])?;
     Ok(rows)
@@ -35,6 +35,15 @@ pub struct Rows {
     /// The fields that each row must have, as text.
     #[serde(default)]
     needs: Vec<String>,
+    /// Values for the fields that a row leaves out.
+    #[serde(default)]
+    defaults: Table,
+    /// Fields that no two rows may share all of.
+    #[serde(default)]
+    unique: Vec<String>,
+    /// By field, the only values allowed.
+    #[serde(default)]
+    among: Table<Vec<Json>>,
 }
 
 impl Step for Rows {
@@ -42,56 +51,35 @@ impl Step for Rows {
     type Output = Vec<Table>;
 
     async fn run(self, run: Arc<Run>) -> Result<Vec<Table>> {
-        let rows: Vec<Table> = read_lines(&self.file)?.collect::<Result<_>>()?;
-        for (index, row) in rows.iter().enumerate() {
-            if let Some(name) = self.needs.iter().find(|name| !row.get(*name).is_some_and(Json::is_string)) {
-                let problem = format!("row {} of {} has no text in `{name}`", index + 1, self.file.display());
-                return Err(bad_input(problem, format!("give each row {}", self.needs.join(", "))));
+        let mut rows: Vec<Table> = read_lines(&self.file)?.collect::<Result<_>>()?;
+        let mut seen = HashSet::new();
+        for (index, row) in rows.iter_mut().enumerate() {
+            let refuse = |problem: String, remedy: String| {
+                Err(bad_input(format!("row {} of {} {problem}", index + 1, self.file.display()), remedy))
+            };
+            for (name, value) in &self.defaults {
+                if row.get(name).is_none_or(Json::is_null) {
+                    row.insert(name.clone(), value.clone());
+                }
+            }
+            let value = |name: &String| row.get(name).unwrap_or(&Json::Null);
+            if let Some(name) = self.needs.iter().find(|name| !value(name).is_string()) {
+                return refuse(format!("has no text in `{name}`"), format!("give each row {}", self.needs.join(", ")));
+            }
+            if let Some((name, known)) = self.among.iter().find(|(name, known)| !known.contains(value(name))) {
+                let given = plain(value(name));
+                return refuse(format!("has the unknown {name} `{given}`"), suggest(&given, known.iter().map(plain)));
+            }
+            if !self.unique.is_empty()
+                && !seen.insert(self.unique.iter().map(|it| plain(value(it))).collect::<Vec<_>>())
+            {
+                return refuse(
+                    format!("repeats the {} of an earlier one", self.unique.join(" and ")),
+                    "remove one".into(),
+                );
             }
         }
         pinned(&run, "rows", rows)
-    }
-}
-
-/// Reads the cases of a finished run, each with its `depth`, and the text of its patch as `diff`.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Cases {
-    folder: PathBuf,
-}
-
-impl Step for Cases {
-    const NAME: &str = "cases";
-    type Output = Vec<Table>;
-
-    async fn run(self, run: Arc<Run>) -> Result<Vec<Table>> {
-        let (summary, folder) = (Summary::read(&self.folder)?, self.folder.display());
-        if !summary.status.is_finished() || summary.counts.cases == 0 {
-            return Err(bad_input(format!("{folder} is not a finished run with cases"), "see `pipeline show` for why"));
-        }
-        let with_diff = |case: Result<Table>| {
-            let mut case = case?;
-            let diff = self.read(case.get("patch").and_then(Json::as_str).unwrap_or_default());
-            let id = case.get("id").cloned().unwrap_or_default();
-            let unreadable =
-                |error| bad_input(format!("cannot read the patch of {id} in {folder}: {error}"), "restore it");
-            case.insert("diff".into(), diff.map_err(unreadable)?.into());
-            let depth = case.get("transforms").and_then(Json::as_array).map_or(0, Vec::len);
-            case.insert("depth".into(), depth.into());
-            Ok(case)
-        };
-        let cases = read_lines(&self.folder.join(record::CASES))?.map(with_diff).collect::<Result<_>>()?;
-        pinned(&run, "cases", cases)
-    }
-}
-
-impl Cases {
-    /// What is read may go to a model, so it must not be a file from elsewhere.
-    fn read(&self, name: &str) -> Result<String> {
-        check_path(name)?;
-        let path = self.folder.join(name).canonicalize()?;
-        anyhow::ensure!(path.starts_with(self.folder.canonicalize()?), "it lies outside the folder");
-        Ok(String::from_utf8_lossy(&std::fs::read(path)?).into_owned())
     }
 }
 

@@ -1,20 +1,28 @@
 //! The primitives, one file each, and the cache in front of them.
 
+mod agent;
 mod baseline;
 mod benchmark;
 mod blind;
+mod brief;
 mod command;
 mod compare;
 mod design;
+mod evidence;
 mod files;
+mod graft;
 mod inject;
 mod inputs;
 mod load;
+mod locate;
 mod measure;
 mod model;
 mod offer;
 mod prepare;
 mod prompt;
+mod recorded;
+mod replay;
+mod seal;
 pub mod services;
 mod share;
 mod sites;
@@ -24,8 +32,7 @@ mod test;
 mod transform;
 mod witness;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -90,7 +97,9 @@ pub static PRIMITIVES: &[Primitive] = &[
     primitive::<command::Command>(),
     primitive::<files::Edit>(),
     primitive::<files::Read>(),
+    primitive::<files::Log>(),
     primitive::<files::Diff>(),
+    primitive::<files::Apply>(),
     primitive::<files::Write>(),
     primitive::<subject::FindSubject>(),
     primitive::<prepare::Prepare>(),
@@ -109,8 +118,19 @@ pub static PRIMITIVES: &[Primitive] = &[
     primitive::<benchmark::Benchmark>(),
     primitive::<prompt::Prompt>(),
     primitive::<model::Ask>(),
+    primitive::<agent::Work>(),
+    primitive::<brief::MakeBrief>(),
+    primitive::<locate::Locate>(),
+    primitive::<locate::Follow>(),
+    primitive::<seal::Seal>(),
+    primitive::<graft::Graft>(),
+    primitive::<replay::Replay>(),
+    primitive::<replay::Repeat>(),
+    primitive::<evidence::Evidence>(),
     primitive::<inputs::Rows>(),
-    primitive::<inputs::Cases>(),
+    primitive::<recorded::Cases>(),
+    primitive::<recorded::RecordedSubject>(),
+    primitive::<recorded::Unpack>(),
     primitive::<inputs::History>(),
     primitive::<blind::Blind>(),
     primitive::<tables::Sample>(),
@@ -127,8 +147,6 @@ pub fn signatures() -> Vec<Signature> {
 
 pub struct Dispatcher {
     run: Arc<Run>,
-    /// Two calls with one key must not both run, or they could see different results.
-    under_way: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 #[async_trait::async_trait(?Send)]
@@ -144,7 +162,7 @@ impl Primitives for Dispatcher {
 
 impl Dispatcher {
     pub fn new(run: Arc<Run>) -> Dispatcher {
-        Dispatcher { run, under_way: Mutex::default() }
+        Dispatcher { run }
     }
 
     async fn call_cached<S: Step>(&self, inputs: Json, path: &str, at: &At) -> Result<Json> {
@@ -159,7 +177,7 @@ impl Dispatcher {
             short(&(S::NAME, version, step.depends_on(&self.run).await?).serialize(serde_json::value::Serializer)?),
         );
         let key = hash::of(&parts);
-        let turn = self.turn(&key);
+        let turn = self.run.turn(&key);
         let _turn = turn.lock().await;
         let (store, started) = (self.run.store(), Instant::now());
         let (result, why) = match store.recall(&key)? {
@@ -179,14 +197,6 @@ impl Dispatcher {
             seconds,
         })?;
         Ok(result)
-    }
-
-    fn turn(&self, key: &str) -> Arc<tokio::sync::Mutex<()>> {
-        let mut under_way = self.under_way.lock().expect("not poisoned");
-        under_way.retain(|_, turn| turn.strong_count() > 0);
-        let turn = under_way.get(key).and_then(Weak::upgrade).unwrap_or_default();
-        under_way.insert(key.to_owned(), Arc::downgrade(&turn));
-        turn
     }
 
     async fn with_retries<S: Step>(&self, mut step: S, inputs: &Json, path: &str) -> Result<Json> {

@@ -1,11 +1,12 @@
 //! What the primitives share during a run.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Context, Result};
 
 use super::Handle;
+use crate::agent::Agent;
 use crate::fault::{bad_input, unfit};
 use crate::model::ledger::Ledger;
 use crate::model::provider::Provider;
@@ -44,6 +45,9 @@ impl<T> Shelf<T> {
     }
 }
 
+/// A provider, and the name of one of its models.
+pub type ModelOf = (Arc<Provider>, String);
+
 /// The data files of a library, each compiled once.
 pub struct Catalog {
     pub library: Library,
@@ -52,12 +56,13 @@ pub struct Catalog {
     transforms: Shelf<Transform>,
     providers: Shelf<Provider>,
     prompts: Shelf<Expr>,
+    agents: Shelf<Agent>,
 }
 
 impl Catalog {
     pub fn new(library: Library) -> Catalog {
-        let (languages, bug_types, transforms, providers, prompts) = Default::default();
-        Catalog { library, languages, bug_types, transforms, providers, prompts }
+        let (languages, bug_types, transforms, providers, prompts, agents) = Default::default();
+        Catalog { library, languages, bug_types, transforms, providers, prompts, agents }
     }
 
     fn compiled<T>(
@@ -87,6 +92,27 @@ impl Catalog {
             return Err(bad_input(format!("`{name}` is not PROVIDER/MODEL"), format!("the providers are {providers}")));
         };
         Ok((self.compiled(&self.providers, Kind::Providers, provider, |it| Ok(Provider::compile(it)?))?, model))
+    }
+
+    /// The agent, and the provider and name of its model, from `NAME` or `NAME:PROVIDER/MODEL`.
+    pub fn agent(&self, given: &str) -> Result<(Arc<Agent>, Option<ModelOf>)> {
+        let (name, model) = given.split_once(':').map_or((given, None), |(name, model)| (name, Some(model)));
+        let form = || format!("write {}:PROVIDER/MODEL", if name.is_empty() { "NAME" } else { name });
+        if name.is_empty() {
+            return Err(bad_input("no agent is named", format!("set the param for it: {}", form())));
+        }
+        let agent = self.compiled(&self.agents, Kind::Agents, name, |it| Ok(Agent::compile(it)?))?;
+        let model = model.or(agent.file.model.as_deref()).map(|it| self.model(it)).transpose()?;
+        let model = model.map(|(provider, model)| (provider, model.to_owned()));
+        match (&model, agent.file.protocols.as_slice()) {
+            (None, [_, ..]) => Err(bad_input(format!("the agent {name} needs a model"), form())),
+            (Some(_), []) => Err(bad_input(format!("the agent {name} takes no model"), format!("write only {name}"))),
+            (Some((provider, _)), spoken) if !spoken.contains(&provider.protocol()) => Err(bad_input(
+                format!("the agent {name} cannot talk to the provider {}", provider.name),
+                format!("name a provider whose protocol is among {}", serde_json::json!(spoken)),
+            )),
+            _ => Ok((agent, model)),
+        }
     }
 
     pub fn transform(&self, name: &str) -> Result<Arc<Transform>> {
@@ -131,12 +157,32 @@ pub struct Run {
     pub(super) environments: Shelf<Environment>,
     pub(super) suites: Shelf<Suite>,
     plain: tokio::sync::OnceCell<Arc<Machine>>,
+    agent_versions: Shelf<tokio::sync::OnceCell<String>>,
+    under_way: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 impl Run {
     pub fn new(services: Services, folder: RunFolder, lock: Lock, ledger: Arc<Ledger>) -> Result<Run> {
-        let (environments, suites, plain) = Default::default();
-        Ok(Run { journal: Journal::create(&folder.dir)?, services, folder, lock, ledger, environments, suites, plain })
+        let (environments, suites, plain, agent_versions, under_way) = Default::default();
+        let journal = Journal::create(&folder.dir)?;
+        Ok(Run { journal, services, folder, lock, ledger, environments, suites, plain, agent_versions, under_way })
+    }
+
+    /// Two calls with one key must not both run, or they could see different results.
+    pub(super) fn turn(&self, key: &str) -> Arc<tokio::sync::Mutex<()>> {
+        let mut under_way = self.under_way.lock().expect("not poisoned");
+        under_way.retain(|_, turn| turn.strong_count() > 0);
+        let turn = under_way.get(key).and_then(Weak::upgrade).unwrap_or_default();
+        under_way.insert(key.to_owned(), Arc::downgrade(&turn));
+        turn
+    }
+
+    /// Asked once in a run, and pinned in its lock.
+    pub(super) async fn agent_version(&self, agent: &Agent, environment: &Environment) -> Result<String> {
+        let cell = self.agent_versions.put(&format!("{} {}", agent.name, environment.id), Default::default());
+        let version = cell.get_or_try_init(|| agent.version(self.workshop(), environment)).await?;
+        self.lock.environment(&environment.tree.id, [(format!("agent {}", agent.name), version.clone())].into())?;
+        Ok(version.clone())
     }
 
     pub fn store(&self) -> &Store {

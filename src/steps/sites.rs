@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -10,8 +10,11 @@ use crate::fault::bad_input;
 use crate::hash;
 use crate::spec::source::as_fatal;
 use crate::spec::{Json, Table};
+use crate::syntax::bug_type::BugType;
 use crate::syntax::rewrite::{self, Splice};
-use crate::toolchain::suite::Suite;
+use crate::toolchain::suite::{Suite, Traced};
+
+const NEARBY_SITES: usize = 4;
 
 /// Finds every way to inject the bug types into functions that tests reach. Each type's sites come in a seeded
 /// order that is spread over files and functions, and no two sites give the same patch.
@@ -23,6 +26,10 @@ pub struct Sites {
     /// The result of `load`.
     bug_types: Table<Named>,
     seed: Json,
+    /// For an agent: a site is a function, and has no edits. It is one where a rule of the type fits or, for a type
+    /// without rules, any.
+    #[serde(default)]
+    by_function: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +45,9 @@ pub struct Site {
     /// The id of the function in the suite.
     pub function: usize,
     pub edits: Vec<Splice>,
+    /// With `by_function`, the functions of the next few sites in the file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nearby: Vec<usize>,
 }
 
 impl Step for Sites {
@@ -73,10 +83,11 @@ impl Sites {
         let mut bug_types =
             self.bug_types.values().map(|it| run.catalog().bug_type(&it.name)).collect::<Result<Vec<_>>>()?;
         bug_types.sort_by(|a, b| a.name.cmp(&b.name));
-        if bug_types.iter().all(|it| it.languages.get(&language.name).is_none_or(|it| it.rules.is_empty())) {
+        let has_rules = |it: &BugType| it.languages.get(&language.name).is_some_and(|it| !it.rules.is_empty());
+        if !self.by_function && !bug_types.iter().any(|it| has_rules(it)) {
             return Err(bad_input(
                 format!("none of the bug types has rules for {}", language.name),
-                "see `pipeline list bug-types`",
+                "see `pipeline list bug-types`, or let an agent inject them",
             ));
         }
         let mut found: BTreeMap<String, Vec<Site>> = BTreeMap::new();
@@ -100,13 +111,43 @@ impl Sites {
                             line: file.line_of(site.edits[0].start),
                             function: functions[&site.function],
                             edits: site.edits,
+                            nearby: Vec::new(),
                         });
                     }
                 }
             }
         }
+        for bug_type in bug_types.iter().filter(|_| self.by_function) {
+            let ruled = found.remove(&bug_type.name).unwrap_or_default();
+            let functions: BTreeSet<usize> = match has_rules(bug_type) {
+                true => ruled.iter().map(|site| site.function).collect(),
+                false => (0..suite.functions.len()).filter(|id| suite.is_reached(*id)).collect(),
+            };
+            if !functions.is_empty() {
+                found.insert(bug_type.name.clone(), whole_functions(suite, &bug_type.name, &functions));
+            }
+        }
         Ok(found)
     }
+}
+
+fn whole_functions(suite: &Suite, bug_type: &str, functions: &BTreeSet<usize>) -> Vec<Site> {
+    let site = |id: &usize| {
+        let Traced { path, function } = &suite.functions[*id];
+        let later = functions.range(id + 1..).take_while(|it| suite.functions[**it].path == *path);
+        Site {
+            id: format!("{bug_type}-{}", &hash::of(&(path, function))[..10]),
+            subject: suite.environment.subject.name.clone(),
+            bug_type: bug_type.to_owned(),
+            rule: String::new(),
+            path: path.clone(),
+            line: function.line,
+            function: *id,
+            edits: Vec::new(),
+            nearby: later.take(NEARBY_SITES).copied().collect(),
+        }
+    };
+    functions.iter().map(site).collect()
 }
 
 /// One site of each file before a second of any; within a file, one of each function before a second of any.

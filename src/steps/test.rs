@@ -48,6 +48,13 @@ pub struct Tested {
     log: String,
 }
 
+/// Stores the head and tail of a log, and gives its id.
+pub(super) fn keep_log(run: &Run, log: &str) -> Result<String> {
+    let mut kept = Captured::keeping(128 << 10);
+    kept.push(log.as_bytes());
+    run.store().put(&kept.into_bytes())
+}
+
 impl Step for Test {
     const NAME: &str = "test";
     const VERSION: Option<u32> = Some(1);
@@ -58,14 +65,13 @@ impl Step for Test {
         let Test { runner, fresh, stop_at_failure, .. } = self;
         let request = Request { tree: &run.tree(&self.tree)?, tests: &self.tests, runner, fresh, stop_at_failure };
         let outcome = run.suite(&self.suite)?.run(run.workshop(), request).await?;
-        let mut log = Captured::keeping(128 << 10);
-        log.push(outcome.log.as_bytes());
+
         Ok(Tested {
             built: outcome.breakdown != Some(Breakdown::BuildError),
             passed: outcome.is_pass(),
             breakdown: outcome.breakdown,
             identities: outcome.failures().map(Failure::identity).collect(),
-            log: run.store().put(&log.into_bytes())?,
+            log: keep_log(&run, &outcome.log)?,
             failed: outcome
                 .results
                 .into_iter()

@@ -133,8 +133,8 @@ impl Transform {
         let bug = &self.bug.mark.span;
         let Some(witness) = &self.witness else { return Ok(vec![bug.clone()]) };
         let context: HashSet<&usize> = suite.context(witness)?.iter().collect();
-        let own = suite.functions.iter().enumerate().filter(|(_, it)| it.path == self.bug.location.path);
-        let clean: Vec<(&Function, bool)> = own.map(|(id, it)| (&it.function, context.contains(&id))).collect();
+        let own = suite.functions_in(&self.bug.location.path);
+        let clean: Vec<(&Function, bool)> = own.map(|(id, it)| (it, context.contains(&id))).collect();
         let standing = |function: &Function| {
             let mut of_type = clean.iter().filter(|(it, _)| it.owner == function.owner).peekable();
             let type_is_old = of_type.peek().is_some();

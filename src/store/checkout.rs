@@ -87,6 +87,12 @@ impl Checkout {
         Ok(changes)
     }
 
+    /// The size of the files that `changes` would read.
+    pub fn changed_bytes(&mut self, skip: &GlobSet) -> Result<u64> {
+        let sizes = self.survey(skip)?.altered.into_iter().filter_map(|path| Some(path.symlink_metadata().ok()?.len()));
+        Ok(sizes.fold(0, u64::saturating_add))
+    }
+
     /// The regular files that commands have made and that `wanted` matches, in order.
     pub fn find(&mut self, wanted: &GlobSet, skip: &GlobSet) -> Result<Vec<PathBuf>> {
         let mut found = self.survey(skip)?.altered;

@@ -14,7 +14,7 @@ use super::{Store, Tree};
 use crate::fault::unfit;
 
 const CONTEXT_LINES: usize = 3;
-const MAX_PATCH_BYTES: u64 = 32 << 20;
+pub const MAX_PATCH_BYTES: u64 = 32 << 20;
 
 pub fn between(store: &Store, from: &Tree, to: &Tree) -> Result<Vec<u8>> {
     let mut patch = Vec::new();

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::rewrite::Splice;
-use super::{File, Function, Node, Span, covers, layout};
+use super::{File, Function, Node, Span, covers, edits, layout};
 use crate::spec::bug_type;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -64,6 +64,35 @@ impl Mark {
         let words = function.map(|it| file.tokens(&it, &it.range(), &|_| false)).unwrap_or_default();
         let fits = self.needs.iter().all(|name| words.contains(&name.as_str()));
         fits.then(|| Mark { span, clean: None, needs: self.needs.clone() })
+    }
+
+    /// The same bug after any edit: where its code has gone, or else where that was.
+    pub fn followed(&self, before: &File, after: &File) -> Mark {
+        let mut shift = 0;
+        let changed: Vec<(Span, Span)> = edits::between(before, after)
+            .into_iter()
+            .map(|it| {
+                let start = it.start.saturating_add_signed(shift);
+                shift += it.text.len() as isize - (it.end - it.start) as isize;
+                (it.start..it.end, start..start + it.text.len())
+            })
+            .collect();
+        let moved = |offset: usize, is_end: bool| {
+            let earlier = changed.iter().rfind(|(old, _)| old.start < offset || (!is_end && old.start == offset));
+            earlier.map_or(offset, |(old, new)| match offset.checked_sub(old.end) {
+                Some(past) => new.end + past,
+                None if is_end => new.end,
+                None => new.start,
+            })
+        };
+        let start = moved(self.span.start, false);
+        let in_place = start..moved(self.span.end, true).max(start);
+        let words: Vec<String> = before.text()[self.span.clone()].split_whitespace().map(regex::escape).collect();
+        let copies = regex::Regex::new(&words.join(r"\s*")).ok();
+        let copies: Vec<Span> = copies.iter().flat_map(|it| it.find_iter(after.text())).map(|it| it.range()).collect();
+        let is_new = |copy: &&Span| changed.iter().any(|(_, new)| new.start < copy.end && copy.start < new.end);
+        let copy = copies.iter().find(|it| covers(&in_place, it)).or_else(|| copies.iter().find(is_new));
+        Mark { span: whole_nodes(after, copy.unwrap_or(&in_place)), clean: None, needs: self.needs.clone() }
     }
 
     /// The function that holds the bug or, for a bug of a whole type, that type; and the bug's line.

@@ -2,8 +2,10 @@
 
 pub mod bug_type;
 pub mod compare;
+pub mod edits;
 mod examples;
 mod file;
+mod inline_tests;
 pub mod instrument;
 mod language;
 mod layout;

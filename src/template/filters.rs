@@ -13,9 +13,9 @@ use crate::fault::suggest;
 use crate::spec::{At, Mistake};
 
 /// For suggestions only: minijinja cannot list its filters.
-const COMMON_FILTERS: &str = "abs batch bool camel capitalize capture chain default dictsort each first flatten float \
+const COMMON_FILTERS: &str = "abs batch bool camel capitalize capture chain default dictsort digest each first flatten float \
     format groupby indent int items join last length lines list lookup lower map max merge min pascal regex_escape \
-    regex_replace reject rejectattr replace results reverse round select selectattr shuffle slice snake sort split \
+    regex_replace reject rejectattr replace required results reverse round select selectattr shell_word shuffle slice snake sort split \
     string sum title tojson trim unique upper where words zip";
 const COMMON_TESTS: &str = "boolean defined divisibleby endingwith eq even false ge gt in integer iterable le lt \
     mapping matching ne none number odd sequence startingwith string true undefined";
@@ -26,6 +26,7 @@ pub fn add_to(environment: &mut Environment<'static>) {
         Ok::<_, Error>(regex(pattern)?.replace_all(&text, with).into_owned())
     });
     environment.add_filter("regex_escape", |text: &str| regex::escape(text));
+    environment.add_filter("shell_word", quoted);
     environment.add_filter("capture", capture);
     environment.add_filter("results", results);
     environment.add_filter("flatten", flatten);
@@ -36,6 +37,10 @@ pub fn add_to(environment: &mut Environment<'static>) {
     environment.add_filter("shuffle", |mut items: Vec<Value>, seed: Value| {
         crate::hash::shuffle(&mut items, &seed, Value::to_string);
         items
+    });
+    environment.add_filter("digest", |value: Value| crate::hash::of(&value)[..8].to_owned());
+    environment.add_filter("required", |value: Value, problem: &str| {
+        value.is_true().then_some(value).ok_or_else(|| invalid(problem))
     });
     environment.add_filter("each", each);
     environment.add_filter("where", keep_where);
@@ -67,6 +72,12 @@ pub fn check_names(tokens: &[Token], environment: &Environment, at: &At) -> Resu
         }
     }
     Ok(())
+}
+
+/// An argument as the user would type it into a shell.
+pub fn quoted(argument: &str) -> String {
+    let plain = !argument.is_empty() && argument.chars().all(|it| it.is_alphanumeric() || "-_./=:,@+".contains(it));
+    if plain { argument.to_owned() } else { format!("'{}'", argument.replace('\'', r"'\''")) }
 }
 
 pub fn invalid(detail: impl ToString) -> Error {

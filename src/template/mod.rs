@@ -13,7 +13,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Serde, ValueKind};
 use minijinja::{Environment, ErrorKind, Expression, UndefinedBehavior};
 
-pub use filters::{flatten, invalid, merge, regex};
+pub use filters::{flatten, invalid, merge, quoted, regex};
 pub use minijinja::Value;
 pub use scope::Scope;
 

@@ -27,8 +27,8 @@ pub struct Machine {
     pub id: String,
     pub image: String,
     pub sandbox: Arc<dyn Sandbox>,
-    pub(super) shared: Vec<Mount>,
-    pub(super) tools: HostTools,
+    pub shared: Vec<Mount>,
+    pub tools: HostTools,
     pub limits: Limits,
     pub(super) network: bool,
     pub(super) env: Option<Expr>,
@@ -92,6 +92,32 @@ impl Machine {
         Ok(machine)
     }
 
+    /// The same without some of its downloads. The others are linked into `folder`.
+    pub fn without(&self, downloads: &[String], folder: &Path) -> Result<Machine> {
+        let mut machine = self.clone();
+        for mount in machine.shared.iter_mut().filter(|it| it.name == "deps" && !downloads.is_empty()) {
+            for entry in ignore::WalkBuilder::new(&mount.host).standard_filters(false).build() {
+                let entry = entry?;
+                let name = entry.path().strip_prefix(&mount.host)?;
+                if entry.file_type().is_some_and(|it| it.is_dir()) {
+                    std::fs::create_dir_all(folder.join(name))?;
+                } else if !downloads.iter().any(|it| Path::new(it) == name) {
+                    std::fs::hard_link(entry.path(), folder.join(name))?;
+                }
+            }
+            mount.host = folder.to_owned();
+        }
+        Ok(machine)
+    }
+
+    /// In words.
+    pub fn place(&self) -> String {
+        match self.sandbox.kind() {
+            Kind::Docker => format!("the image {}", self.image),
+            kind => format!("the {kind} sandbox"),
+        }
+    }
+
     /// The version of each of the toolchain's programs. An image's are asked once, since it cannot change.
     pub async fn tool_versions(
         &self,
@@ -114,12 +140,10 @@ impl Machine {
             let program = tool.version.first().cloned().unwrap_or_default();
             let output = worker.run(&worker.command(tool.version.clone())?, Bounds::seconds(120)).await?;
             if !output.succeeded() {
-                let (place, remedy) = match self.sandbox.kind() {
-                    Kind::Docker => (format!("the image {}", self.image), "name an image that has it with --image"),
-                    kind => (format!("the {kind} sandbox"), tool.remedy.as_str()),
-                };
+                let in_docker = self.sandbox.kind() == Kind::Docker;
+                let remedy = if in_docker { "name an image that has it with --image" } else { tool.remedy.as_str() };
                 return Err(unfit(
-                    format!("`{program}` does not run in {place}{}", last_lines(&output.log(), 3)),
+                    format!("`{program}` does not run in {}{}", self.place(), last_lines(&output.log(), 3)),
                     remedy,
                 ));
             }

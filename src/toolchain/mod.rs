@@ -1,6 +1,7 @@
 //! Builds and tests a tree as a toolchain file says. Nothing here knows a language or a build tool.
 
 pub mod baseline;
+mod copies;
 pub mod environment;
 mod failures;
 pub mod machine;
@@ -9,11 +10,15 @@ mod replay;
 mod report;
 mod resident;
 pub mod runner;
+pub mod seal;
 pub mod subject;
 pub mod suite;
+mod test_code;
 mod trace;
+pub mod trial;
 pub mod worker;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobSet};
@@ -41,6 +46,7 @@ pub struct Toolchain {
     roles: [(Role, GlobSet); 3],
     source_root: Regex,
     keep: GlobSet,
+    pub generated: GlobSet,
     vars: Expr,
     env: Expr,
     prepare: Expr,
@@ -49,6 +55,7 @@ pub struct Toolchain {
     test_all: Expr,
     test_some: Expr,
     build_failed: Option<Regex>,
+    build_error: Option<Regex>,
     crashed: Option<Regex>,
     out_of_memory: Option<Regex>,
     test_file: Expr,
@@ -56,6 +63,9 @@ pub struct Toolchain {
     report: report::Reader,
     failures: failures::Reader,
     resident: Option<ResidentCommands>,
+    copies: Option<Expr>,
+    hiding: Option<Expr>,
+    evades_hiding: Option<Regex>,
 }
 
 struct ResidentCommands {
@@ -100,8 +110,10 @@ impl Toolchain {
         let (keep, downloads) =
             (globs(&file.files.keep, files.at("keep")), globs(&file.prepare.digest, at.at("prepare").at("digest")));
         let resident_keep = globs(file.resident.as_ref().map_or(&[], |it| &it.keep), at.at("resident").at("keep"));
+        let generated = globs(&file.files.generated, files.at("generated"));
         let mut regex = |pattern: &Option<String>, key| found.take(test.at(key).regex(pattern.as_ref()?));
         let build_failed = regex(&file.test.build_failed, "build_failed");
+        let build_error = regex(&file.test.build_error, "build_error");
         let (crashed, out_of_memory) =
             (regex(&file.test.crashed, "crashed"), regex(&file.test.out_of_memory, "out_of_memory"));
         let mut command = |arguments: &Vec<String>, at: At| Expr::closed(arguments, &at, &IN_COMMANDS, &mut found);
@@ -124,6 +136,18 @@ impl Toolchain {
                 .file_contains
                 .as_ref()
                 .map(|it| Expr::closed(it, &test.at("file_contains"), &["test"], &mut found)),
+            copies: file
+                .copies
+                .as_ref()
+                .map(|it| Expr::closed(it, &at.at("copies"), &["dirs", "vars", "path"], &mut found)),
+            hiding: file
+                .hiding
+                .as_ref()
+                .map(|it| Expr::closed(&it.env, &at.at("hiding").at("env"), &IN_COMMANDS, &mut found)),
+            evades_hiding: file
+                .hiding
+                .as_ref()
+                .and_then(|it| found.take(at.at("hiding").at("evaded_by").regex(it.evaded_by.as_ref()?))),
             source_root: files.at("root").regex(&file.files.root).map_err(Mistakes::from)?,
             report: report::Reader::compile(&file.report, &at.at("report"))?,
             failures: failures::Reader::compile(&file.failures, &at.at("failures")).map_err(Mistakes::from)?,
@@ -133,7 +157,9 @@ impl Toolchain {
             roles,
             keep,
             downloads,
+            generated,
             build_failed,
+            build_error,
             crashed,
             out_of_memory,
             resident,
@@ -144,6 +170,15 @@ impl Toolchain {
 
     pub fn role(&self, path: &str) -> Role {
         self.roles.iter().find(|(_, globs)| globs.is_match(path)).map_or(Role::Other, |(role, _)| *role)
+    }
+
+    /// The folders of a tree that hold build output, and git's.
+    pub fn output_folders(&self, tree: &Tree) -> anyhow::Result<GlobSet> {
+        let is_project = |path: &&Path| self.file.detect.iter().any(|name| path.ends_with(name));
+        let projects = tree.entries().map(|(path, _)| Path::new(path)).filter(is_project);
+        let outputs = projects.flat_map(|it| self.file.files.outputs.iter().map(|name| it.with_file_name(name)));
+        let outputs = outputs.map(|it| globset::escape(&it.to_string_lossy()));
+        Ok(globs(&outputs.chain(self.file.files.keep.clone()).chain([".git".into()]).collect::<Vec<_>>())?)
     }
 
     /// The files that define a test. One among the tests is preferred to one among the production files.

@@ -18,6 +18,8 @@ pub enum Breakdown {
     OutputFlood,
     /// A test that was asked for did not run.
     Missing,
+    /// A report shows a failure, and the exit code shows none.
+    Contradiction,
 }
 
 impl Breakdown {

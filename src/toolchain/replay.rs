@@ -33,12 +33,14 @@ impl Environment {
         worker::arguments(&self.toolchain.test_some, &scope)
     }
 
+    /// The tests cannot read the source files in `hidden`.
     pub(super) async fn replay(
         &self,
         worker: &mut Worker,
         tree: &Tree,
         selection: Selection<'_>,
         bounds: Bounds,
+        hidden: &[String],
     ) -> Result<Outcome> {
         let toolchain = &self.toolchain;
         worker.reset(tree, &toolchain.keep)?;
@@ -58,6 +60,7 @@ impl Environment {
             Selection::Recorded(tests, arguments) => (worker.command(arguments.to_vec())?, Some(tests)),
         };
         trace::ask_for(worker, &mut command);
+        self.hide(worker, &mut command, hidden)?;
         let output = worker.run(&command, bounds).await?;
         (outcome.log, outcome.seconds, outcome.trace) =
             (output.log(), output.elapsed.as_secs_f64(), trace::collect(worker)?);
@@ -66,7 +69,7 @@ impl Environment {
         outcome.breakdown = self.breakdown(&output, &outcome, complete);
         // A case's command must say by its exit code that a test failed.
         if matches!(selection, Selection::Recorded(..)) && output.succeeded() && outcome.failures().next().is_some() {
-            outcome.breakdown = Some(Breakdown::Crash);
+            outcome.breakdown = Some(Breakdown::Contradiction);
         }
         Ok(outcome)
     }

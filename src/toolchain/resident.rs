@@ -104,7 +104,7 @@ impl Environment {
                 let mut command = worker.command_of(&commands.start)?;
                 command.interactive = true;
                 trace::ask_for(worker, &mut command);
-                Session { process: worker.room.start(&command).await?, built: None }
+                Session { process: worker.start(&command).await?, built: None }
             }
         };
         let request = std::iter::once("build").chain(paths.iter().map(String::as_str)).collect::<Vec<_>>().join("\t");

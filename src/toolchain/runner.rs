@@ -138,7 +138,7 @@ impl Environment {
         bounds: Bounds,
     ) -> Result<Outcome> {
         let mut worker = workshop.lease(&self.machine, tree).await?;
-        let outcome = self.replay(&mut worker, tree, selection, bounds).await?;
+        let outcome = self.replay(&mut worker, tree, selection, bounds, &[]).await?;
         worker.release();
         Ok(outcome)
     }

@@ -20,6 +20,23 @@ pub struct Traced {
     pub function: Function,
 }
 
+/// A function as people and prompts name it.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Place {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub owner: String,
+    pub path: String,
+    pub line: usize,
+}
+
+impl Traced {
+    pub fn place(&self) -> Place {
+        let Function { name, owner, line, .. } = self.function.clone();
+        Place { name, owner, path: self.path.clone(), line }
+    }
+}
+
 /// What the baseline measured. The lock pins it, since timing and chance have a part in it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Measurement {
@@ -119,6 +136,11 @@ impl Suite {
         let tests = self.reaching.get(&function).into_iter().flatten();
         let fitting = tests.filter(|test| bucket.is_none_or(|it| it == Bucket::of(self.contexts[**test].len())));
         fitting.map(|test| self.measurement.tests[*test].name.clone()).collect()
+    }
+
+    /// The functions of a file, with their ids.
+    pub fn functions_in(&self, path: &str) -> impl Iterator<Item = (usize, &Function)> {
+        self.functions.iter().enumerate().filter(move |(_, it)| it.path == path).map(|(id, it)| (id, &it.function))
     }
 
     /// What the tests that reach a function take together, by their rounded times.

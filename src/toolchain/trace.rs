@@ -28,14 +28,24 @@ impl Toolchain {
 }
 
 impl Environment {
+    /// A tree in which only one file is traced.
+    pub(super) fn instrument_file(&self, store: &Store, tree: &Tree, path: &str) -> Result<Tracing> {
+        self.instrument_files(store, tree, vec![&path.to_owned()])
+    }
+
     pub(super) fn instrument(&self, store: &Store) -> Result<Tracing> {
         let (clean, toolchain) = (&self.tree, &self.toolchain);
         let mut paths: Vec<&String> = clean.entries().map(|(path, _)| path).collect();
         paths.retain(|path| self.role(path) == Role::Production && toolchain.language.reads(path));
         paths.sort();
+        self.instrument_files(store, clean, paths)
+    }
+
+    fn instrument_files(&self, store: &Store, tree: &Tree, paths: Vec<&String>) -> Result<Tracing> {
+        let toolchain = &self.toolchain;
         let (mut roots, mut functions, mut files) = (indexmap::IndexSet::new(), Vec::new(), Vec::new());
         for path in paths {
-            let bytes = clean.read(store, path)?;
+            let bytes = tree.read(store, path)?;
             let file = match toolchain.language.parse(&bytes) {
                 Ok(file) if !file.is_broken() => file,
                 unusable => {
@@ -63,7 +73,7 @@ impl Environment {
                 functions.len(),
             )?);
         }
-        Ok(Tracing { tree: clean.with_files(store, files)?, functions })
+        Ok(Tracing { tree: tree.with_files(store, files)?, functions })
     }
 }
 

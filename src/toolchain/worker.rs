@@ -10,7 +10,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::machine::Machine;
 use super::resident::Session;
-use crate::sandbox::{self, Bounds, Command, Layout, Mount, Output, Room, Sandboxes};
+use crate::sandbox::{self, Bounds, Command, Layout, Mount, Output, Process, Room, Sandboxes};
 use crate::store::checkout::Checkout;
 use crate::store::scratch::{self, Folder, Scratch};
 use crate::store::{Store, Tree};
@@ -107,7 +107,7 @@ impl DerefMut for Lease<'_> {
 
 pub struct Worker {
     pub(super) session: Option<Session>,
-    pub(super) room: Box<dyn Room>,
+    room: Box<dyn Room>,
     pub machine: Arc<Machine>,
     pub checkout: Checkout,
     pub(super) store: Arc<Store>,
@@ -167,6 +167,21 @@ impl Worker {
         format!("{}/scratch/{name}", self.inside)
     }
 
+    /// The tree's folder, as commands see it.
+    pub(super) fn tree_inside(&self) -> String {
+        format!("{}/tree", self.inside)
+    }
+
+    /// One of the machine's folders, as commands see it.
+    pub fn shared_folder(&self, name: &str) -> String {
+        let mount = self.machine.shared.iter().find(|it| it.name == name);
+        mount.map(|it| self.machine.sandbox.path_of(it)).unwrap_or_default()
+    }
+
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
     /// The paths that differ from worker to worker.
     pub(super) fn own_folders(&self) -> [String; 2] {
         [self.inside.clone(), self.folder.path().to_string_lossy().into_owned()]
@@ -177,9 +192,8 @@ impl Worker {
         let declared = self.machine.env.as_ref().map(|env| env.eval(&self.scope)).transpose()?.unwrap_or_default();
         let usual = [("HOME", self.scratch_file_inside("")), ("LANG", "C.UTF-8".into())]
             .map(|(name, it)| (name.to_owned(), it));
-        let env =
-            usual.into_iter().chain(template::entries(&declared).into_iter().map(|(name, it)| (name, it.to_string())));
-        Ok(Command { arguments, env: env.collect(), folder: format!("{}/tree", self.inside), interactive: false })
+        let env = usual.into_iter().chain(variables(&declared));
+        Ok(Command { arguments, env: env.collect(), folder: self.tree_inside(), interactive: false })
     }
 
     pub fn command_of(&self, written: &Expr) -> Result<Command> {
@@ -190,12 +204,20 @@ impl Worker {
         sandbox::run(&*self.room, command, bounds).await
     }
 
+    pub async fn start(&self, command: &Command) -> Result<Box<dyn Process>> {
+        self.room.start(command).await
+    }
+
     pub(super) async fn end_session(&mut self) -> Result<()> {
         match self.session.take() {
             Some(session) => session.end().await,
             None => Ok(()),
         }
     }
+}
+
+pub fn variables(table: &Value) -> impl Iterator<Item = (String, String)> + use<> {
+    template::entries(table).into_iter().map(|(name, it)| (name, it.to_string()))
 }
 
 /// A written command's arguments. An item that gives a list stands for its items.

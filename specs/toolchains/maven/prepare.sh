@@ -28,5 +28,12 @@ online "$@" "-Dmaven.ext.class.path=$scratch/extension" "-Dpipeline.model=$PWD/.
 find "$deps/.m2/repository" -name _remote.repositories -exec rm {} +
 echo '<settings><offline>true</offline></settings>' >"$deps/.m2/settings.xml"
 
+# Another run may be reading the jar, so it is replaced in one step.
+mkdir "$scratch/hider"
+compile -d "$scratch/hider" "$tools"/hider/*.java
+echo 'Premain-Class: pipeline.hider.Hider' >"$scratch/manifest"
+jar cfm "$deps/hider.part" "$scratch/manifest" -C "$scratch/hider" .
+mv "$deps/hider.part" "$deps/hider.jar"
+
 compile -d .pipeline/runner "$tools"/runner/*.java
 java -cp .pipeline/runner pipeline.runner.Frameworks "$deps" "$tools/adapters"

@@ -1,0 +1,139 @@
+//! An agent that is only a chat model. Each of its answers is one action, in JSON, so it needs no tool calling.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::workspace::Workspace;
+use super::{Agent, Task};
+use crate::model::meter::Meter;
+use crate::model::structured::Shape;
+use crate::model::wire::Call;
+use crate::model::{Message, Request, Role, Status};
+use crate::record::attempt::Ending;
+use crate::sandbox::{Bounds, Captured, Output};
+use crate::spec::agent::Chat;
+use crate::store::checkout;
+use crate::store::tree::Mode;
+
+/// Of a result that the model is shown.
+const SHOWN_AT_EACH_END: usize = 8 << 10;
+const LINES_READ: usize = 300;
+/// After this many answers in a row that hold no action, the model is taken to have given up.
+const MOST_MISSES: usize = 3;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "action", rename_all = "lowercase")]
+enum Action {
+    Read { path: String, line: Option<usize> },
+    Edit { path: String, old: Option<String>, new: String },
+    Run { command: String },
+    Done,
+}
+
+impl Agent {
+    pub(super) async fn converse(
+        &self,
+        chat: &Chat,
+        workspace: &Workspace<'_>,
+        meter: &Meter,
+        task: Task<'_>,
+        transcript: &mut Captured,
+    ) -> Result<Ending> {
+        let model = meter.model.as_ref().context("a chat agent has a model")?;
+        let shape = Shape::new(schemars::schema_for!(Action).as_value())?;
+        let (options, max_tokens) = (self.file.options.clone(), chat.max_tokens);
+        let mut request = Request { system: task.system, messages: Vec::new(), max_tokens, schema: None, options };
+        let mut say = |request: &mut Request, role, content: String| {
+            transcript.push(format!("{}\n", serde_json::json!({ "role": role, "content": content })).as_bytes());
+            request.messages.push(Message { role, content });
+        };
+        let (mut shown, mut misses) = (task.prompt.to_owned(), 0);
+        while misses < MOST_MISSES {
+            say(&mut request, Role::User, shown);
+            let body = model.provider.body(&model.model, &request);
+            let response = meter.call(Call { endpoint: model.provider.endpoint(), body, features: None }).await;
+            if let Some(spent) = meter.check()? {
+                return Ok(spent.into());
+            }
+            let Some(reply) = response.filter(|it| it.body.is_some()).map(|it| it.reply) else { break };
+            let action = shape.read(&reply.text).ok().filter(|_| reply.status == Status::Ok);
+            // Servers refuse a turn without text.
+            say(&mut request, Role::Assistant, if reply.text.trim().is_empty() { "...".into() } else { reply.text });
+            misses = if action.is_some() { 0 } else { misses + 1 };
+            let time = Duration::from_secs_f64(f64::from(chat.command_seconds).min(meter.seconds_left()));
+            shown = match action.and_then(|it| Action::deserialize(it).ok()) {
+                Some(Action::Done) => return Ok(Ending::Exited(0)),
+                Some(action) => action.perform(workspace, time).await?,
+                None if reply.status == Status::Truncated => "That was cut off. Send a shorter action.".into(),
+                None => "That was not one of the actions. Send one, as a JSON object.".into(),
+            };
+        }
+        Ok(Ending::Exited(1))
+    }
+}
+
+impl Action {
+    /// Files too are read and written inside the sandbox, where a link can lead nowhere else.
+    async fn perform(self, workspace: &Workspace<'_>, time: Duration) -> Result<String> {
+        let worker = &workspace.worker;
+        let run = async |arguments: &[&str]| {
+            let command = worker.command(arguments.iter().map(|it| it.replace('\0', "")).collect())?;
+            worker.run(&command, Bounds { time, output_bytes: worker.machine.limits.output_mb << 20 }).await
+        };
+        let hand_in = |bytes: &[u8]| {
+            checkout::write(&workspace.gateway.join("text"), bytes, Mode::File)?;
+            anyhow::Ok(format!("{}/text", worker.shared_folder("gateway")))
+        };
+        Ok(match self {
+            Action::Run { command } => told(&run(&["sh", &hand_in(command.as_bytes())?]).await?),
+            Action::Read { path, line } => match run(&["cat", "--", &path]).await? {
+                output if output.succeeded() => numbered(&String::from_utf8_lossy(&output.stdout), line.unwrap_or(1)),
+                output => told(&output),
+            },
+            Action::Edit { path, old, new } => {
+                let edited = match old.filter(|it| !it.is_empty()) {
+                    Some(old) => replaced(&run(&["cat", "--", &path]).await?, &old, &new),
+                    None => Ok(new.into_bytes()),
+                };
+                let write = r#"mkdir -p -- "$(dirname -- "$2")" && cat "$1" >"$2""#;
+                match edited {
+                    Ok(bytes) => told(&run(&["sh", "-c", write, "sh", &hand_in(&bytes)?, &path]).await?),
+                    Err(problem) => format!("Nothing was changed: {problem}"),
+                }
+            }
+            Action::Done => String::new(),
+        })
+    }
+}
+
+fn shortened(text: &str) -> String {
+    let mut shown = Captured::keeping(SHOWN_AT_EACH_END);
+    shown.push(text.as_bytes());
+    String::from_utf8_lossy(&shown.into_bytes()).into_owned()
+}
+
+fn told(output: &Output) -> String {
+    format!("{}\n[{}]", shortened(&output.log()), output.ending)
+}
+
+fn numbered(text: &str, first: usize) -> String {
+    let lines = text.lines().zip(1..).skip(first.saturating_sub(1)).take(LINES_READ);
+    let shown: String = lines.map(|(line, number): (_, usize)| format!("{number}\t{line}\n")).collect();
+    format!("{}[the file has {} lines]", shortened(&shown), text.lines().count())
+}
+
+/// Keeps the file's other bytes and its line ends.
+fn replaced(file: &Output, old: &str, new: &str) -> Result<Vec<u8>> {
+    let bytes = &file.stdout;
+    ensure!(file.succeeded(), "{}", file.log());
+    ensure!(bytes.len() < 8 << 20, "the file is too large");
+    let has_crlf = bytes.windows(2).any(|it| it == b"\r\n");
+    let [old, new] =
+        [old, new].map(|it| if has_crlf { it.replace("\r\n", "\n").replace('\n', "\r\n") } else { it.into() });
+    let found: Vec<usize> = (0..bytes.len()).filter(|at| bytes[*at..].starts_with(old.as_bytes())).collect();
+    ensure!(found.len() == 1, "`old` must be in the file once, and is there {} times", found.len());
+    Ok([&bytes[..found[0]], new.as_bytes(), &bytes[found[0] + old.len()..]].concat())
+}

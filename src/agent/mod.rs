@@ -1,0 +1,102 @@
+//! Runs an agent in a workspace of its own, as its data file says, and takes its edit from the file system.
+
+mod chat;
+mod program;
+pub mod workspace;
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use globset::GlobSet;
+
+use crate::model::meter::{Meter, Spent};
+use crate::record::attempt::Ending;
+use crate::sandbox::Captured;
+use crate::spec::agent::AgentFile;
+use crate::spec::{Mistakes, Source};
+use crate::store::tree::check_path;
+use crate::template::Expr;
+use crate::toolchain::{glob_set, last_lines};
+
+use workspace::Workspace;
+
+const IN_TEMPLATES: [&str; 7] = ["prompt", "prompt_file", "model", "protocol", "url", "key", "dirs"];
+
+/// An agent file, compiled.
+pub struct Agent {
+    pub name: String,
+    pub digest: String,
+    pub file: AgentFile,
+    command: Expr,
+    env: Expr,
+    files: Expr,
+    leaves: GlobSet,
+}
+
+/// What an agent is told.
+pub struct Task<'a> {
+    pub prompt: &'a str,
+    /// For a chat model.
+    pub system: Option<String>,
+}
+
+impl From<Spent> for Ending {
+    fn from(spent: Spent) -> Ending {
+        match spent {
+            Spent::Time => Ending::OutOfTime,
+            Spent::Calls => Ending::OutOfCalls,
+        }
+    }
+}
+
+impl Agent {
+    pub fn compile(source: &Arc<Source>) -> Result<Agent, Mistakes> {
+        let (file, at): (AgentFile, _) = (source.parse()?, source.root());
+        let mut found = Mistakes::default();
+        if file.command.is_some() == file.chat.is_some() {
+            found.push(at.mistake("an agent needs exactly one of `command` and `chat`", "keep one of them"));
+        }
+        if file.protocols.is_empty() && (file.chat.is_some() || file.model.is_some()) {
+            found.push(at.mistake("an agent with a model needs `protocols`", "add `protocols = [\"openai\"]`"));
+        }
+        for (path, error) in file.files.keys().filter_map(|path| Some((path, check_path(path).err()?))) {
+            found.push(at.at("files").at(path).mistake(error.to_string(), "give it relative to the home folder"));
+        }
+        let agent = Agent {
+            name: source.stem().to_owned(),
+            digest: source.digest(),
+            command: Expr::closed(&file.command, &at.at("command"), &IN_TEMPLATES, &mut found),
+            env: Expr::closed(&file.env, &at.at("env"), &IN_TEMPLATES, &mut found),
+            files: Expr::closed(&file.files, &at.at("files"), &IN_TEMPLATES, &mut found),
+            leaves: found.take(glob_set(&file.leaves, &at.at("leaves"))).unwrap_or_default(),
+            file,
+        };
+        found.finish(Some(agent))
+    }
+
+    /// Gives how it ended, and its transcript. An error is never the agent's own doing.
+    pub async fn work(
+        &self,
+        workspace: &Workspace<'_>,
+        meter: &Arc<Meter>,
+        task: Task<'_>,
+    ) -> Result<(Ending, Vec<u8>)> {
+        let mut transcript = Captured::default();
+        let ending = match &self.file.chat {
+            Some(chat) => self.converse(chat, workspace, meter, task, &mut transcript).await,
+            None => self.run_program(workspace, meter, task.prompt, &mut transcript).await,
+        };
+        let transcript = transcript.into_bytes();
+        let end = || last_lines(&String::from_utf8_lossy(&transcript), 10);
+        tracing::debug!("{} ended with:{}", self.name, end());
+        match (ending, meter.last_rejection()) {
+            (Err(error), _) if crate::engine::is_fatal(&error) => Err(error),
+            (Err(error), _) => bail!("{error:#}{}", end()),
+            (_, Some(problem)) => bail!("the provider rejected the last request of {}: {problem}", self.name),
+            _ if meter.model.is_some() && meter.answered().is_empty() => {
+                bail!("{} ended without an answer from its model{}", self.name, end())
+            }
+            (Ok(ending), None) => Ok((ending, transcript)),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! A worker that only one attempt ever uses: a repository of one commit, with nothing built.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use anyhow::{Result, ensure};
+use globset::GlobSet;
+
+use super::Agent;
+use crate::fault::unfit;
+use crate::sandbox::{Bounds, Kind, Mount};
+use crate::store::patch::MAX_PATCH_BYTES;
+use crate::store::scratch::Folder;
+use crate::store::{Tree, checkout, tree::Change};
+use crate::toolchain::environment::Environment;
+use crate::toolchain::machine::Machine;
+use crate::toolchain::seal::Withheld;
+use crate::toolchain::worker::{Lease, Worker, Workshop};
+
+pub struct Workspace<'a> {
+    pub(super) worker: Lease<'a>,
+    /// Read-only inside, at `dirs.gateway`.
+    pub(super) gateway: PathBuf,
+    _mounted: Folder,
+}
+
+impl Agent {
+    async fn machine(&self, mut machine: Machine) -> Machine {
+        let programs = [&self.file.command, &self.file.version].into_iter().flatten().filter_map(|it| it.first());
+        for program in programs.filter(|_| machine.sandbox.kind() != Kind::Docker) {
+            machine.tools.add(program, None, None).await;
+        }
+        machine
+    }
+
+    /// Also shows that it is installed.
+    pub async fn version(&self, workshop: &Workshop, environment: &Environment) -> Result<String> {
+        let Some(arguments) = &self.file.version else { return Ok(String::new()) };
+        let worker = Worker::open(workshop, self.machine((*environment.machine).clone()).await.into()).await?;
+        let mut command = worker.command(arguments.clone())?;
+        command.env.extend(self.file.env.clone().into_iter().filter(|(_, it)| !crate::template::is_template(it)));
+        let output = worker.run(&command, Bounds::seconds(300)).await?;
+        if !output.succeeded() {
+            let problem = format!("the agent {} does not run in {}", self.name, worker.machine.place());
+            let remedy = "put it into the image and name that with --image; docs/agents.md says how";
+            return Err(unfit(problem + &crate::toolchain::last_lines(&output.log(), 3), remedy));
+        }
+        Ok(output.log().lines().find(|it| !it.trim().is_empty()).unwrap_or_default().trim().to_owned())
+    }
+}
+
+impl<'a> Workspace<'a> {
+    /// `reference` is what turns the tree into the known answer.
+    pub async fn open(
+        workshop: &'a Workshop,
+        agent: &Agent,
+        environment: &Environment,
+        tree: &Tree,
+        withheld: &Withheld,
+        reference: &[Change],
+    ) -> Result<Workspace<'a>> {
+        let mounted = workshop.scratch.new_folder()?;
+        let mut machine = environment.machine.without(&withheld.downloads, &mounted.path().join("deps"))?;
+        let mut mount = |name: &'static str| {
+            let host = mounted.path().join(name);
+            machine.shared.push(Mount { name, host: host.clone(), writable: false });
+            std::fs::create_dir(&host).map(|()| host)
+        };
+        let gateway = mount("gateway")?;
+        if agent.file.sees_reference {
+            let folder = mount("reference")?;
+            for (path, (bytes, mode)) in reference.iter().filter_map(|(path, it)| Some((path, it.as_ref()?))) {
+                checkout::write(&folder.join(path), bytes, *mode)?;
+            }
+        }
+        let mut worker = workshop.lease_new(agent.machine(machine).await).await?;
+        worker.reset(tree, &GlobSet::empty())?;
+        commit(worker.checkout.dir()).await?;
+        Ok(Workspace { worker, gateway, _mounted: mounted })
+    }
+
+    /// What is different now, apart from build output and what the agent or the tests leave lying about. None if
+    /// it is too large for a patch.
+    pub fn edit(
+        mut self,
+        agent: &Agent,
+        environment: &Environment,
+        tree: &Tree,
+        withheld: &Withheld,
+    ) -> Result<Option<Vec<Change>>> {
+        let toolchain = &environment.toolchain;
+        let outputs = toolchain.output_folders(tree)?;
+        if self.worker.checkout.changed_bytes(&outputs)? > MAX_PATCH_BYTES {
+            return Ok(None);
+        }
+        let mut changes = self.worker.checkout.changes(&outputs)?;
+        changes.retain(|(path, _)| {
+            let is_litter = toolchain.generated.is_match(path) || agent.leaves.is_match(path);
+            !(withheld.litter.contains(path) || (is_litter && tree.entry(path).is_none()))
+        });
+        Ok(Some(changes))
+    }
+}
+
+/// Git never runs here again, since the agent may give it hooks.
+async fn commit(folder: &Path) -> Result<()> {
+    let commands: [&[&str]; 3] = [
+        &["-c", "init.defaultBranch=main", "init", "--quiet", "--template="],
+        &["-c", "core.looseCompression=1", "add", "--all", "--force"],
+        &["-c", "gc.auto=0", "-c", "maintenance.auto=false", "commit", "--quiet", "--allow-empty", "--message=Start"],
+    ];
+    for arguments in commands {
+        let mut git = tokio::process::Command::new("git");
+        git.args(arguments).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true).env_clear();
+        git.envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("GIT_CONFIG_NOSYSTEM", "1");
+        for role in ["AUTHOR", "COMMITTER"] {
+            let facts = [("NAME", "pipeline"), ("EMAIL", "pipeline@invalid"), ("DATE", "2000-01-01T00:00:00Z")];
+            git.envs(facts.map(|(name, value)| (format!("GIT_{role}_{name}"), value)));
+        }
+        let output = git.output().await.map_err(|error| unfit(format!("cannot run git: {error}"), "install git"))?;
+        ensure!(output.status.success(), "making a repository: {}", String::from_utf8_lossy(&output.stderr));
+    }
+    Ok(())
+}

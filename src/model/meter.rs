@@ -1,0 +1,171 @@
+//! The model calls of one attempt of an agent: their keys, their limit, and the time that they are charged.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use anyhow::{Result, anyhow};
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use serde::{Deserialize, Serialize};
+
+use super::ledger::{Entry, Ledger};
+use super::wire::{Call, Response};
+use super::{Reply, locked};
+use crate::hash;
+use crate::spec::Json;
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub seconds: f64,
+    pub calls: usize,
+}
+
+/// A limit that an attempt has reached.
+#[derive(Clone, Copy)]
+pub enum Spent {
+    Time,
+    Calls,
+}
+
+/// An answer that an attempt was given, without its text.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Answered {
+    pub key: String,
+    pub reply: Reply,
+}
+
+pub struct Meter {
+    ledger: Arc<Ledger>,
+    /// Its key is that of the attempt. None for an agent without a model.
+    pub model: Option<Entry>,
+    limits: Limits,
+    started: Instant,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Time that was not the agent's: faults, pauses and queues. A recalled answer's first duration is taken off.
+    credit: f64,
+    waiting: usize,
+    last_answer: Option<Instant>,
+    /// How many calls there have been, by their place in a conversation.
+    places: HashMap<String, usize>,
+    /// Calls whose answer the agent has not had yet, by their exact request. If it asks again, it joins in.
+    pending: HashMap<String, (String, Shared<BoxFuture<'static, Option<Response>>>)>,
+    answered: Vec<Answered>,
+    spent: Option<Spent>,
+    fault: Option<anyhow::Error>,
+    last_rejection: Option<String>,
+}
+
+/// Notes the end of a wait, even if the agent gave up on it.
+struct Waiting<'a>(&'a Mutex<State>, Instant);
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        let mut state = locked(self.0);
+        state.credit += self.1.elapsed().as_secs_f64();
+        (state.waiting, state.last_answer) = (state.waiting - 1, Some(Instant::now()));
+    }
+}
+
+impl Meter {
+    pub fn start(ledger: Arc<Ledger>, model: Option<Entry>, limits: Limits) -> Meter {
+        Meter { ledger, model, limits, started: Instant::now(), state: Arc::default() }
+    }
+
+    /// None if the attempt is over, by a limit or a fault.
+    pub async fn call(&self, call: Call) -> Option<Response> {
+        let exact = hash::of(&call.body);
+        let (key, answer) = self.join(&exact, call)?;
+        let waiting = Waiting(&self.state, Instant::now());
+        let response = answer.await;
+        drop(waiting);
+        let (mut state, response) = (locked(&self.state), response?);
+        if state.pending.remove(&exact).is_some() {
+            state.credit -= response.seconds;
+            state.last_rejection = response.rejection().map(str::to_owned);
+            state
+                .answered
+                .extend(response.body.as_ref().map(|_| Answered { key, reply: response.reply.without_text() }));
+        }
+        Some(response)
+    }
+
+    fn join(&self, exact: &str, call: Call) -> Option<(String, Shared<BoxFuture<'static, Option<Response>>>)> {
+        let (model, is_over) = (self.model.as_ref()?, !matches!(self.peek(), Ok(None)));
+        let mut state = locked(&self.state);
+        if is_over {
+            return None;
+        }
+        if !state.pending.contains_key(exact) {
+            if state.places.values().sum::<usize>() >= self.limits.calls {
+                state.spent = Some(Spent::Calls);
+                return None;
+            }
+            let place = place_of(&call);
+            let nth = *state.places.entry(place.clone()).and_modify(|it| *it += 1).or_insert(1);
+            let key = hash::of(&(&model.key, place, nth));
+            let relayed = self.ledger.clone().relay(Entry { key: key.clone(), ..model.clone() }, call);
+            let shared = Arc::downgrade(&self.state);
+            let noted = move |error| shared.upgrade().map(|it| _ = locked(&it).fault.get_or_insert(error));
+            state.pending.insert(exact.to_owned(), (key, relayed.map(|it| it.map_err(noted).ok()).boxed().shared()));
+        }
+        state.waiting += 1;
+        state.pending.get(exact).cloned()
+    }
+
+    /// The agent's own time so far.
+    pub fn seconds(&self) -> f64 {
+        (self.started.elapsed().as_secs_f64() - locked(&self.state).credit).max(0.0)
+    }
+
+    pub fn seconds_left(&self) -> f64 {
+        (self.limits.seconds - self.seconds()).max(0.0)
+    }
+
+    /// While a call is under way, nobody knows yet whose time is passing.
+    fn peek(&self) -> Result<Option<Spent>, ()> {
+        let (is_late, state) = (self.seconds() >= self.limits.seconds, locked(&self.state));
+        let spent = state.spent.or((is_late && state.waiting == 0).then_some(Spent::Time));
+        if state.fault.is_some() { Err(()) } else { Ok(spent) }
+    }
+
+    /// The limit that has ended the attempt, or the fault that has.
+    pub fn check(&self) -> Result<Option<Spent>> {
+        self.peek().map_err(|()| {
+            let fault = locked(&self.state).fault.replace(anyhow!("the model could not be reached"));
+            fault.expect("there is a fault")
+        })
+    }
+
+    /// When the agent last heard from its model. None while it waits for it.
+    pub fn idle_since(&self) -> Option<Instant> {
+        let state = locked(&self.state);
+        (state.waiting == 0).then(|| state.last_answer.unwrap_or(self.started))
+    }
+
+    pub fn answered(&self) -> Vec<Answered> {
+        locked(&self.state).answered.clone()
+    }
+
+    /// Why the provider would not take the latest request.
+    pub fn last_rejection(&self) -> Option<String> {
+        locked(&self.state).last_rejection.clone()
+    }
+}
+
+/// A resumed attempt repeats its requests, but for the times and ids in what its tools print. So a call is known by how
+/// its conversation opened, without the words that hold digits, and by how far it has got.
+fn place_of(call: &Call) -> String {
+    let turns = ["messages", "input"].iter().map(|key| &call.body[key]).find(|it| !it.is_null()).unwrap_or(&Json::Null);
+    let turns = turns.as_array().map_or(std::slice::from_ref(turns), Vec::as_slice);
+    let is_given = |turn: &&Json| turn["role"].as_str().is_some_and(|it| it != "assistant") || turn.is_string();
+    let opening: String = turns.iter().take_while(is_given).map(Json::to_string).collect();
+    let words =
+        opening.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.contains(|it: char| it.is_ascii_digit()));
+    let tools = call.body["tools"].as_array().map_or(0, Vec::len);
+    hash::of(&(call.endpoint.path(), call.is_streamed(), tools, turns.len(), words.collect::<String>()))
+}

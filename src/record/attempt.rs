@@ -1,0 +1,81 @@
+//! `attempts/`: each finished attempt of an agent. With it a run can be graded again without the agent or a key.
+
+use std::path::Path;
+
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+
+use super::{RunFolder, pretty};
+use crate::model::meter::{Answered, Limits};
+use crate::spec::Table;
+use crate::store::tree::{Change, Mode};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Exited(i32),
+    OutOfTime,
+    OutOfCalls,
+    /// Its edit was over the limit on a patch, and is not kept.
+    TooLarge,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Attempt {
+    pub agent: String,
+    pub version: String,
+    pub prompt: String,
+    pub ending: Ending,
+    /// The agent's own time.
+    pub seconds: f64,
+    pub calls: Vec<Answered>,
+    /// By path; none for a file that was deleted.
+    pub edit: Table<Option<Content>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Content {
+    mode: Mode,
+    base64: String,
+}
+
+pub fn encoded(changes: Vec<Change>) -> Table<Option<Content>> {
+    let content = |(bytes, mode): (Vec<u8>, Mode)| Content { mode, base64: BASE64_STANDARD.encode(bytes) };
+    changes.into_iter().map(|(path, it)| (path, it.map(content))).collect()
+}
+
+pub fn transcript_of(key: &str) -> String {
+    format!("attempts/{key}.log")
+}
+
+fn record_of(key: &str) -> String {
+    format!("attempts/{key}.json")
+}
+
+impl Attempt {
+    /// With its transcript.
+    pub fn read(dir: &Path, key: &str) -> Option<(Attempt, Vec<u8>)> {
+        let read = |name: String| std::fs::read(super::inside(dir, &name).ok()?).ok();
+        Some((serde_json::from_slice(&read(record_of(key))?).ok()?, read(transcript_of(key)).unwrap_or_default()))
+    }
+
+    pub fn write(&self, folder: &RunFolder, key: &str, transcript: &[u8]) -> Result<()> {
+        folder.write(&transcript_of(key), transcript)?;
+        folder.write(&record_of(key), &pretty(self)?)
+    }
+
+    /// Whether it would have ended in the same way within these limits.
+    pub fn stands_within(&self, limits: Limits) -> bool {
+        match self.ending {
+            Ending::OutOfTime => limits.seconds <= self.seconds,
+            Ending::OutOfCalls => limits.calls <= self.calls.len(),
+            _ => self.seconds <= limits.seconds && self.calls.len() <= limits.calls,
+        }
+    }
+
+    pub fn changes(&self) -> Result<Vec<Change>> {
+        let decoded = |it: &Content| BASE64_STANDARD.decode(&it.base64).map(|bytes| (bytes, it.mode));
+        self.edit.iter().map(|(path, it)| Ok((path.clone(), it.as_ref().map(decoded).transpose()?))).collect()
+    }
+}

@@ -1,0 +1,132 @@
+//! The primitives that run a case's own command on tests that an agent wrote.
+
+use std::sync::Arc;
+
+use crate::toolchain::last_lines;
+use anyhow::{Result, ensure};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::test::keep_log;
+use super::{Handle, Run, Step};
+use crate::toolchain::outcome::{Breakdown, Failure};
+use crate::toolchain::trial::{Trial, Watch};
+
+const MOST_ERRORS: usize = 20;
+
+/// Runs a case's own command on a tree, in a new workspace.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Replay {
+    /// The result of `prepare`.
+    environment: Handle,
+    tree: String,
+    trial: Trial,
+    /// Source files that the tests must not be able to read, as text or as built.
+    #[serde(default)]
+    hide: Vec<String>,
+    /// For `reached`. The tree must be known to build.
+    watch: Option<Watch>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Replayed {
+    /// Whether it built and every test passed.
+    passed: bool,
+    /// Why the run has no results to trust, or none.
+    breakdown: Option<Breakdown>,
+    failures: Vec<Failure>,
+    /// The id and kind of every failure.
+    identities: Vec<String>,
+    /// The compiler's first errors.
+    build_errors: Vec<String>,
+    /// Whether one of the watched functions ran.
+    reached: bool,
+    /// With `hide`: whether the tests have code that gets around it.
+    evades: bool,
+    seconds: f64,
+    /// The id of the output.
+    log: String,
+}
+
+impl Step for Replay {
+    const NAME: &str = "replay";
+    const VERSION: Option<u32> = Some(1);
+    const RETRIED: bool = true;
+    type Output = Replayed;
+
+    async fn depends_on(&self, run: &Run) -> Result<String> {
+        run.language_digest(&self.environment)
+    }
+
+    async fn run(self, run: Arc<Run>) -> Result<Replayed> {
+        let (environment, tree) = (run.environment(&self.environment)?, run.tree(&self.tree)?);
+        run.workshop().sandboxes.allow_untrusted(environment.machine.sandbox.kind())?;
+        let evades = !self.hide.is_empty() && environment.evades_hiding(run.store(), &tree)?;
+        let (tree, probes) = match &self.watch {
+            Some(watch) => environment.watched(run.store(), &tree, watch)?,
+            None => (tree, Vec::new()),
+        };
+        let outcome = environment.try_out(run.workshop(), &self.trial, &tree, &self.hide).await?;
+        ensure!(
+            self.watch.is_none() || outcome.breakdown != Some(Breakdown::BuildError),
+            "the tree does not build once it is traced{}",
+            last_lines(&outcome.log, 10)
+        );
+        let colours = crate::template::regex(r"\x1b\[[0-9;]*m")?;
+        let errors = environment.build_errors(&outcome.log).into_iter().take(MOST_ERRORS);
+        Ok(Replayed {
+            passed: outcome.is_pass(),
+            breakdown: outcome.breakdown,
+            failures: outcome.failures().cloned().collect(),
+            identities: outcome.failures().map(Failure::identity).collect(),
+            build_errors: errors.map(|(_, error)| colours.replace_all(error, "").chars().take(500).collect()).collect(),
+            reached: outcome.trace.iter().any(|id| probes.contains(id)),
+            evades,
+            seconds: outcome.seconds.round(),
+            log: keep_log(&run, &outcome.log)?,
+        })
+    }
+}
+
+/// Runs a case's tests several times on each of some trees, and says whether they always fail as expected.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Repeat {
+    /// The result of `prepare`.
+    environment: Handle,
+    trial: Trial,
+    expected: Vec<Expected>,
+    times: usize,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Expected {
+    tree: String,
+    /// Those of a `replay`. With none, the tests must pass.
+    identities: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Repeated {
+    steady: bool,
+    /// The id of the output of the run that differed.
+    log: Option<String>,
+}
+
+impl Step for Repeat {
+    const NAME: &str = "repeat";
+    const VERSION: Option<u32> = Some(1);
+    const RETRIED: bool = true;
+    type Output = Repeated;
+
+    async fn run(self, run: Arc<Run>) -> Result<Repeated> {
+        let environment = run.environment(&self.environment)?;
+        run.workshop().sandboxes.allow_untrusted(environment.machine.sandbox.kind())?;
+        let expected = self.expected.into_iter().map(|it| Ok((run.tree(&it.tree)?, it.identities)));
+        let expected: Vec<_> = expected.collect::<Result<_>>()?;
+        let differing = environment.deviation(run.workshop(), &self.trial, &expected, self.times).await?;
+        Ok(Repeated { steady: differing.is_none(), log: differing.map(|it| keep_log(&run, &it.log)).transpose()? })
+    }
+}

@@ -1,0 +1,99 @@
+//! Searches all that a workspace would show for the code that a bug replaced, and for its witness.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use globset::GlobSet;
+
+use super::environment::Environment;
+use super::worker::{Workshop, arguments};
+use super::{Role, last_lines};
+use crate::sandbox::{Bounds, Kind};
+use crate::store::{Store, Tree};
+use crate::syntax::edits::squeezed;
+
+/// Each by its path in its own folder.
+#[derive(Default)]
+pub(super) struct Copies {
+    pub in_tree: BTreeSet<String>,
+    pub in_downloads: BTreeSet<String>,
+    /// In the image, or among the machine's tools.
+    pub elsewhere: BTreeSet<String>,
+}
+
+impl Environment {
+    /// `tree` is the workspace so far, and `witness` the paths of the witness's files.
+    pub(super) async fn copies(
+        &self,
+        workshop: &Workshop,
+        tree: &Tree,
+        buggy: &Tree,
+        witness: &[String],
+    ) -> Result<Copies> {
+        let (store, changed) = (&workshop.store, buggy.differences(&self.tree));
+        let mut copies = self.copies_as_text(store, tree, &self.secrets(store, buggy, &changed, witness)?)?;
+        if self.machine.sandbox.kind() == Kind::Host {
+            copies.elsewhere.insert("the host, where the project itself can be read".into());
+            return Ok(copies);
+        }
+        let Some(search) = &self.toolchain.copies else { return Ok(copies) };
+        let mut worker = workshop.lease(&self.machine, tree).await?;
+        worker.reset(tree, &GlobSet::empty())?;
+        for path in changed.iter().chain(witness).filter(|path| self.tree.entry(path).is_some()) {
+            let command = worker.command(arguments(search, &worker.scope().with("path", path))?)?;
+            let output = worker.run(&command, Bounds::seconds(self.machine.limits.setup_seconds)).await?;
+            ensure!(output.succeeded(), "the search for copies {}{}", output.ending, last_lines(&output.log(), 5));
+            for line in String::from_utf8_lossy(&output.stdout).lines() {
+                let under = |folder: String| line.strip_prefix(&folder)?.strip_prefix('/');
+                match (under(worker.tree_inside()), under(worker.shared_folder("deps"))) {
+                    (Some(own), _) if own == path => false,
+                    (Some(own), _) => copies.in_tree.insert(own.into()),
+                    (_, Some(download)) => copies.in_downloads.insert(download.into()),
+                    _ => copies.elsewhere.insert(line.into()),
+                };
+            }
+        }
+        worker.release();
+        Ok(copies)
+    }
+
+    /// The clean functions that the bug changed, and the witness's own files, squeezed.
+    fn secrets(&self, store: &Store, buggy: &Tree, changed: &[String], witness: &[String]) -> Result<Vec<String>> {
+        let text = |tree: &Tree, path| {
+            anyhow::Ok(String::from_utf8_lossy(&tree.read_if_present(store, path)?.unwrap_or_default()).into_owned())
+        };
+        let mut secrets = Vec::new();
+        for path in changed {
+            if let (Some(clean), now) = (self.source(store, &self.tree, path)?, text(buggy, path)?) {
+                secrets.extend(clean.functions_not_in(&now).into_iter().map(|(_, text)| text));
+            }
+        }
+        for path in witness.iter().filter(|path| self.role(path) == Role::Test) {
+            secrets.push(squeezed(&text(&self.tree, path)?));
+        }
+        secrets.retain(|it| !it.is_empty());
+        Ok(secrets)
+    }
+
+    fn copies_as_text(&self, store: &Store, tree: &Tree, secrets: &[String]) -> Result<Copies> {
+        let holds = |bytes: &[u8]| {
+            let text = squeezed(&String::from_utf8_lossy(bytes));
+            secrets.iter().any(|it| text.contains(it))
+        };
+        let mut copies = Copies::default();
+        for (path, _) in tree.entries() {
+            copies.in_tree.extend(holds(&tree.read(store, path)?).then(|| path.clone()));
+        }
+        for deps in self.machine.shared.iter().filter(|it| it.name == "deps").map(|it| &it.host) {
+            let is_source = |path: &Path| path.is_file() && self.toolchain.language.reads(&path.to_string_lossy());
+            for entry in ignore::WalkBuilder::new(deps).standard_filters(false).build() {
+                let path = entry?.into_path();
+                if is_source(&path) && holds(&std::fs::read(&path)?) {
+                    copies.in_downloads.insert(path.strip_prefix(deps)?.to_string_lossy().into_owned());
+                }
+            }
+        }
+        Ok(copies)
+    }
+}

@@ -1,0 +1,103 @@
+//! Turns a buggy tree into a workspace that does not give the bug away, and whose remaining tests pass.
+
+use anyhow::{Result, bail};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::environment::Environment;
+use super::outcome::{Breakdown, Outcome};
+use super::replay::Selection;
+use super::worker::Workshop;
+use super::{Role, last_lines};
+use crate::sandbox::Bounds;
+use crate::store::{Store, Tree};
+
+/// Each runs the suite. Removing a test can break those that build on it.
+const MOST_ROUNDS: usize = 12;
+
+/// What an agent's workspace needs beside its tree.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct Withheld {
+    /// Downloads that are left out.
+    pub downloads: Vec<String>,
+    /// Files that the tests write, and that are no part of an edit.
+    pub litter: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Sealed {
+    pub tree: String,
+    pub withheld: Withheld,
+    /// The copies that could not be removed.
+    pub exposed: Vec<String>,
+}
+
+impl Environment {
+    /// The files in `witness` are emptied, and those that define `tests` are removed.
+    pub async fn seal(
+        &self,
+        workshop: &Workshop,
+        buggy: &Tree,
+        witness: &[String],
+        tests: &[String],
+    ) -> Result<Sealed> {
+        let store = &workshop.store;
+        let remove = |tree: &Tree, mut paths: Vec<String>| {
+            paths.retain(|path| !witness.contains(path));
+            self.without_tests(store, tree, &paths, false)
+        };
+        let emptied = self.without_tests(store, buggy, witness, true)?;
+        let start = remove(&emptied, self.files_of(store, buggy, tests.iter())?)?;
+        let copies = self.copies(workshop, &start, buggy, witness).await?;
+        let (loose, fixed): (Vec<String>, Vec<String>) =
+            copies.in_tree.into_iter().partition(|path| matches!(self.role(path), Role::Test | Role::Other));
+        let mut exposed: Vec<String> = fixed.into_iter().chain(copies.elsewhere).collect();
+        let mut tree = start.with(store, loose.iter().map(|path| (path.clone(), None)))?;
+        let (mut loose, mut downloads) = (loose, Vec::from_iter(copies.in_downloads));
+        let mut log = String::new();
+        for _ in 0..MOST_ROUNDS {
+            let (outcome, litter) = self.whole_suite(workshop, &tree, &downloads).await?;
+            let failed = outcome.results.iter().filter(|(_, it)| !it.failures.is_empty()).map(|(test, _)| test);
+            // With every test gone, none can run.
+            if outcome.failures().next().is_none() && outcome.breakdown.is_none_or(|it| it == Breakdown::Missing) {
+                return Ok(Sealed { tree: tree.id, withheld: Withheld { downloads, litter }, exposed });
+            }
+            let broken = self.build_errors(&outcome.log).into_iter().map(|(file, _)| file.to_owned());
+            let fewer = remove(&tree, broken.chain(self.files_of(store, &tree, failed)?).collect())?;
+            log = outcome.log;
+            if fewer.id != tree.id {
+                tree = fewer;
+            } else if !downloads.is_empty() {
+                exposed.append(&mut downloads);
+                tree = start.with(store, loose.iter().map(|path| (path.clone(), None)))?;
+            } else if !loose.is_empty() {
+                exposed.append(&mut loose);
+                tree = start.clone();
+            } else {
+                break;
+            }
+        }
+        bail!("the tests that remain beside the bug cannot be made to pass{}", last_lines(&log, 15))
+    }
+
+    fn files_of<'a>(&self, store: &Store, tree: &Tree, tests: impl Iterator<Item = &'a String>) -> Result<Vec<String>> {
+        let files: Result<Vec<_>> = tests.map(|test| self.toolchain.files_of_test(store, tree, test)).collect();
+        Ok(files?.concat())
+    }
+
+    /// Also gives the files that it wrote.
+    async fn whole_suite(
+        &self,
+        workshop: &Workshop,
+        tree: &Tree,
+        without: &[String],
+    ) -> Result<(Outcome, Vec<String>)> {
+        let folder = workshop.scratch.new_folder()?;
+        let mut worker = workshop.lease_new(self.machine.without(without, &folder.path().join("deps"))?).await?;
+        let bounds = Bounds::seconds(self.machine.limits.setup_seconds);
+        let mut outcome = self.replay(&mut worker, tree, Selection::All, bounds, &[]).await?;
+        outcome.log = outcome.log.replace(&format!("{}/", worker.tree_inside()), "");
+        let written = worker.checkout.changes(&self.toolchain.output_folders(tree)?)?;
+        Ok((outcome, written.into_iter().map(|(path, _)| path).collect()))
+    }
+}

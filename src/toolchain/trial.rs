@@ -1,0 +1,200 @@
+//! Runs tests that nobody has vouched for, each time in a worker that has run nothing else.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use indexmap::IndexSet;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::environment::Environment;
+use super::last_lines;
+use super::outcome::{Breakdown, Failure, Outcome};
+use super::replay::Selection;
+use super::resident::Build;
+use super::worker::{Worker, Workshop, variables};
+use crate::fault::bad_input;
+use crate::sandbox::{Bounds, Command};
+use crate::store::{Store, Tree};
+
+const PROOF_OF_HIDING: &str = "hidden";
+/// A slower test is left to the build tool.
+const LONGEST_RESIDENT_RUN: Duration = Duration::from_secs(120);
+
+/// A case's own command.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Trial {
+    /// The tests that it runs.
+    #[schemars(length(min = 1))]
+    tests: Vec<String>,
+    #[schemars(length(min = 1))]
+    command: Vec<String>,
+    /// The limit on each run.
+    seconds: u32,
+}
+
+/// Functions of one file. If none fits, all of them.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Watch {
+    path: String,
+    /// The function of this name that holds `line`.
+    function: Option<String>,
+    line: Option<usize>,
+    /// A tree. The functions that are different in it.
+    unlike: Option<String>,
+}
+
+impl Environment {
+    /// A breakdown is the tree's result only if it happens again, while the clean tree passes.
+    pub async fn try_out(&self, workshop: &Workshop, trial: &Trial, tree: &Tree, hidden: &[String]) -> Result<Outcome> {
+        let run = async |tree: &Tree| {
+            let mut worker = workshop.lease_new((*self.machine).clone()).await?;
+            self.run_trial(&mut worker, trial, tree, hidden).await
+        };
+        let is_doubtful =
+            |it: &Outcome| it.breakdown.is_some_and(|it| !matches!(it, Breakdown::BuildError | Breakdown::Missing));
+        let mut outcome = run(tree).await?;
+        if is_doubtful(&outcome) {
+            outcome = run(tree).await?;
+        }
+        if is_doubtful(&outcome) {
+            let clean = run(&self.tree).await?;
+            ensure!(
+                clean.is_pass(),
+                "the case's command broke down, and fails on the clean tree too{}",
+                last_lines(&clean.log, 10)
+            );
+        }
+        Ok(outcome)
+    }
+
+    async fn run_trial(&self, worker: &mut Worker, trial: &Trial, tree: &Tree, hidden: &[String]) -> Result<Outcome> {
+        let bounds =
+            Bounds { output_bytes: self.machine.limits.output_mb << 20, ..Bounds::seconds(trial.seconds.into()) };
+        let mut outcome =
+            self.replay(worker, tree, Selection::Recorded(&trial.tests, &trial.command), bounds, hidden).await?;
+        ensure!(
+            hidden.is_empty() || outcome.breakdown.is_some() || worker.scratch_file(PROOF_OF_HIDING).exists(),
+            "the source could not be hidden from the tests, which may not have had a process of their own"
+        );
+        outcome.log = outcome.log.replace(&format!("{}/", worker.tree_inside()), "");
+        Ok(outcome)
+    }
+
+    pub(super) fn hide(&self, worker: &Worker, command: &mut Command, paths: &[String]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let missing =
+            || bad_input(format!("the {} toolchain cannot hide source files", self.toolchain.name), "give it `hiding`");
+        command.env.extend(variables(&self.toolchain.hiding.as_ref().ok_or_else(missing)?.eval(worker.scope())?));
+        let paths: Vec<String> = paths.iter().map(|path| format!("{}/{path}", worker.tree_inside())).collect();
+        command.env.insert("PIPELINE_HIDE".into(), paths.join("\n"));
+        command.env.insert("PIPELINE_HIDDEN".into(), worker.scratch_file_inside(PROOF_OF_HIDING));
+        Ok(())
+    }
+
+    /// Whether a tree has more code that gets around hiding than the clean one.
+    pub fn evades_hiding(&self, store: &Store, tree: &Tree) -> Result<bool> {
+        let Some(pattern) = &self.toolchain.evades_hiding else { return Ok(false) };
+        let count = |tree: &Tree, path: &str| {
+            let bytes = tree.read_if_present(store, path)?.unwrap_or_default();
+            anyhow::Ok(pattern.find_iter(&String::from_utf8_lossy(&bytes)).count())
+        };
+        tree.differences(&self.tree)
+            .iter()
+            .try_fold(false, |found, path| Ok(found || count(tree, path)? > count(&self.tree, path)?))
+    }
+
+    /// The tree with probes, and the ids of those in the watched functions.
+    pub fn watched(&self, store: &Store, tree: &Tree, watch: &Watch) -> Result<(Tree, Vec<u32>)> {
+        let tracing = self.instrument_file(store, tree, &watch.path)?;
+        let file =
+            self.source(store, tree, &watch.path)?.with_context(|| format!("{} cannot be traced", watch.path))?;
+        let other =
+            watch.unlike.as_ref().map(|id| Tree::load(store, id)?.read_if_present(store, &watch.path)).transpose()?;
+        let different = other.map(|it| file.functions_not_in(&String::from_utf8_lossy(&it.unwrap_or_default())));
+        let all = || (0..).zip(tracing.functions.iter().map(|it| &it.function));
+        let fitting = all().filter(|(_, it)| {
+            watch.function.as_ref().is_none_or(|name| *name == it.name)
+                && watch.line.is_none_or(|line| (it.line..=it.last_line).contains(&line))
+                && different.as_ref().is_none_or(|list| list.iter().any(|(function, _)| function == *it))
+        });
+        let mut ids: Vec<u32> = fitting.map(|(id, _)| id).collect();
+        if ids.is_empty() {
+            ids = all().map(|(id, _)| id).collect();
+        }
+        ensure!(!ids.is_empty(), "{} has no function that can be traced", watch.path);
+        Ok((tracing.tree, ids))
+    }
+
+    /// The compiler's errors in a log, each with its file.
+    pub fn build_errors<'a>(&self, log: &'a str) -> IndexSet<(&'a str, &'a str)> {
+        let found = self.toolchain.build_error.iter().flat_map(|it| it.captures_iter(log));
+        found
+            .filter_map(|it| Some((it.name("file")?.as_str(), it.get(0)?.as_str())))
+            .collect()
+    }
+
+    /// Gives the first run whose failures are not those listed with its tree. The resident runner may show that there
+    /// is none, but only the build tool can show one.
+    pub async fn deviation(
+        &self,
+        workshop: &Workshop,
+        trial: &Trial,
+        expected: &[(Tree, Vec<String>)],
+        times: usize,
+    ) -> Result<Option<Outcome>> {
+        if times == 0 || self.is_steady_resident(workshop, trial, expected, times).await.unwrap_or(false) {
+            return Ok(None);
+        }
+        let mut worker = workshop.lease_new((*self.machine).clone()).await?;
+        for (tree, identities) in (0..times).flat_map(|_| expected) {
+            let mut outcome = self.run_trial(&mut worker, trial, tree, &[]).await?;
+            if outcome.breakdown.is_some() {
+                outcome = self.run_trial(&mut worker, trial, tree, &[]).await?;
+            }
+            if !is_as_expected(&outcome, identities) {
+                return Ok(Some(outcome));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn is_steady_resident(
+        &self,
+        workshop: &Workshop,
+        trial: &Trial,
+        expected: &[(Tree, Vec<String>)],
+        times: usize,
+    ) -> Result<bool> {
+        let Some(start) = &self.resident else { return Ok(false) };
+        let mut worker = workshop.lease_new((*start.machine).clone()).await?;
+        let limit = LONGEST_RESIDENT_RUN.min(Duration::from_secs(trial.seconds.into()));
+        for (tree, identities) in expected {
+            // A runner can build an empty file, and not a deleted one.
+            let deleted = tree.differences(&self.tree).into_iter().filter(|path| tree.entry(path).is_none());
+            let tree = tree.with_files(&workshop.store, deleted.map(|path| (path, Vec::new())))?;
+            for _ in 0..times {
+                if !matches!(self.build_resident(&mut worker, &tree).await?, Build::Done) {
+                    return Ok(false);
+                }
+                let mut outcome = Outcome::default();
+                for test in &trial.tests {
+                    outcome.add(self.test_resident(&mut worker, test, limit, false).await?);
+                }
+                if !is_as_expected(&outcome, identities) {
+                    tracing::debug!("the resident runner differs, so the build tool repeats {:?}", trial.tests);
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn is_as_expected(outcome: &Outcome, identities: &[String]) -> bool {
+    outcome.breakdown.is_none() && outcome.failures().map(Failure::identity).eq(identities.iter().cloned())
+}
