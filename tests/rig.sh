@@ -15,6 +15,7 @@ install_tools() {
     perlcritic:libperl-critic-perl; do
     command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
   done
+  python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
   if ! docker info >/dev/null 2>&1 && ! PATH=$PATH:/usr/sbin command -v dockerd >/dev/null; then
     missing+=(docker.io)
   fi
@@ -29,6 +30,8 @@ install_tools() {
   if ! cargo clippy --version >/dev/null 2>&1 || ! cargo fmt --version >/dev/null 2>&1; then
     rustup component add clippy rustfmt
   fi
+  [ -x "$rig/python/bin/pip" ] || python3 -m venv "$rig/python"
+  "$rig/python/bin/pip" install --quiet --disable-pip-version-check --requirement tests/requirements.txt
 }
 
 stop_engine() {
@@ -79,4 +82,16 @@ build_image() {
     mv "$rig/maven.part" "$rig/maven.tar"
   fi
   docker import "$rig/maven.tar" "$PIPELINE_TEST_IMAGE" >/dev/null
+}
+
+# For the slow checks: the real agent programs in an image, and a real, small model.
+install_agents_and_model() {
+  export PIPELINE_TEST_AGENTS_IMAGE=pipeline-test-agents:1 PIPELINE_TEST_LLAMA=$rig/llama
+  docker image inspect "$PIPELINE_TEST_AGENTS_IMAGE" >/dev/null 2>&1 ||
+    examples/agents/build.sh "$PIPELINE_TEST_IMAGE" "$PIPELINE_TEST_AGENTS_IMAGE"
+  if [ ! -f "$rig/llama/model.gguf" ]; then
+    micromamba create --yes --quiet --prefix "$rig/llama" --channel conda-forge 'llama.cpp=*=cpu*'
+    "$rig/python/bin/python" tests/small_model.py "$rig/llama/model.part"
+    mv "$rig/llama/model.part" "$rig/llama/model.gguf"
+  fi
 }

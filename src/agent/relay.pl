@@ -17,8 +17,8 @@ if ($child) {
     exec { $command[0] } @command or exit 127;
 }
 exit if fork;
-close STDOUT;
-close STDERR;
+open STDOUT, '>', '/dev/null' or exit 1;
+open STDERR, '>', '/dev/null' or exit 1;
 
 # So that an agent which kills processes by their arguments spares this one.
 local $0 = 'relay';

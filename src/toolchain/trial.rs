@@ -133,9 +133,7 @@ impl Environment {
     /// The compiler's errors in a log, each with its file.
     pub fn build_errors<'a>(&self, log: &'a str) -> IndexSet<(&'a str, &'a str)> {
         let found = self.toolchain.build_error.iter().flat_map(|it| it.captures_iter(log));
-        found
-            .filter_map(|it| Some((it.name("file")?.as_str(), it.get(0)?.as_str())))
-            .collect()
+        found.filter_map(|it| Some((it.name("file")?.as_str(), it.get(0)?.as_str()))).collect()
     }
 
     /// Gives the first run whose failures are not those listed with its tree. The resident runner may show that there

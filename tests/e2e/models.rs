@@ -6,10 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 
-use crate::scripted::{Answer, PRICES, PROTOCOLS, Server, prompt_of, says};
-use crate::support::{Place, files_under, finish, signal, wait_until};
+use crate::scripted::{Answer, KEY, PRICES, PROTOCOLS, Server, prompt_of, says};
+use crate::support::{Place, finish, signal, wait_until};
 
-const KEY: &str = "made-up-key-0123456789";
 const RUN: &str = "run ask.toml --library lib --out out";
 
 /// A spec that asks each prompt, with further inputs.
@@ -53,9 +52,7 @@ fn a_call_is_recorded_without_its_key_and_replays_without_one() {
             ["model", "max_tokens", "temperature"].map(|it| request.body[it].clone()),
             [json!("m"), json!(4096), json!(0)]
         );
-        for (name, bytes) in files_under(&place.path("")) {
-            assert!(!String::from_utf8_lossy(&bytes).contains(KEY), "{name} holds the key");
-        }
+        place.assert_nowhere(KEY);
 
         place
             .run("run ask.toml --library out/library --lock out/pipeline.lock --offline --out copy --cache empty")

@@ -10,6 +10,13 @@ fn check(subject: &str, cases: usize, least_types: usize) {
         .says("has a resident runner");
     assert!(place.json("out/run.json")["bug_types"].as_object().unwrap().len() >= least_types);
     place.run(&format!("verify out --sample 4 {docker}")).ok().says("4 of 4");
+    place
+        .run(&format!("run evaluate --set benchmark=out --set agents=oracle --set sample=1 --out scores {docker}"))
+        .ok();
+    for row in place.rows("scores/results.jsonl") {
+        // Maven itself is built on Commons CLI.
+        assert!(row["outcome"] == "pass" && row["reference_exposed"] == (subject == "commons-cli"), "{row}");
+    }
 }
 
 #[test]

@@ -13,6 +13,8 @@ pub const PROTOCOLS: [&str; 2] = ["openai", "anthropic"];
 /// Every answer uses 1,000 tokens in, of which 400 were cached, and 100 out. At these prices that is one cent.
 pub const PRICES: &str = "prices.m = { input = 10, cached_input = 5, output = 20 }";
 
+pub const KEY: &str = "made-up-key-0123456789";
+
 pub enum Answer {
     Text(String),
     Truncated,
@@ -22,6 +24,8 @@ pub enum Answer {
     /// The connection closes in the middle of the answer.
     Cut,
     Garbled,
+    /// A whole body, as a stream or as JSON.
+    Raw(String),
 }
 
 pub fn says(text: impl ToString) -> Answer {
@@ -41,6 +45,13 @@ pub fn prompt_of(request: &Message) -> &str {
 impl Server {
     /// The script is given a prompt, and how often that prompt has come before.
     pub fn start(script: impl Fn(&str, usize) -> Answer + Send + Sync + 'static) -> Server {
+        Server::serve(move |request, earlier| {
+            script(prompt_of(request), earlier.iter().filter(|it| prompt_of(it) == prompt_of(request)).count())
+        })
+    }
+
+    /// The script is given a whole request, and all the earlier ones.
+    pub fn serve(script: impl Fn(&Message, &[Message]) -> Answer + Send + Sync + 'static) -> Server {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Server { port: listener.local_addr().unwrap().port(), requests: Arc::default() };
         let (requests, script) = (server.requests.clone(), Arc::new(script));
@@ -50,10 +61,10 @@ impl Server {
                 std::thread::spawn(move || {
                     let request = http::read(&stream)?;
                     let mut all = requests.lock().unwrap();
-                    let before = all.iter().filter(|it| prompt_of(it) == prompt_of(&request)).count();
+                    let earlier = all.clone();
                     all.push(request.clone());
                     drop(all);
-                    respond(stream, &request, script(prompt_of(&request), before)).ok()
+                    respond(stream, &request, script(&request, &earlier)).ok()
                 });
             }
         });
@@ -66,17 +77,26 @@ impl Server {
 
     /// Writes the provider `local` into the library `lib`.
     pub fn provide(&self, place: &Place, protocol: &str, more: &str) {
-        let url = format!("http://127.0.0.1:{}/v1/", self.port);
-        place.write(
-            "lib/providers/local.toml",
-            format!("description = ''\nprotocol = '{protocol}'\nurl = '{url}'\n{more}"),
-        );
+        provide(place, self.port, protocol, more);
     }
+}
+
+pub fn provide(place: &Place, port: u16, protocol: &str, more: &str) {
+    let url = format!("http://127.0.0.1:{port}/v1/");
+    place
+        .write("lib/providers/local.toml", format!("description = ''\nprotocol = '{protocol}'\nurl = '{url}'\n{more}"));
 }
 
 fn respond(mut stream: TcpStream, request: &Message, answer: Answer) -> std::io::Result<()> {
     let is_openai = request.first_line.starts_with("POST /v1/chat/completions ");
-    assert!(is_openai || request.first_line.starts_with("POST /v1/messages "), "{}", request.first_line);
+    if let Answer::Raw(body) = &answer {
+        return write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}", body.len());
+    }
+    assert!(
+        is_openai || request.first_line.starts_with("POST /v1/messages ") || matches!(answer, Answer::Error(..)),
+        "{}",
+        request.first_line
+    );
     let (text, stops) = match &answer {
         Answer::Error(status, headers, message) => {
             let body = json!({ "type": "error", "error": { "type": "error", "message": message } });
@@ -85,7 +105,7 @@ fn respond(mut stream: TcpStream, request: &Message, answer: Answer) -> std::io:
         Answer::Text(text) => (text.as_str(), ["stop", "end_turn"]),
         Answer::Truncated => ("{\"half\":", ["length", "max_tokens"]),
         Answer::Refusal => ("", ["content_filter", "refusal"]),
-        Answer::Cut | Answer::Garbled => ("never whole", ["stop", "end_turn"]),
+        Answer::Cut | Answer::Garbled | Answer::Raw(_) => ("never whole", ["stop", "end_turn"]),
     };
     let parts = text.split_inclusive(' ');
     let mut events = if is_openai { openai_events(parts, stops[0]) } else { anthropic_events(parts, stops[1]) };

@@ -19,7 +19,7 @@ pub fn checkout(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-fn from_rig(name: &str) -> String {
+pub fn from_rig(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run this test through tests/run"))
 }
 
@@ -85,6 +85,13 @@ impl Place {
             self.write(&format!("{to}/{}", path.replace("manifest.toml", "Cargo.toml")), bytes);
         }
         self
+    }
+
+    #[track_caller]
+    pub fn assert_nowhere(&self, secret: &str) {
+        for (name, bytes) in files_under(self.0.path()) {
+            assert!(!String::from_utf8_lossy(&bytes).contains(secret), "{name} holds {secret}");
+        }
     }
 
     pub fn json(&self, name: &str) -> Value {

@@ -1,0 +1,197 @@
+//! The agent step when things go wrong: whose fault it is, and what is paid for.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use serde_json::{Value, json};
+
+use crate::scripted::{Answer, KEY, PRICES, PROTOCOLS, Server, says};
+use crate::support::{Place, finish, signal, text, wait_until};
+
+const RUN: &str = "run work.toml --library lib --out out --sandbox bubblewrap";
+
+/// Gives one task on the Rust example to each of `agents`.
+const SPEC: &str = r#"
+description = ""
+output = "{{ tasks }}"
+params.agents = { description = "", type = "list", names = "agents" }
+params.seconds = { description = "", default = 600 }
+params.calls = { description = "", default = 9 }
+[steps]
+subject = { uses = "subject", with.source = "example-rust" }
+environment = { uses = "prepare", with.subject = "{{ subject }}" }
+tasks = { uses = "task", each.name = "{{ params.agents }}", with = { name = "{{ name }}", environment = "{{ environment }}" } }
+[flows.task]
+inputs = ["name", "environment"]
+output = "{{ work | merge({'patch': patch}) }}"
+steps.patch = { uses = "diff", with = { from = "{{ environment.tree }}", to = "{{ work.tree }}" } }
+[flows.task.steps.work]
+uses = "agent"
+with = { agent = "{{ name }}", environment = "{{ environment }}", tree = "{{ environment.tree }}", prompt = "Work.", seconds = "{{ params.seconds }}", calls = "{{ params.calls }}" }
+"#;
+
+/// Three turns, each with the time in it, as a real agent's requests have.
+const TALKER: &str = r#"
+description = ""
+protocols = ["openai"]
+command = ["perl", "-MIO::Socket::INET", "-e", '''{% raw %}
+my $turns = '{"role":"user","content":"Work."}';
+for my $turn (1 .. 3) {
+  my $body = qq({"stream":true,"messages":[$turns]});
+  my $socket = IO::Socket::INET->new(substr $ARGV[0], 7) or die;
+  print $socket "POST /v1/chat/completions HTTP/1.1\r\nConnection: close\r\nAuthorization: Bearer $ARGV[1]\r\nContent-Length: ", length $body, "\r\n\r\n$body";
+  my ($said) = join('', <$socket>) =~ /"content":"(\w+)"/ or exit 1;
+  open my $file, '>>', 'said.txt';
+  print $file "$said\n";
+  $turns .= qq(,{"role":"assistant","content":"$said"},{"role":"user","content":"took ${\ rand} s"});
+}{% endraw %}''', "{{ url }}", "{{ key }}"]
+"#;
+
+fn working() -> Place {
+    let place = Place::new();
+    place.write("work.toml", SPEC).write("lib/agents/talker.toml", TALKER);
+    place
+}
+
+fn results(place: &Place) -> Vec<Value> {
+    place.json("out/run.json")["output"].as_array().unwrap().iter().map(|it| it["result"].clone()).collect()
+}
+
+fn turn_of(request: &crate::http::Message) -> usize {
+    request.body["messages"].as_array().unwrap().iter().filter(|it| it["role"] == "assistant").count()
+}
+
+#[test]
+fn a_providers_faults_cost_the_agent_nothing_and_no_call_is_paid_twice() {
+    let (place, is_held, is_down) = (working(), Arc::new(AtomicBool::new(true)), Arc::new(AtomicBool::new(true)));
+    let (held, down) = (is_held.clone(), is_down.clone());
+    let server = Server::serve(move |request, earlier| match (turn_of(request), earlier.len()) {
+        (_, 0) => Answer::Error(429, "Retry-After: 12\r\n", "slow down".into()),
+        (_, 1) => Answer::Error(500, "Retry-After: 0\r\n", format!("no use for {KEY}")),
+        (_, 2) => Answer::Cut,
+        (_, 3) => Answer::Garbled,
+        (2, _) if held.load(SeqCst) => {
+            wait_until("the run is killed", || !held.load(SeqCst));
+            Answer::Cut
+        }
+        (2, _) if down.load(SeqCst) => Answer::Error(503, "Retry-After: 0\r\n", "down".into()),
+        (turn, _) => says(format!("answer{turn}")),
+    });
+    server.provide(&place, "openai", &format!("key_variable = 'LOCAL_KEY'\n{PRICES}"));
+    // The pause alone is longer than the agent's time.
+    let line = format!("{RUN} --set agents=talker:local/m --set seconds=10");
+    let mut first = place.command(&line).env("LOCAL_KEY", KEY).stderr(std::process::Stdio::null()).spawn().unwrap();
+    wait_until("two calls are answered", || server.requests().iter().any(|it| turn_of(it) == 2));
+    signal(&first, rustix::process::Signal::KILL);
+    first.wait().unwrap();
+    is_held.store(false, SeqCst);
+
+    finish(place.command(&line).env("LOCAL_KEY", KEY)).exits(1).says("gave no answer");
+    assert_eq!(place.json("out/run.json")["output"][0]["status"], "error");
+    is_down.store(false, SeqCst);
+    finish(place.command(&format!("{line} --budget 0.015")).env("LOCAL_KEY", KEY)).exits(1).says("larger --budget");
+    finish(place.command(&line).env("LOCAL_KEY", KEY)).ok().says("1 made now; 3000 tokens in, 300 out; cost $0.0300");
+    let work = results(&place).remove(0);
+    assert!(work["finished"] == true && text(&work["patch"]).ends_with("+answer0\n+answer1\n+answer2\n"), "{work}");
+    assert_eq!([0, 1].map(|turn| server.requests().iter().filter(|it| turn_of(it) == turn).count()), [5, 1]);
+    place.assert_nowhere(KEY);
+
+    // Elsewhere, with no key and no cache.
+    let again = line.replace("--out out", "--out again --lock out/pipeline.lock --offline --cache other");
+    place.run(&again).ok().says("0 made now; 3000 tokens in");
+    assert_eq!(place.json("again/run.json")["output"][0]["result"], work);
+}
+
+#[test]
+fn a_hang_is_an_error_and_only_the_agents_own_limits_are_its_failure() {
+    let (place, server) = (
+        working(),
+        Server::serve(|request, _| match request.body["model"].as_str() {
+            Some("picky") => Answer::Error(400, "", "no such option".into()),
+            _ => says("fine"),
+        }),
+    );
+    server.provide(&place, "openai", "");
+    let agent = |name: &str, script: &str, more: &str| {
+        place.write(
+            &format!("lib/agents/{name}.toml"),
+            format!("description = ''\ncommand = ['sh', '-c', '{script}']\n{more}"),
+        );
+    };
+    agent("hung", "sleep 600", "silence_seconds = 1");
+    agent("slow", "echo half > done.txt; while sleep 0.1; do echo busy; done", "");
+    agent("mute", "true", "protocols = ['openai']");
+    agent(
+        "tidy",
+        "cat; git log --all --oneline > log.txt; cargo build -q; touch .state; exit 7",
+        "leaves = ['.state']",
+    );
+    place
+        .run(&format!("{RUN} --set agents=hung,mute:local/m,talker:local/picky,talker:local/m,tidy --set calls=2"))
+        .exits(1);
+    let errors = place.json("out/run.json")["errors"].to_string();
+    for expected in
+        ["hung hung", "mute ended without an answer", "rejected the last request of talker: HTTP 400: no such"]
+    {
+        assert!(errors.contains(expected), "{errors}");
+    }
+    let all = results(&place);
+    assert_eq!([&all[3]["ending"], &all[4]["ending"]], ["ran out of model calls", "exited with code 7"]);
+    let patch = text(&all[4]["patch"]);
+    assert!(patch.matches("diff --git").count() == 1 && patch.contains("@@ -0,0 +1,1 @@"), "{patch}");
+
+    place.run(&format!("{RUN} --set agents=slow --set seconds=1")).ok();
+    assert_eq!(
+        (&results(&place)[0]["ending"], &results(&place)[0]["finished"]),
+        (&json!("ran out of time"), &json!(false))
+    );
+
+    agent("absent", "no-such-program", "");
+    place.run(&format!("{RUN} --set agents=absent")).exits(3).says("cannot be started in the bubblewrap sandbox");
+    place.run(&format!("{RUN} --set agents=codex")).exits(2).says("needs a model");
+    place.run(&format!("{RUN} --set agents=claude-code:local/m")).exits(2).says("cannot talk to the provider local");
+}
+
+#[test]
+fn an_agent_runs_on_the_host_only_if_that_was_typed() {
+    let place = working();
+    // A `bwrap` that does not work leaves only the host.
+    place.write("bin/bwrap", "#!/bin/sh\nexit 1\n");
+    std::fs::set_permissions(place.path("bin/bwrap"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", place.path("bin").display(), std::env::var("PATH").unwrap());
+    let run = |more: &str| {
+        finish(place.command(&format!("run work.toml --set agents=nop --out out {more}")).env("PATH", &path))
+    };
+    run("").exits(3).says("pass --sandbox host");
+    run("--sandbox host").ok();
+}
+
+#[test]
+fn a_chat_model_reads_edits_and_runs() {
+    let actions = [
+        json!({ "action": "read", "path": "src/lib.rs", "line": 3 }),
+        json!("no action"),
+        json!({ "action": "edit", "path": "src/lib.rs", "old": "book", "new": "x" }),
+        json!({ "action": "edit", "path": "src/lib.rs", "old": "whole cents", "new": "$(cents)" }),
+        json!({ "action": "edit", "path": "new folder/a", "new": "text\n" }),
+        json!({ "action": "run", "command": "cat 'new folder/a'; exit 3" }),
+        json!({ "action": "done" }),
+    ];
+    let place = working();
+    for protocol in PROTOCOLS {
+        let actions = actions.clone();
+        let server = Server::serve(move |request, _| says(format!("Next: {}", actions[turn_of(request)])));
+        server.provide(&place, protocol, "");
+        place.run(&format!("{RUN} --set agents=chat:local/m")).ok().says("cost unknown");
+        let shown: Vec<String> = server.requests().iter().map(|it| crate::scripted::prompt_of(it).to_owned()).collect();
+        let expected =
+            ["Work.", "3\tmod book;", "That was not", "Nothing was changed", "", "", "text\n\n[exited with code 3]"];
+        assert!(shown.len() == 7 && shown.iter().zip(expected).all(|(it, start)| it.starts_with(start)), "{shown:?}");
+        let work = results(&place).remove(0);
+        assert!(
+            text(&work["patch"]).contains("+//! Double-entry bookkeeping in $(cents).") && work["calls"] == 7,
+            "{work}"
+        );
+        assert_eq!(place.rows(&format!("out/{}", text(&work["transcript"]))).len(), 14);
+    }
+}
