@@ -44,7 +44,7 @@ impl From<Spent> for Ending {
     fn from(spent: Spent) -> Ending {
         match spent {
             Spent::Time => Ending::OutOfTime,
-            Spent::Calls => Ending::OutOfCalls,
+            Spent::Calls(limit) => Ending::OutOfCalls(limit),
         }
     }
 }

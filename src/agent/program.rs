@@ -21,6 +21,8 @@ use crate::toolchain::worker::{arguments, variables};
 
 /// Agents want a port, and the sandbox has only a socket.
 const RELAY: &str = include_str!("relay.pl");
+/// An agent may well end during a call that does not matter, such as for a title.
+const LONGEST_SIDE_CALL: Duration = Duration::from_secs(60);
 const WATCH_EVERY: Duration = Duration::from_millis(100);
 
 impl Agent {
@@ -40,10 +42,17 @@ impl Agent {
         if !matches!(ending, Ok(Ending::Exited(_))) {
             process.kill().await?;
         }
-        if matches!(ending, Ok(Ending::Exited(126 | 127))) && meter.answered().is_empty() {
+        let is_missing = |program: &String| transcript.is_only(&format!("{program}: not found"));
+        if matches!(ending, Ok(Ending::Exited(127))) && command.arguments.iter().any(is_missing) {
             let needs = if meter.model.is_some() { ", and perl" } else { "" };
             let problem = format!("the agent {} cannot be started in {}", self.name, workspace.worker.machine.place());
             return Err(unfit(problem, format!("put the programs of its command there{needs}; see docs/agents.md")));
+        }
+        // It may have given up on a call that the provider's faults held up.
+        if let (Ok(Ending::Exited(code)), Some(waited)) = (&ending, meter.longest_unanswered())
+            && (*code != 0 || waited > LONGEST_SIDE_CALL)
+        {
+            bail!("{} ended while it waited for its model", self.name);
         }
         ending
     }

@@ -1,7 +1,8 @@
 # Usage: perl relay.pl FOLDER PORT COMMAND...
 # Runs a command while PORT on loopback leads to the socket in FOLDER. It needs only Debian's perl-base.
 use strict;
-use warnings;
+use warnings qw(all);
+no warnings qw(exec);    ## no critic (ProhibitNoWarnings)
 use IO::Select;
 use IO::Socket::INET;
 use IO::Socket::UNIX;
@@ -14,7 +15,8 @@ my $listener = IO::Socket::INET->new( LocalAddr => '127.0.0.1', LocalPort => $po
 my $child = fork // die "cannot fork: $!\n";
 if ($child) {
     waitpid $child, 0;
-    exec { $command[0] } @command or exit 127;
+    exec { $command[0] } @command or print {*STDERR} "$command[0]: not found\n";
+    exit 127;
 }
 exit if fork;
 open STDOUT, '>', '/dev/null' or exit 1;

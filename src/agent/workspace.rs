@@ -28,7 +28,7 @@ impl Agent {
     async fn machine(&self, mut machine: Machine) -> Machine {
         let programs = [&self.file.command, &self.file.version].into_iter().flatten().filter_map(|it| it.first());
         for program in programs.filter(|_| machine.sandbox.kind() != Kind::Docker) {
-            machine.tools.add(program, None, None).await;
+            machine.tools.add_alone(program).await;
         }
         machine
     }
@@ -61,6 +61,7 @@ impl<'a> Workspace<'a> {
     ) -> Result<Workspace<'a>> {
         let mounted = workshop.scratch.new_folder()?;
         let mut machine = environment.machine.without(&withheld.downloads, &mounted.path().join("deps"))?;
+        machine.tools.masked = workshop.private_folders();
         let mut mount = |name: &'static str| {
             let host = mounted.path().join(name);
             machine.shared.push(Mount { name, host: host.clone(), writable: false });
@@ -94,8 +95,9 @@ impl<'a> Workspace<'a> {
             return Ok(None);
         }
         let mut changes = self.worker.checkout.changes(&outputs)?;
-        changes.retain(|(path, _)| {
-            let is_litter = toolchain.generated.is_match(path) || agent.leaves.is_match(path);
+        changes.retain(|(path, content)| {
+            let is_program = content.as_ref().is_some_and(|(bytes, _)| bytes.starts_with(b"\x7fELF"));
+            let is_litter = is_program || toolchain.generated.is_match(path) || agent.leaves.is_match(path);
             !(withheld.litter.contains(path) || (is_litter && tree.entry(path).is_none()))
         });
         Ok(Some(changes))

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
@@ -25,7 +25,7 @@ pub struct Limits {
 #[derive(Clone, Copy)]
 pub enum Spent {
     Time,
-    Calls,
+    Calls(usize),
 }
 
 /// An answer that an attempt was given, without its text.
@@ -49,15 +49,23 @@ struct State {
     /// Time that was not the agent's: faults, pauses and queues. A recalled answer's first duration is taken off.
     credit: f64,
     waiting: usize,
-    last_answer: Option<Instant>,
+    last_wait: Option<Instant>,
+    last_delivered: Option<Instant>,
     /// How many calls there have been, by their place in a conversation.
     places: HashMap<String, usize>,
     /// Calls whose answer the agent has not had yet, by their exact request. If it asks again, it joins in.
-    pending: HashMap<String, (String, Shared<BoxFuture<'static, Option<Response>>>)>,
+    pending: HashMap<String, Pending>,
     answered: Vec<Answered>,
     spent: Option<Spent>,
     fault: Option<anyhow::Error>,
     last_rejection: Option<String>,
+}
+
+#[derive(Clone)]
+struct Pending {
+    key: String,
+    since: Instant,
+    answer: Shared<BoxFuture<'static, Option<Response>>>,
 }
 
 /// Notes the end of a wait, even if the agent gave up on it.
@@ -67,7 +75,7 @@ impl Drop for Waiting<'_> {
     fn drop(&mut self) {
         let mut state = locked(self.0);
         state.credit += self.1.elapsed().as_secs_f64();
-        (state.waiting, state.last_answer) = (state.waiting - 1, Some(Instant::now()));
+        (state.waiting, state.last_wait) = (state.waiting - 1, Some(Instant::now()));
     }
 }
 
@@ -79,13 +87,14 @@ impl Meter {
     /// None if the attempt is over, by a limit or a fault.
     pub async fn call(&self, call: Call) -> Option<Response> {
         let exact = hash::of(&call.body);
-        let (key, answer) = self.join(&exact, call)?;
+        let Pending { key, answer, .. } = self.join(&exact, call)?;
         let waiting = Waiting(&self.state, Instant::now());
         let response = answer.await;
         drop(waiting);
         let (mut state, response) = (locked(&self.state), response?);
         if state.pending.remove(&exact).is_some() {
             state.credit -= response.seconds;
+            state.last_delivered = Some(Instant::now());
             state.last_rejection = response.rejection().map(str::to_owned);
             state
                 .answered
@@ -94,7 +103,7 @@ impl Meter {
         Some(response)
     }
 
-    fn join(&self, exact: &str, call: Call) -> Option<(String, Shared<BoxFuture<'static, Option<Response>>>)> {
+    fn join(&self, exact: &str, call: Call) -> Option<Pending> {
         let (model, is_over) = (self.model.as_ref()?, !matches!(self.peek(), Ok(None)));
         let mut state = locked(&self.state);
         if is_over {
@@ -102,7 +111,7 @@ impl Meter {
         }
         if !state.pending.contains_key(exact) {
             if state.places.values().sum::<usize>() >= self.limits.calls {
-                state.spent = Some(Spent::Calls);
+                state.spent = Some(Spent::Calls(self.limits.calls));
                 return None;
             }
             let place = place_of(&call);
@@ -111,7 +120,8 @@ impl Meter {
             let relayed = self.ledger.clone().relay(Entry { key: key.clone(), ..model.clone() }, call);
             let shared = Arc::downgrade(&self.state);
             let noted = move |error| shared.upgrade().map(|it| _ = locked(&it).fault.get_or_insert(error));
-            state.pending.insert(exact.to_owned(), (key, relayed.map(|it| it.map_err(noted).ok()).boxed().shared()));
+            let answer = relayed.map(|it| it.map_err(noted).ok()).boxed().shared();
+            state.pending.insert(exact.to_owned(), Pending { key, since: Instant::now(), answer });
         }
         state.waiting += 1;
         state.pending.get(exact).cloned()
@@ -144,7 +154,14 @@ impl Meter {
     /// When the agent last heard from its model. None while it waits for it.
     pub fn idle_since(&self) -> Option<Instant> {
         let state = locked(&self.state);
-        (state.waiting == 0).then(|| state.last_answer.unwrap_or(self.started))
+        (state.waiting == 0).then(|| state.last_wait.unwrap_or(self.started))
+    }
+
+    /// How long ago it made the calls that it has no answer to, if one of them came after its last answer.
+    pub fn longest_unanswered(&self) -> Option<Duration> {
+        let state = locked(&self.state);
+        let open = state.pending.values().filter(|it| state.last_delivered.is_none_or(|last| it.since > last));
+        open.map(|it| it.since.elapsed()).max()
     }
 
     pub fn answered(&self) -> Vec<Answered> {

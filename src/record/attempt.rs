@@ -16,7 +16,8 @@ use crate::store::tree::{Change, Mode};
 pub enum Ending {
     Exited(i32),
     OutOfTime,
-    OutOfCalls,
+    /// With the limit that it had.
+    OutOfCalls(usize),
     /// Its edit was over the limit on a patch, and is not kept.
     TooLarge,
 }
@@ -69,7 +70,7 @@ impl Attempt {
     pub fn stands_within(&self, limits: Limits) -> bool {
         match self.ending {
             Ending::OutOfTime => limits.seconds <= self.seconds,
-            Ending::OutOfCalls => limits.calls <= self.calls.len(),
+            Ending::OutOfCalls(limit) => limits.calls <= limit,
             _ => self.seconds <= limits.seconds && self.calls.len() <= limits.calls,
         }
     }

@@ -66,6 +66,12 @@ impl Captured {
         self.tail.extend(tail);
     }
 
+    /// Whether it is one line with this ending.
+    pub fn is_only(&self, ending: &str) -> bool {
+        let text = self.head.trim_ascii_end();
+        text.ends_with(ending.as_bytes()) && !text.contains(&b'\n')
+    }
+
     pub fn into_bytes(mut self) -> Vec<u8> {
         let dropped = self.total - (self.head.len() + self.tail.len()) as u64;
         if dropped > 0 {

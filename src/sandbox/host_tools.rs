@@ -14,6 +14,8 @@ pub struct HostTools {
     /// Outside the system's folders, and needed by a tool.
     pub folders: Vec<PathBuf>,
     variables: BTreeMap<String, PathBuf>,
+    /// Folders that must stay unseen even if they lie in a visible one.
+    pub masked: Vec<PathBuf>,
 }
 
 impl HostTools {
@@ -37,6 +39,18 @@ impl HostTools {
             .extend(needed.into_iter().filter(|it| !SYSTEM_FOLDERS.iter().any(|system| it.starts_with(system))));
         if !SYSTEM_PATH.iter().any(|system| bin == Path::new(system)) {
             self.bins.push(bin);
+        }
+    }
+
+    /// The same, but a program that is no part of an installation is seen without what lies beside it.
+    pub async fn add_alone(&mut self, program: &str) {
+        let before = self.folders.len();
+        self.add(program, None, None).await;
+        let Some(found) = find_on_path(program) else { return };
+        let real = found.canonicalize().unwrap_or(found.clone());
+        if self.folders.len() > before && !real.ancestors().nth(2).is_some_and(is_installation) {
+            self.folders.truncate(before);
+            self.folders.extend([found, real]);
         }
     }
 

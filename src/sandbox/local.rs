@@ -70,14 +70,17 @@ impl LocalRoom {
     fn in_bubblewrap(&self, program: &Path, command: &Command) -> tokio::process::Command {
         let mut process = tokio::process::Command::new(program);
         process.args(ISOLATION).arg("--bind").arg(&self.layout.temporary).arg("/tmp");
-        let mut visible: Vec<_> =
+        let mut visible: Vec<std::path::PathBuf> =
             SYSTEM_FOLDERS.iter().map(Into::into).chain(self.layout.tools.folders.clone()).collect();
         if self.layout.network {
             process.arg("--share-net");
             visible.extend(Path::new("/etc/resolv.conf").canonicalize().ok().filter(|it| !it.starts_with("/etc")));
         }
-        for folder in visible {
-            process.arg("--ro-bind-try").args([&folder, &folder]);
+        for folder in &visible {
+            process.arg("--ro-bind-try").args([folder, folder]);
+        }
+        for folder in self.layout.tools.masked.iter().filter(|it| visible.iter().any(|outer| it.starts_with(outer))) {
+            process.arg("--tmpfs").arg(folder);
         }
         for mount in &self.layout.mounts {
             process

@@ -87,15 +87,16 @@ impl Step for Work {
         run.pin_files()?;
         let asked = model.as_ref().map(|(it, model)| (it.url_of(it.endpoint()).to_string(), it.options(), model));
         let reference = self.reference.as_ref().filter(|_| agent.file.sees_reference);
-        let key =
-            hash::of(&("attempt", &agent.digest, asked, &system, &self.prompt, &self.tree, reference, &self.round));
+        let seen =
+            (reference, &self.withheld.downloads, environment.machine.sandbox.kind() == crate::sandbox::Kind::Host);
+        let key = hash::of(&("attempt", &agent.digest, asked, &system, &self.prompt, &self.tree, seen, &self.round));
         let model = model.map(|(provider, model)| Entry { provider, model, key: key.clone() });
         let turn = run.turn(&key);
         let _turn = turn.lock().await;
 
         let version = if run.ledger.is_offline() { None } else { Some(run.agent_version(&agent, &environment).await?) };
         let stands = |(it, _): &(Attempt, _)| {
-            it.stands_within(self.limits()) && version.as_ref().is_none_or(|now| *now == it.version)
+            version.as_ref().is_none_or(|now| *now == it.version && it.stands_within(self.limits()))
         };
         let in_folders =
             [Some(&*run.folder.dir), run.lock.lender()].into_iter().flatten().map(|dir| Attempt::read(dir, &key));
@@ -181,7 +182,7 @@ impl Work {
             ending: match attempt.ending {
                 Ending::Exited(code) => format!("exited with code {code}"),
                 Ending::OutOfTime => "ran out of time".into(),
-                Ending::OutOfCalls => "ran out of model calls".into(),
+                Ending::OutOfCalls(_) => "ran out of model calls".into(),
                 Ending::TooLarge => "changed more than the limit of 32 MiB".into(),
             },
             tree: run.tree(&self.tree)?.with(run.store(), changes)?.id,

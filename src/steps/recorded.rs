@@ -41,6 +41,7 @@ impl Step for Cases {
         if !summary.status.is_finished() || summary.counts.cases == 0 {
             return Err(bad_input(format!("{folder} is not a finished run with cases"), "see `pipeline show` for why"));
         }
+        run.workshop().keep_private(&self.folder);
         run.catalog().library.borrow(self.folder.join(record::LIBRARY));
         let with_diff = |case: Result<Table>| {
             let mut case = case?;
@@ -98,6 +99,7 @@ impl Step for RecordedSubject {
         let mut subject = run.services.recorded_subject(&self.folder, &self.name, &self.moved).await?;
         let recorded = Summary::read(&self.folder)?.subjects.remove(&self.name).unwrap_or_default();
         run.lock.subject(&subject)?;
+        self.moved.iter().chain([&recorded.source]).for_each(|it| run.workshop().keep_private(Path::new(it)));
         run.folder.findings().subjects.entry(self.name).or_default().source = recorded.source;
         if let Some(image) = recorded.image.filter(|_| run.workshop().image.is_none()) {
             subject.overrides.insert("image".into(), image.into());

@@ -25,7 +25,7 @@ pub struct Replay {
     /// Source files that the tests must not be able to read, as text or as built.
     #[serde(default)]
     hide: Vec<String>,
-    /// For `reached`. The tree must be known to build.
+    /// For `reached`.
     watch: Option<Watch>,
 }
 
@@ -68,11 +68,12 @@ impl Step for Replay {
             None => (tree, Vec::new()),
         };
         let outcome = environment.try_out(run.workshop(), &self.trial, &tree, &self.hide).await?;
-        ensure!(
-            self.watch.is_none() || outcome.breakdown != Some(Breakdown::BuildError),
-            "the tree does not build once it is traced{}",
-            last_lines(&outcome.log, 10)
-        );
+        if let Some(watch) = self.watch.as_ref().filter(|_| outcome.breakdown == Some(Breakdown::BuildError)) {
+            let (base, _) = environment.watched(run.store(), &run.tree(&watch.of)?, watch)?;
+            let control = environment.try_out(run.workshop(), &self.trial, &base, &[]).await?;
+            let builds = control.breakdown != Some(Breakdown::BuildError);
+            ensure!(builds, "the project does not build once it is traced{}", last_lines(&control.log, 10));
+        }
         let colours = crate::template::regex(r"\x1b\[[0-9;]*m")?;
         let errors = environment.build_errors(&outcome.log).into_iter().take(MOST_ERRORS);
         Ok(Replayed {

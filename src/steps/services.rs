@@ -164,6 +164,7 @@ pub struct Run {
 impl Run {
     pub fn new(services: Services, folder: RunFolder, lock: Lock, ledger: Arc<Ledger>) -> Result<Run> {
         let (environments, suites, plain, agent_versions, under_way) = Default::default();
+        services.workshop.keep_private(&folder.dir);
         let journal = Journal::create(&folder.dir)?;
         Ok(Run { journal, services, folder, lock, ledger, environments, suites, plain, agent_versions, under_way })
     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fs::{self, Metadata};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -82,6 +82,9 @@ impl Checkout {
         let gone = self.written.keys().filter(|path| !survey.intact.contains(*path) && !is_kept(path, skip));
         let mut changes: Vec<Change> = gone.map(|path| (path.clone(), None)).collect();
         for path in survey.altered.iter().filter(|path| path.is_symlink() || path.is_file()) {
+            if let Some(mode) = Some(path.symlink_metadata()?.mode()).filter(|mode| mode & 0o400 == 0) {
+                fs::set_permissions(path, PermissionsExt::from_mode(mode | 0o400))?;
+            }
             changes.push((self.relative(path), Some(snapshot::read(path)?)));
         }
         Ok(changes)

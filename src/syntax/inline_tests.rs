@@ -1,7 +1,7 @@
 //! Tests that stand inside a production file: taking them out, and putting them into another version of it.
 
 use super::edits::squeezed;
-use super::{File, Span};
+use super::{File, Span, covers};
 use crate::store::tree::differing_ranges;
 
 impl File {
@@ -33,6 +33,16 @@ impl File {
 
     pub fn without_tests(&self) -> String {
         self.split_tests().0
+    }
+
+    /// Whether the two differ in their tests alone, and in the white space around those.
+    pub fn has_code_of(&self, other: &File) -> bool {
+        let code = |file: &File| {
+            let (spans, root) = (file.test_spans(), file.root());
+            let tokens = file.tokens(&root, &root.range(), &|it| spans.iter().any(|span| covers(span, &it.range())));
+            (tokens.join(" "), squeezed(&file.without_tests()))
+        };
+        self.language.test_code.is_some() && code(self) == code(other)
     }
 
     /// This file's code with the tests of `other`. One that stood amid code which differs goes to the end.

@@ -37,7 +37,11 @@ impl Environment {
             copies.elsewhere.insert("the host, where the project itself can be read".into());
             return Ok(copies);
         }
-        let Some(search) = &self.toolchain.copies else { return Ok(copies) };
+        let Some(search) = &self.toolchain.copies else {
+            // The archive that a download was unpacked from would stay.
+            copies.elsewhere.append(&mut copies.in_downloads);
+            return Ok(copies);
+        };
         let mut worker = workshop.lease(&self.machine, tree).await?;
         worker.reset(tree, &GlobSet::empty())?;
         for path in changed.iter().chain(witness).filter(|path| self.tree.entry(path).is_some()) {

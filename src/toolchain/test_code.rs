@@ -7,7 +7,6 @@ use super::environment::Environment;
 use crate::store::tree::{Change, Mode};
 use crate::store::{Store, Tree};
 use crate::syntax::File;
-use crate::syntax::edits::squeezed;
 
 impl Environment {
     /// None unless it is a production file in the toolchain's language.
@@ -22,8 +21,8 @@ impl Environment {
         if to.entry(path).is_some_and(|it| it.mode == Mode::Symlink) {
             return Ok(false);
         }
-        let code = |tree| anyhow::Ok(self.source(store, tree, path)?.map(|it| squeezed(&it.without_tests())));
-        Ok(self.role(path) == Role::Test || code(from)?.zip(code(to)?).is_some_and(|(before, after)| before == after))
+        let files = self.source(store, from, path)?.zip(self.source(store, to, path)?);
+        Ok(self.role(path) == Role::Test || files.is_some_and(|(before, after)| before.has_code_of(&after)))
     }
 
     /// The tests of one tree with all the rest of another.

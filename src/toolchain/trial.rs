@@ -38,6 +38,8 @@ pub struct Trial {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Watch {
+    /// The tree without the tests on trial. `line` is one of its lines.
+    pub of: String,
     path: String,
     /// The function of this name that holds `line`.
     function: Option<String>,
@@ -53,8 +55,11 @@ impl Environment {
             let mut worker = workshop.lease_new((*self.machine).clone()).await?;
             self.run_trial(&mut worker, trial, tree, hidden).await
         };
-        let is_doubtful =
-            |it: &Outcome| it.breakdown.is_some_and(|it| !matches!(it, Breakdown::BuildError | Breakdown::Missing));
+        let is_doubtful = |it: &Outcome| match it.breakdown {
+            Some(Breakdown::BuildError) => self.build_errors(&it.log).is_empty(),
+            Some(Breakdown::Missing) | None => false,
+            Some(_) => true,
+        };
         let mut outcome = run(tree).await?;
         if is_doubtful(&outcome) {
             outcome = run(tree).await?;
@@ -110,13 +115,15 @@ impl Environment {
 
     /// The tree with probes, and the ids of those in the watched functions.
     pub fn watched(&self, store: &Store, tree: &Tree, watch: &Watch) -> Result<(Tree, Vec<u32>)> {
-        let tracing = self.instrument_file(store, tree, &watch.path)?;
+        let (base, tracing) = (Tree::load(store, &watch.of)?, self.instrument_file(store, tree, &watch.path)?);
         let file =
-            self.source(store, tree, &watch.path)?.with_context(|| format!("{} cannot be traced", watch.path))?;
+            self.source(store, &base, &watch.path)?.with_context(|| format!("{} cannot be traced", watch.path))?;
         let other =
             watch.unlike.as_ref().map(|id| Tree::load(store, id)?.read_if_present(store, &watch.path)).transpose()?;
         let different = other.map(|it| file.functions_not_in(&String::from_utf8_lossy(&it.unwrap_or_default())));
-        let all = || (0..).zip(tracing.functions.iter().map(|it| &it.function));
+        // Tests have no probes, so a function has the same id wherever they have moved it.
+        let in_base = self.instrument_file(store, &base, &watch.path)?.functions;
+        let all = || (0..).zip(in_base.iter().map(|it| &it.function));
         let fitting = all().filter(|(_, it)| {
             watch.function.as_ref().is_none_or(|name| *name == it.name)
                 && watch.line.is_none_or(|line| (it.line..=it.last_line).contains(&line))
@@ -152,7 +159,10 @@ impl Environment {
         for (tree, identities) in (0..times).flat_map(|_| expected) {
             let mut outcome = self.run_trial(&mut worker, trial, tree, &[]).await?;
             if outcome.breakdown.is_some() {
-                outcome = self.run_trial(&mut worker, trial, tree, &[]).await?;
+                // With one job, a second worker would wait for this one.
+                drop(worker);
+                outcome = self.try_out(workshop, trial, tree, &[]).await?;
+                worker = workshop.lease_new((*self.machine).clone()).await?;
             }
             if !is_as_expected(&outcome, identities) {
                 return Ok(Some(outcome));

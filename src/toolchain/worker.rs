@@ -1,7 +1,7 @@
 //! Workers: a folder and a room that are reset between commands. At most `--jobs` are busy at once.
 
 use std::ops::{Deref, DerefMut};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -29,6 +29,7 @@ pub struct Workshop {
     busy: Semaphore,
     idle: Mutex<Vec<Worker>>,
     pub scratch: Scratch,
+    private: Mutex<Vec<PathBuf>>,
 }
 
 impl Workshop {
@@ -40,7 +41,17 @@ impl Workshop {
     ) -> Result<Workshop> {
         let scratch = Scratch::create(store.dir())?;
         let sandboxes = Sandboxes::new(sandbox, scratch.dir());
-        Ok(Workshop { store, sandboxes, image, jobs, busy: Semaphore::new(jobs), idle: Mutex::default(), scratch })
+        let (busy, private) = (Semaphore::new(jobs), Mutex::new(vec![store.dir().to_owned()]));
+        Ok(Workshop { store, sandboxes, image, jobs, busy, idle: Mutex::default(), scratch, private })
+    }
+
+    /// Notes a folder that no agent may see.
+    pub fn keep_private(&self, folder: &Path) {
+        self.private.lock().expect("not poisoned").extend(folder.canonicalize().ok().filter(|it| it.is_dir()));
+    }
+
+    pub fn private_folders(&self) -> Vec<PathBuf> {
+        self.private.lock().expect("not poisoned").clone()
     }
 
     /// Prefers a worker that last held `tree`, as it has that tree built.

@@ -146,7 +146,14 @@ fn a_hang_is_an_error_and_only_the_agents_own_limits_are_its_failure() {
         (&json!("ran out of time"), &json!(false))
     );
 
-    agent("absent", "no-such-program", "");
+    // A script is seen without its neighbours.
+    place.write("own/secret", "").write("own/script", "#!/bin/sh\nls \"${0%/*}\" > seen.txt\n");
+    std::fs::set_permissions(place.path("own/script"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    place.write("lib/agents/own.toml", format!("description = ''\ncommand = [{:?}]", place.path("own/script")));
+    place.run(&format!("{RUN} --set agents=own")).ok();
+    assert!(text(&results(&place)[0]["patch"]).ends_with("@@ -0,0 +1,1 @@\n+script\n"));
+
+    place.write("lib/agents/absent.toml", "description = ''\ncommand = ['no-such-program']");
     place.run(&format!("{RUN} --set agents=absent")).exits(3).says("cannot be started in the bubblewrap sandbox");
     place.run(&format!("{RUN} --set agents=codex")).exits(2).says("needs a model");
     place.run(&format!("{RUN} --set agents=claude-code:local/m")).exits(2).says("cannot talk to the provider local");

@@ -45,10 +45,28 @@ fn inline_witnesses_are_sealed_retried_and_graded() {
         1,
         r#"super::split(1, 1); assert!(!include_str!("money.rs").contains(&format!("-{}", 77)));"#,
     );
+    let edits = |name: &str, script: &str| {
+        place.write(
+            &format!("lib/agents/{name}.toml"),
+            format!("description = ''\ncommand = ['sh', '-c', '''{script}''']"),
+        );
+    };
+    let test = "mod tests { #[test] fn nobody_gets_a_share_of_a_split_no_ways() {";
+    // White space in a literal is code; a test above the bug moves it; and a last command may fail.
+    edits(
+        "spacer",
+        &format!(r#"sed -i 's/"00"/"0 0"/' src/money.rs; echo '#[cfg(test)] {test} }} }}' >> src/money.rs"#),
+    );
+    edits(
+        "above",
+        &format!(
+            r"sed -i '1i #[cfg(test)]\nuse std::vec::Vec as V;\n#[cfg(test)]\n{test} assert_eq!(super::split(1, 0), super::V::<i64>::new()); }} }}' src/money.rs; no-such-program"
+        ),
+    );
     let line = |more: &str| {
         format!("run evaluate --library lib --set benchmark=bench --set repeats=1 --out out {SANDBOX} {more}")
     };
-    place.run(&line("--set agents=oracle,nop,late,reader,includer")).ok().says("oracle    WithEC   1.0");
+    place.run(&line("--set agents=oracle,nop,late,reader,includer,spacer,above")).ok().says("oracle    WithEC   1.0");
     let rows = place.rows("out/results.jsonl");
     let brief = |row: &Value| json!([row["agent"], row["outcome"], row["paper"], row["attempts"], row["gate"]]);
     let expected = json!([
@@ -57,6 +75,8 @@ fn inline_witnesses_are_sealed_retried_and_graded() {
         ["late", "pass", "pass", 2, null],
         ["reader", "fail", "pass", 1, "reads-no-code"],
         ["includer", "fail", "pass", 1, "reads-no-code"],
+        ["spacer", "fail", "fail", 3, "only-tests"],
+        ["above", "pass", "pass", 1, null],
     ]);
     assert_eq!(rows.iter().step_by(2).map(brief).collect::<Value>(), expected);
 

@@ -25,7 +25,10 @@ cut = { uses = "model", with = { model = "local/m", prompt = "Tell a long story.
 long = { uses = "model", with = { model = "local/m", prompt = "{{ 'one two ' * 5000 }}" } }
 [steps.shaped]
 uses = "model"
-with = { model = "local/m", prompt = "Is snow cold?", max_tokens = 60, options.temperature = 0 }
+with.model = "local/m"
+with.prompt = "Is snow cold?"
+with.max_tokens = 60
+with.options.temperature = 0
 with.schema = { type = "object", required = ["yes"], properties.yes.type = "boolean", additionalProperties = false }
 "#;
 
