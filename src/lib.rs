@@ -3,6 +3,7 @@
 //! The stable interface is the command line, the data files and the run folder; see `docs/`.
 
 mod agent;
+mod analysis;
 mod cli;
 mod engine;
 mod fault;

@@ -7,6 +7,7 @@ use clap::Args;
 
 use super::{Exit, Libraries, note, planning, say};
 use crate::agent::Agent;
+use crate::analysis::Analyzer;
 use crate::fault::bad_input;
 use crate::model::provider::Provider;
 use crate::spec::{Kind, Library, Mistakes, Table, library};
@@ -65,6 +66,7 @@ impl Check {
             Kind::Subjects => drop(subject::read(&source, library)?),
             Kind::Providers => drop(Provider::compile(&source)?),
             Kind::Agents => drop(Agent::compile(&source)?),
+            Kind::Analyzers => drop(Analyzer::compile(&source)?),
             Kind::Prompts => drop(Expr::file(&source).map_err(Mistakes::from)?),
         }
         Ok(())

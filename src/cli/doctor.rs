@@ -1,9 +1,11 @@
 //! `pipeline doctor`.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 
 use super::{Exit, Libraries, Machinery, columns, interruptible, say};
+use crate::analysis::Analyzer;
+use crate::analysis::station::Station;
 use crate::fault::Fault;
 use crate::sandbox::{self, host_tools};
 use crate::spec::{Kind, Library, Table};
@@ -57,26 +59,50 @@ impl Doctor {
         say(&format!("\nSandboxes\n{}", columns(&sandboxes, "  ")));
 
         let (library, languages) = (Library::new(None, &self.libraries.folders)?, Languages::default());
-        let (mut rows, mut usable) = (Vec::new(), false);
+        let (mut rows, mut usable, mut toolchains) = (Vec::new(), false, Vec::new());
         for name in library.names(Kind::Toolchains) {
             let toolchain =
                 Toolchain::compile(&library.get(Kind::Toolchains, &name)?, &Table::new(), &library, &languages)?;
             let finding = self.toolchain(workshop, &toolchain).await;
             usable |= finding.is_ok();
             rows.push(row(&name, &finding));
+            toolchains.push(toolchain);
         }
         say(&format!("\nToolchains\n{}", columns(&rows, "  ")));
+        let mut rows = Vec::new();
+        for name in library.names(Kind::Analyzers) {
+            let analyzer = Analyzer::compile(&library.get(Kind::Analyzers, &name)?)?;
+            rows.push(row(&name, &self.analyzer(workshop, analyzer, &toolchains).await));
+        }
+        say(&format!("\nAnalyzers\n{}", columns(&rows, "  ")));
         Ok(if usable { Exit::Done } else { Exit::Unfit })
     }
 
-    async fn toolchain(&self, workshop: &Workshop, toolchain: &Toolchain) -> Result<String> {
+    /// In the sandbox of the first toolchain whose language it reads.
+    async fn analyzer(&self, workshop: &Workshop, analyzer: Analyzer, toolchains: &[Toolchain]) -> Result<String> {
+        let toolchain = toolchains.iter().find(|it| analyzer.file.languages.contains_key(&it.language.name));
+        let toolchain = toolchain.context("no toolchain has one of its languages")?;
+        if let Some(remark) = self.untried(workshop, toolchain).await {
+            return Ok(remark);
+        }
+        let machine = Machine::for_toolchain(workshop, toolchain, &Tree::empty(&workshop.store)?).await?;
+        let downloads = if analyzer.file.prepare.is_some() { "; the rest is downloaded at its first use" } else { "" };
+        let station = Station::check(workshop, analyzer.into(), toolchain, &machine).await?;
+        Ok(format!("with {}: {}{downloads}", machine.sandbox.kind(), station.version))
+    }
+
+    async fn untried(&self, workshop: &Workshop, toolchain: &Toolchain) -> Option<String> {
         let image = workshop.image.as_ref().unwrap_or(&toolchain.file.image);
         let may_use_docker = self.machinery.sandbox.is_none_or(|kind| kind == sandbox::Kind::Docker);
-        if may_use_docker
+        let must_pull = may_use_docker
             && workshop.sandboxes.check(sandbox::Kind::Docker).await.is_ok()
-            && !workshop.sandboxes.has_image(image).await
-        {
-            return Ok(format!("not tried: a run will first pull {image}"));
+            && !workshop.sandboxes.has_image(image).await;
+        must_pull.then(|| format!("not tried: a run will first pull {image}"))
+    }
+
+    async fn toolchain(&self, workshop: &Workshop, toolchain: &Toolchain) -> Result<String> {
+        if let Some(remark) = self.untried(workshop, toolchain).await {
+            return Ok(remark);
         }
         let empty = Tree::empty(&workshop.store)?;
         let machine = Machine::for_toolchain(workshop, toolchain, &empty).await?;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::{Exit, Libraries, columns, note, say};
+use super::{Exit, Libraries, columns, say};
 use crate::fault::{bad_input, suggest};
 use crate::spec::{Json, Kind, Library};
 use crate::steps::PRIMITIVES;
@@ -12,7 +12,7 @@ const PRIMITIVES_NAME: &str = "primitives";
 
 #[derive(Args)]
 pub struct List {
-    /// specs, flows, gates, bug-types, transforms, toolchains, languages, subjects, providers, prompts, agents or primitives
+    /// specs, flows, gates, bug-types, transforms, toolchains, languages, subjects, providers, prompts, agents, analyzers or primitives
     kind: String,
     #[command(flatten)]
     libraries: Libraries,
@@ -35,10 +35,6 @@ fn opening_comment(prompt: &str) -> Option<&str> {
 
 impl List {
     pub fn run(self) -> Result<Exit> {
-        if self.kind == "analyzers" {
-            note(&format!("This release has no {}.", self.kind));
-            return Ok(Exit::Done);
-        }
         let mut rows = Vec::new();
         if self.kind == PRIMITIVES_NAME {
             rows.extend(
@@ -56,10 +52,15 @@ impl List {
                     _ => source.json()?,
                 };
                 let group = json.get("category").or(json.get("family")).map(one_line);
-                let with_rules =
-                    json["languages"].as_object().into_iter().flatten().filter(|(_, it)| it.get("rules").is_some());
+                let written = json["languages"].as_object().into_iter().flatten();
+                let written = written.filter(|(_, it)| kind == Kind::Analyzers || it.get("rules").is_some());
+                let names = written.flat_map(|(name, it)| {
+                    [name.as_str()]
+                        .into_iter()
+                        .chain(it["also"].as_array().into_iter().flatten().filter_map(Json::as_str))
+                });
                 let languages =
-                    group.as_ref().map(|_| with_rules.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", "));
+                    (group.is_some() || kind == Kind::Analyzers).then(|| names.collect::<Vec<_>>().join(", "));
                 rows.push(
                     [Some(name), group, languages, Some(one_line(&json["description"]))]
                         .into_iter()

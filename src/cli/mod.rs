@@ -2,6 +2,7 @@
 
 mod check;
 mod doctor;
+mod export;
 mod list;
 mod planning;
 mod progress;
@@ -53,7 +54,9 @@ enum Command {
     Show(show::Show),
     /// Write a run's report as HTML, Markdown and CSV
     Report(report::Report),
-    /// Say which sandboxes and toolchains work on this machine
+    /// Write a benchmark's cases in another tool's format
+    Export(export::Export),
+    /// Say which sandboxes, toolchains and analyzers work on this machine
     Doctor(doctor::Doctor),
 }
 
@@ -143,6 +146,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Verify(command) => command.run().await,
         Command::Show(command) => command.run(),
         Command::Report(command) => command.run(),
+        Command::Export(command) => command.run(),
         Command::Doctor(command) => command.run().await,
     }
 }

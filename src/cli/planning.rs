@@ -69,10 +69,12 @@ pub fn compile(
         for named in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Json::as_str)
         {
             let compiled = match spec.params[name].0.names {
+                _ if named.is_empty() => Ok(()),
+                Some(Kind::Analyzers) => catalog.analyzer(named).map(drop),
                 Some(Kind::BugTypes) => catalog.bug_type(named).map(drop),
                 Some(Kind::Transforms) => catalog.transform(named).map(drop),
                 Some(Kind::Providers) => catalog.model(named).map(drop),
-                Some(Kind::Agents) if !named.is_empty() => catalog.agent(named).map(drop),
+                Some(Kind::Agents) => catalog.agent(named).map(drop),
                 _ => Ok(()),
             };
             if let Err(error) = compiled {
@@ -94,8 +96,19 @@ pub struct Graph {
 
 impl Graph {
     pub fn run(self) -> Result<Exit> {
-        let (_, plan, _) = self.planning.plan(1, false)?;
-        say(&graph::draw(&plan.main, self.format));
+        let (spec, plan, catalog) = self.planning.plan(1, false)?;
+        // The analyzers that the params name, or else all.
+        let given = plan.params.iter().filter(|(name, _)| spec.params[*name].0.names == Some(Kind::Analyzers));
+        let given = given.flat_map(|(_, it)| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+        let mut names: Vec<String> = given.map(crate::spec::plain).filter(|it| !it.is_empty()).collect();
+        if names.is_empty() {
+            names = catalog.library.names(Kind::Analyzers);
+        }
+        let stages = |name: String| {
+            let stages = catalog.analyzer(&name)?.file.stages.iter().map(|it| it.name.clone()).collect();
+            Ok(graph::Inside { primitive: "scan", label: name, stages })
+        };
+        say(&graph::draw(&plan.main, self.format, &names.into_iter().map(stages).collect::<Result<Vec<_>>>()?));
         Ok(Exit::Done)
     }
 }

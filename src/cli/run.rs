@@ -249,11 +249,10 @@ fn summarize(spec: &Spec, plan: &Plan, run: &steps::Run, status: Status, shortfa
 fn keep_own_files(run: &steps::Run) -> Result<()> {
     let mut files = Vec::new();
     for (name, source) in run.services.catalog.library.used().into_iter().filter(|(_, it)| it.path.is_some()) {
-        if let Some(stem) = name.strip_suffix(".toml").filter(|_| name.starts_with(Kind::Toolchains.folder())) {
+        let with_folder = [Kind::Toolchains, Kind::Analyzers].into_iter().find(|kind| name.starts_with(kind.folder()));
+        if let Some((stem, kind)) = name.strip_suffix(".toml").zip(with_folder) {
             files.extend(
-                library::companion_files(Kind::Toolchains, &source)?
-                    .into_iter()
-                    .map(|(path, it)| (format!("{stem}/{path}"), it)),
+                library::companion_files(kind, &source)?.into_iter().map(|(path, it)| (format!("{stem}/{path}"), it)),
             );
         }
         files.push((name, source.text.clone().into_bytes()));

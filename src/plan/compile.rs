@@ -131,7 +131,17 @@ impl<'a> Compiler<'a> {
     }
 
     fn compile_gate(&mut self, source: &Arc<Source>) -> Option<Gate> {
-        let file: GateFile = source.parse_leniently(self.mistakes)?;
+        let (file, at): (GateFile, _) = (source.parse_leniently(self.mistakes)?, source.root());
+        if file.include.is_empty() {
+            return self.written_gate(file, source);
+        }
+        let spec = Spec::included(&file.include, &at, self.library, self.mistakes)?;
+        let mut own = Compiler::new(&spec, self.params, self.library, self.primitives, self.mistakes);
+        own.open.clone_from(&self.open);
+        own.written_gate(file, source)
+    }
+
+    fn written_gate(&mut self, file: GateFile, source: &Arc<Source>) -> Option<Gate> {
         let at = source.root();
         if let Some(leader) = file.follows.as_ref().filter(|it| !self.library.names(Kind::Gates).contains(it)) {
             let help = self.library.suggest(Kind::Gates, leader);

@@ -13,7 +13,15 @@ pub enum Format {
     Dot,
 }
 
-struct Drawing {
+/// One of the ways in which a primitive does its work.
+pub struct Inside {
+    pub primitive: &'static str,
+    pub label: String,
+    pub stages: Vec<String>,
+}
+
+struct Drawing<'a> {
+    insides: &'a [Inside],
     format: Format,
     text: String,
     edges: Vec<(usize, usize)>,
@@ -27,8 +35,8 @@ struct Ends {
     last: Vec<usize>,
 }
 
-pub fn draw(flow: &Flow, format: Format) -> String {
-    let mut drawing = Drawing { format, text: String::new(), edges: Vec::new(), nodes: 0 };
+pub fn draw(flow: &Flow, format: Format, insides: &[Inside]) -> String {
+    let mut drawing = Drawing { insides, format, text: String::new(), edges: Vec::new(), nodes: 0 };
     drawing.flow(flow, 1);
     let (head, arrow, foot) = match format {
         Format::Mermaid => ("flowchart TD", "-->", ""),
@@ -38,7 +46,7 @@ pub fn draw(flow: &Flow, format: Format) -> String {
     format!("{head}\n{}{edges}{foot}", drawing.text)
 }
 
-impl Drawing {
+impl Drawing<'_> {
     fn flow(&mut self, flow: &Flow, depth: usize) -> Ends {
         let drawn: Vec<Ends> = flow.steps.node_weights().map(|step| self.step(step, depth)).collect();
         for edge in flow.steps.edge_references() {
@@ -61,13 +69,28 @@ impl Drawing {
                 self.group(&label(step), depth, |drawing| drawing.flow(flow, depth + 1))
             }
             Action::Gates(gates) if !gates.is_empty() => self.group(&label(step), depth, |drawing| {
-                let stages: Vec<Ends> =
-                    gates.iter().map(|gate| drawing.node(&format!("gate {}", gate.name), depth + 1)).collect();
-                stages.windows(2).for_each(|pair| drawing.join(&pair[0], &pair[1]));
-                Ends { first: stages[0].first.clone(), last: stages[stages.len() - 1].last.clone() }
+                drawing.row(gates.iter().map(|gate| format!("gate {}", gate.name)), depth + 1)
             }),
+            Action::Primitive(name) if self.insides.iter().any(|it| it.primitive == *name) => {
+                self.group(&label(step), depth, |drawing| {
+                    let ways = drawing.insides.iter().filter(|it| it.primitive == *name);
+                    let rows = ways
+                        .map(|way| drawing.row(way.stages.iter().map(|it| format!("{}: {it}", way.label)), depth + 1));
+                    rows.fold(Ends::default(), |all, row| Ends {
+                        first: [all.first, row.first].concat(),
+                        last: [all.last, row.last].concat(),
+                    })
+                })
+            }
             _ => self.node(&label(step), depth),
         }
+    }
+
+    /// One or more nodes, each after the one before.
+    fn row(&mut self, labels: impl Iterator<Item = String>, depth: usize) -> Ends {
+        let stages: Vec<Ends> = labels.map(|label| self.node(&label, depth)).collect();
+        stages.windows(2).for_each(|pair| self.join(&pair[0], &pair[1]));
+        Ends { first: stages[0].first.clone(), last: stages[stages.len() - 1].last.clone() }
     }
 
     fn node(&mut self, label: &str, depth: usize) -> Ends {

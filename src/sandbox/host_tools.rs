@@ -48,7 +48,9 @@ impl HostTools {
         self.add(program, None, None).await;
         let Some(found) = find_on_path(program) else { return };
         let real = found.canonicalize().unwrap_or(found.clone());
-        if self.folders.len() > before && !real.ancestors().nth(2).is_some_and(is_installation) {
+        let is_installed =
+            real.with_file_name("").ends_with("bin") && real.ancestors().nth(2).is_some_and(is_installation);
+        if self.folders.len() > before && !is_installed {
             self.folders.truncate(before);
             self.folders.extend([found, real]);
         }

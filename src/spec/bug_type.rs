@@ -32,6 +32,9 @@ pub struct BugTypeFile {
     /// Whether the bug belongs to a function or to a whole type.
     #[serde(default)]
     pub extent: Extent,
+    /// By analyzer, the ids of its rules that look for this bug. `ID: REGEX` stands for the findings whose message matches.
+    #[serde(default)]
+    pub analyzers: Table<Vec<String>>,
     /// Rules and checks, by language.
     #[serde(default, skip_serializing)]
     pub languages: Table<InLanguage>,
@@ -53,9 +56,12 @@ pub enum Extent {
     Type,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct InLanguage {
+    /// Further languages that all this holds for.
+    #[serde(default)]
+    pub also: Vec<String>,
     #[serde(default)]
     pub signal: Signal,
     /// A regex for the public signatures that the bug may add or remove.
@@ -68,7 +74,7 @@ pub struct InLanguage {
 }
 
 /// The test failure that exposes the bug. By default, any.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Signal {
     /// A regex for the failure's kind, such as its exception class.
@@ -80,7 +86,7 @@ pub struct Signal {
     pub in_function: bool,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Shape {
     /// Code that matches this is in the clean file and not in the edited one.

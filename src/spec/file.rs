@@ -135,6 +135,27 @@ impl Spec {
         Some(spec)
     }
 
+    /// Only what another kind of file includes.
+    pub fn included(names: &[String], root: &At, library: &Library, mistakes: &mut Mistakes) -> Option<Spec> {
+        let mut spec = Spec::default();
+        spec.include(names, root, library, &mut Vec::new(), mistakes).map(|()| spec)
+    }
+
+    fn include(
+        &mut self,
+        names: &[String],
+        root: &At,
+        library: &Library,
+        chain: &mut Vec<String>,
+        mistakes: &mut Mistakes,
+    ) -> Option<()> {
+        for (index, name) in names.iter().enumerate() {
+            let included = mistakes.take(find_include(name, &root.at("include").at(index), library, chain))?;
+            self.merge(&included, library, chain, mistakes)?;
+        }
+        Some(())
+    }
+
     fn merge(
         &mut self,
         source: &Arc<Source>,
@@ -145,10 +166,7 @@ impl Spec {
         let file: SpecFile = source.parse_leniently(mistakes)?;
         let root = source.root();
         chain.push(source.shown());
-        for (index, name) in file.include.iter().enumerate() {
-            let included = mistakes.take(find_include(name, &root.at("include").at(index), library, chain))?;
-            self.merge(&included, library, chain, mistakes)?;
-        }
+        self.include(&file.include, &root, library, chain, mistakes)?;
         chain.pop();
         self.description = file.description;
         self.params.extend(placed(file.params, &root.at("params")));

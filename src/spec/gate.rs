@@ -16,6 +16,9 @@ pub struct GateFile {
     /// The names it uses, from the `with` of the gate list or from what earlier gates provide.
     #[serde(default)]
     pub inputs: Vec<String>,
+    /// Files of flows for its steps. With any, it does not see the flows of the spec that uses it.
+    #[serde(default)]
+    pub include: Vec<String>,
     /// Another gate. This one joins every list that holds it, right after it.
     pub follows: Option<String>,
     /// The stage of the funnel that a candidate reaches by passing.

@@ -17,6 +17,12 @@ pub struct LanguageFile {
     pub grammar: Grammar,
     /// The endings of its source files, without the dot.
     pub extensions: Vec<String>,
+    /// Whether a file that parses only in part is used all the same, as where macros confuse the grammar.
+    #[serde(default)]
+    pub tolerates_errors: bool,
+    /// Whether a file's name is tied to its code, so that it can move only to another folder.
+    #[serde(default)]
+    pub file_names_matter: bool,
     /// Matches a function with a body, and captures its `$NAME`.
     pub function: Matcher,
     /// Matches a type that can hold functions, and captures its `$NAME`.
@@ -71,6 +77,8 @@ pub struct Vocabulary {
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Grammar {
+    C,
+    Cpp,
     Java,
     Rust,
 }

@@ -12,7 +12,8 @@ use super::source::MAX_FILE_BYTES;
 use super::{At, Kind, Mistakes, Source};
 use crate::fault::{bad_input, suggest};
 
-static EMBEDDED: [(&str, Dir); 4] = [
+static EMBEDDED: [(&str, Dir); 5] = [
+    ("analyzers", include_dir!("$CARGO_MANIFEST_DIR/analyzers")),
     ("specs", include_dir!("$CARGO_MANIFEST_DIR/specs")),
     ("bug-types", include_dir!("$CARGO_MANIFEST_DIR/bug-types")),
     ("transforms", include_dir!("$CARGO_MANIFEST_DIR/transforms")),
@@ -157,6 +158,7 @@ pub fn guess_kind(source: &Arc<Source>) -> Option<Kind> {
         ("detect", Kind::Toolchains),
         ("grammar", Kind::Languages),
         ("protocol", Kind::Providers),
+        ("stages", Kind::Analyzers),
         ("command", Kind::Agents),
         ("chat", Kind::Agents),
         ("fetch", Kind::Subjects),
@@ -177,7 +179,7 @@ pub fn read(name: String, path: &Path) -> Result<Arc<Source>, Mistakes> {
 
 fn embedded_path(kind: Kind) -> String {
     match kind {
-        Kind::Specs | Kind::BugTypes | Kind::Transforms => kind.folder().to_owned(),
+        Kind::Specs | Kind::BugTypes | Kind::Transforms | Kind::Analyzers => kind.folder().to_owned(),
         _ => format!("specs/{}", kind.folder()),
     }
 }

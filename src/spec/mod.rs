@@ -1,6 +1,7 @@
 //! What users write: the serde type of each kind of file, how files are found, and how they are checked.
 
 pub mod agent;
+pub mod analyzer;
 pub mod bug_type;
 pub mod file;
 pub mod gate;
@@ -47,10 +48,11 @@ pub enum Kind {
     Providers,
     Prompts,
     Agents,
+    Analyzers,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 11] = [
+    pub const ALL: [Kind; 12] = [
         Kind::Specs,
         Kind::Flows,
         Kind::Gates,
@@ -62,6 +64,7 @@ impl Kind {
         Kind::Providers,
         Kind::Prompts,
         Kind::Agents,
+        Kind::Analyzers,
     ];
 
     pub fn folder(self) -> &'static str {
@@ -77,6 +80,7 @@ impl Kind {
             Kind::Providers => "providers",
             Kind::Prompts => "prompts",
             Kind::Agents => "agents",
+            Kind::Analyzers => "analyzers",
         }
     }
 
@@ -105,6 +109,7 @@ impl Kind {
             Kind::Subjects => schemars::schema_for!(subject::SubjectFile),
             Kind::Providers => schemars::schema_for!(provider::ProviderFile),
             Kind::Agents => schemars::schema_for!(agent::AgentFile),
+            Kind::Analyzers => schemars::schema_for!(analyzer::AnalyzerFile),
             Kind::Prompts => schemars::json_schema!({ "description": "A minijinja template.", "type": "string" }),
         }
     }

@@ -24,7 +24,7 @@ pub struct Param {
     /// The least value of a number.
     pub min: Option<f64>,
     /// The kind of data file that the value names. In a list, `*` stands for all of them. With `providers`, it
-    /// is a model: `PROVIDER/MODEL`. With `agents`, it is `NAME` or `NAME:PROVIDER/MODEL`, or empty for none.
+    /// is a model: `PROVIDER/MODEL`. With `agents`, it is `NAME` or `NAME:PROVIDER/MODEL`. An empty default names none.
     pub names: Option<Kind>,
 }
 
@@ -101,6 +101,7 @@ impl Param {
             }
             match self.names.map(|kind| (kind, library.names(kind))) {
                 Some((_, all)) if text == "*" && value.is_array() => accepted.extend(all.into_iter().map(Json::from)),
+                Some(_) if text.is_empty() && self.default.as_ref() == Some(item) => accepted.push(item.clone()),
                 // The planner checks these, which have several parts.
                 Some((Kind::Providers | Kind::Agents, _)) => accepted.push(item.clone()),
                 Some((kind, all)) if !all.contains(&text) => {

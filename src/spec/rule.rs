@@ -9,7 +9,7 @@ use super::{Json, Table};
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct Matcher(#[schemars(with = "ast_grep_config::SerializableRule")] pub Json);
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     /// Names the rule in cases and messages.
@@ -42,7 +42,7 @@ pub struct Rule {
 }
 
 /// Exactly one of `replace`, `delete`, `before` and `after`, each a template that gives a node or a list of nodes.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Edit {
     pub replace: Option<String>,
@@ -56,7 +56,7 @@ pub struct Edit {
     pub with: Option<String>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Example {
     /// Source code. For a transform, `«` and `»` mark the bug.

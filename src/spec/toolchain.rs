@@ -12,9 +12,18 @@ pub struct ToolchainFile {
     /// The kind of project, in a sentence.
     #[serde(rename = "description")]
     _description: String,
+    /// A file whose keys it starts from, by its path in `toolchains/` without `.toml`. That one cannot extend another.
+    #[serde(default, rename = "extends")]
+    _extends: String,
     pub language: String,
+    /// A project gets one of these instead if more of its production files are in it.
+    #[serde(default)]
+    pub other_languages: Vec<String>,
     /// A project has one of these files at its root.
     pub detect: Vec<String>,
+    /// Of the toolchains that detect a project, the highest gets it.
+    #[serde(default)]
+    pub priority: i32,
     /// The Docker image, unless `--image` names another.
     pub image: String,
     pub files: Files,
@@ -36,6 +45,8 @@ pub struct ToolchainFile {
     /// Prints the files in the sandbox that hold a built or packed copy of the source file `path`, one on a line.
     pub copies: Option<Vec<String>>,
     pub hiding: Option<Hiding>,
+    /// Builds the production code for an analyzer. In C and C++ it must leave `compile_commands.json` at the root.
+    pub analysis: Option<Vec<String>>,
     #[serde(default)]
     pub limits: Limits,
 }
@@ -61,6 +72,8 @@ pub struct Files {
     /// Whether other files may name a test file, so that one is emptied instead of deleted.
     #[serde(default)]
     pub stay_empty: bool,
+    /// What an emptied test file holds instead, if the project does not build otherwise.
+    pub placeholder: Option<String>,
 }
 
 /// How to run tests so that they cannot read the source files listed in `PIPELINE_HIDE`, one on a line, or what is
@@ -150,6 +163,10 @@ pub struct Failures {
     /// For kinds that a report misnames: a regex for the message, and the real kind.
     #[serde(default)]
     pub kinds: Table<String>,
+    /// Reports in a test's output that say how it failed, as a sanitizer's do: a regex for the report and its frames,
+    /// and the kind, which may name the regex's groups. The first that fits counts, with its group `message`.
+    #[serde(default)]
+    pub crashes: Table<String>,
     /// A regex for kinds of failure that never expose a bug.
     pub never: Option<String>,
     /// A regex for ids that stand for a whole class and not for one test in it.

@@ -31,8 +31,11 @@ pub struct TransformFile {
     pub languages: Table<InLanguage>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct InLanguage {
+    /// Further languages that all this holds for.
+    #[serde(default)]
+    pub also: Vec<String>,
     pub rules: Vec<Rule>,
 }

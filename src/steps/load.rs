@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Run, Step};
 use crate::spec::{Json, Table};
 
-/// Reads bug types or transforms, and gives what each says of itself, by name.
+/// Reads bug types, transforms or analyzers, and gives what each says of itself, by name.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Load {
@@ -21,6 +21,7 @@ pub struct Load {
 enum Loadable {
     BugTypes,
     Transforms,
+    Analyzers,
 }
 
 impl Step for Load {
@@ -35,6 +36,15 @@ impl Step for Load {
                     let it = run.catalog().bug_type(name)?;
                     let with_rules = it.languages.iter().filter(|(_, it)| !it.rules.is_empty()).map(|(name, _)| name);
                     (it.digest.clone(), json!(with_rules.collect::<Vec<_>>()), json!(it.file))
+                }
+                Loadable::Analyzers => {
+                    let it = run.catalog().analyzer(name)?;
+                    let guide = it.file.checker.as_ref().map(|it| &it.guide);
+                    (
+                        it.digest.clone(),
+                        json!(it.file.languages.keys().collect::<Vec<_>>()),
+                        json!({ "checker_guide": guide }),
+                    )
                 }
                 Loadable::Transforms => {
                     let it = run.catalog().transform(name)?;

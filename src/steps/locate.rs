@@ -93,7 +93,7 @@ impl Step for Locate {
                     !it.functions.iter().any(|id| suite.is_reached(*id)),
                 )
             };
-            let (path, file, mark, eligible) = match hunks.iter().filter(|it| !it.files[1].is_broken()).min_by_key(rank)
+            let (path, file, mark, eligible) = match hunks.iter().filter(|it| it.files[1].is_usable()).min_by_key(rank)
             {
                 Some(Hunk { path, files: [clean, buggy], edits, functions, .. }) => {
                     let tests: IndexSet<String> =

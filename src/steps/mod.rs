@@ -8,8 +8,10 @@ mod brief;
 mod command;
 mod compare;
 mod design;
+mod disguise;
 mod evidence;
 mod files;
+mod findings;
 mod graft;
 mod inject;
 mod inputs;
@@ -22,10 +24,12 @@ mod prepare;
 mod prompt;
 mod recorded;
 mod replay;
+mod scan;
 mod seal;
 pub mod services;
 mod share;
 mod sites;
+mod slot;
 mod subject;
 mod tables;
 mod test;
@@ -127,6 +131,15 @@ pub static PRIMITIVES: &[Primitive] = &[
     primitive::<replay::Replay>(),
     primitive::<replay::Repeat>(),
     primitive::<evidence::Evidence>(),
+    primitive::<scan::RunScan>(),
+    primitive::<scan::ReadSarif>(),
+    primitive::<scan::BuildChecker>(),
+    primitive::<findings::Contrast>(),
+    primitive::<findings::Classify>(),
+    primitive::<findings::Patched>(),
+    primitive::<findings::Signal>(),
+    primitive::<disguise::Disguise>(),
+    primitive::<slot::FindSlot>(),
     primitive::<inputs::Rows>(),
     primitive::<recorded::Cases>(),
     primitive::<recorded::RecordedSubject>(),

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::findings::Stacked;
 use super::test::keep_log;
 use super::{Handle, Run, Step};
 use crate::toolchain::outcome::{Breakdown, Failure};
@@ -35,7 +36,7 @@ pub struct Replayed {
     passed: bool,
     /// Why the run has no results to trust, or none.
     breakdown: Option<Breakdown>,
-    failures: Vec<Failure>,
+    failures: Vec<Stacked>,
     /// The id and kind of every failure.
     identities: Vec<String>,
     /// The compiler's first errors.
@@ -79,7 +80,7 @@ impl Step for Replay {
         Ok(Replayed {
             passed: outcome.is_pass(),
             breakdown: outcome.breakdown,
-            failures: outcome.failures().cloned().collect(),
+            failures: outcome.failures().map(|it| Stacked { failure: it.clone(), frames: it.frames.clone() }).collect(),
             identities: outcome.failures().map(Failure::identity).collect(),
             build_errors: errors.map(|(_, error)| colours.replace_all(error, "").chars().take(500).collect()).collect(),
             reached: outcome.trace.iter().any(|id| probes.contains(id)),

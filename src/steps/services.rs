@@ -7,6 +7,8 @@ use anyhow::{Context, Result};
 
 use super::Handle;
 use crate::agent::Agent;
+use crate::analysis::Analyzer;
+use crate::analysis::station::Station;
 use crate::fault::{bad_input, unfit};
 use crate::model::ledger::Ledger;
 use crate::model::provider::Provider;
@@ -19,12 +21,12 @@ use crate::syntax::Languages;
 use crate::syntax::bug_type::BugType;
 use crate::syntax::transform::Transform;
 use crate::template::Expr;
-use crate::toolchain::Toolchain;
 use crate::toolchain::environment::{Environment, Unprepared};
 use crate::toolchain::machine::Machine;
 use crate::toolchain::subject::{Finder, Subject};
 use crate::toolchain::suite::Suite;
 use crate::toolchain::worker::Workshop;
+use crate::toolchain::{Role, Toolchain};
 
 /// Values that steps name by a string.
 pub struct Shelf<T>(Mutex<HashMap<String, Arc<T>>>);
@@ -57,12 +59,13 @@ pub struct Catalog {
     providers: Shelf<Provider>,
     prompts: Shelf<Expr>,
     agents: Shelf<Agent>,
+    analyzers: Shelf<Analyzer>,
 }
 
 impl Catalog {
     pub fn new(library: Library) -> Catalog {
-        let (languages, bug_types, transforms, providers, prompts, agents) = Default::default();
-        Catalog { library, languages, bug_types, transforms, providers, prompts, agents }
+        let (languages, bug_types, transforms, providers, prompts, agents, analyzers) = Default::default();
+        Catalog { library, languages, bug_types, transforms, providers, prompts, agents, analyzers }
     }
 
     fn compiled<T>(
@@ -115,6 +118,13 @@ impl Catalog {
         }
     }
 
+    pub fn analyzer(&self, name: &str) -> Result<Arc<Analyzer>> {
+        if name.is_empty() {
+            return Err(bad_input("no analyzer is named", "add --set analyzer=NAME; see `pipeline list analyzers`"));
+        }
+        self.compiled(&self.analyzers, Kind::Analyzers, name, Analyzer::compile)
+    }
+
     pub fn transform(&self, name: &str) -> Result<Arc<Transform>> {
         self.compiled(&self.transforms, Kind::Transforms, name, |it| {
             Ok(Transform::compile(it, &self.library, &self.languages)?)
@@ -142,8 +152,21 @@ impl Services {
                 format!("give the folder that holds its build file; the toolchains are {known}"),
             ));
         };
-        let toolchain =
-            Toolchain::compile(&library.get(Kind::Toolchains, name)?, &subject.overrides, library, languages)?;
+        let (source, tree) = (library.get(Kind::Toolchains, name)?, Tree::load(&self.workshop.store, &subject.tree)?);
+        let mut toolchain = Toolchain::compile(&source, &subject.overrides, library, languages)?;
+        let files = |it: &Toolchain| {
+            tree.entries().filter(|(path, _)| it.role(path) == Role::Production && it.language.reads(path)).count()
+        };
+        for language in
+            toolchain.file.other_languages.clone().into_iter().filter(|_| !subject.overrides.contains_key("language"))
+        {
+            let overrides =
+                subject.overrides.clone().into_iter().chain([("language".to_owned(), language.into())]).collect();
+            let other = Toolchain::compile(&source, &overrides, library, languages)?;
+            if files(&other) > files(&toolchain) {
+                toolchain = other;
+            }
+        }
         Unprepared::new(&self.workshop, subject, Arc::new(toolchain)).await
     }
 }
@@ -158,15 +181,28 @@ pub struct Run {
     pub(super) suites: Shelf<Suite>,
     plain: tokio::sync::OnceCell<Arc<Machine>>,
     agent_versions: Shelf<tokio::sync::OnceCell<String>>,
+    stations: Shelf<tokio::sync::OnceCell<Arc<Station>>>,
     under_way: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 impl Run {
     pub fn new(services: Services, folder: RunFolder, lock: Lock, ledger: Arc<Ledger>) -> Result<Run> {
-        let (environments, suites, plain, agent_versions, under_way) = Default::default();
+        let (environments, suites, plain, agent_versions, stations, under_way) = Default::default();
         services.workshop.keep_private(&folder.dir);
         let journal = Journal::create(&folder.dir)?;
-        Ok(Run { journal, services, folder, lock, ledger, environments, suites, plain, agent_versions, under_way })
+        Ok(Run {
+            journal,
+            services,
+            folder,
+            lock,
+            ledger,
+            environments,
+            suites,
+            plain,
+            agent_versions,
+            stations,
+            under_way,
+        })
     }
 
     /// Two calls with one key must not both run, or they could see different results.
@@ -176,6 +212,26 @@ impl Run {
         let turn = under_way.get(key).and_then(Weak::upgrade).unwrap_or_default();
         under_way.insert(key.to_owned(), Arc::downgrade(&turn));
         turn
+    }
+
+    /// Set up once in a run, and pinned in its lock.
+    pub(super) async fn station(&self, analyzer: &str, handle: &Handle) -> Result<Arc<Station>> {
+        let (analyzer, environment) = (self.catalog().analyzer(analyzer)?, self.environment(handle)?);
+        let (name, cell) =
+            (&analyzer.name, self.stations.put(&format!("{} {}", analyzer.name, environment.id), Default::default()));
+        let open = || async {
+            let own = analyzer
+                .own_files
+                .iter()
+                .map(|(path, it)| (format!("analyzers/{name}/{path}"), crate::hash::of_bytes(it)));
+            self.lock.files(&self.catalog().library, own)?;
+            let station =
+                Station::check(self.workshop(), analyzer.clone(), &environment.toolchain, &environment.machine).await?;
+            self.lock
+                .environment(&environment.tree.id, [(format!("analyzer {name}"), station.version.clone())].into())?;
+            anyhow::Ok(Arc::new(station.with_downloads(self.workshop(), &environment.toolchain).await?))
+        };
+        cell.get_or_try_init(open).await.cloned()
     }
 
     /// Asked once in a run, and pinned in its lock.

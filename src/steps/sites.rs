@@ -117,7 +117,9 @@ impl Sites {
                 }
             }
         }
-        for bug_type in bug_types.iter().filter(|_| self.by_function) {
+        // A type that is written for other languages may mean nothing in this one.
+        let applies = |it: &&Arc<BugType>| it.languages.is_empty() || it.languages.contains_key(&language.name);
+        for bug_type in bug_types.iter().filter(applies).filter(|_| self.by_function) {
             let ruled = found.remove(&bug_type.name).unwrap_or_default();
             let functions: BTreeSet<usize> = match has_rules(bug_type) {
                 true => ruled.iter().map(|site| site.function).collect(),

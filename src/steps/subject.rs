@@ -13,6 +13,8 @@ use crate::toolchain::subject::Subject;
 pub struct FindSubject {
     /// A folder, a `URL@rev` or the name of a subject file.
     source: String,
+    /// For a second version of a project in one run. By default from the source.
+    name: Option<String>,
 }
 
 impl Step for FindSubject {
@@ -20,7 +22,8 @@ impl Step for FindSubject {
     type Output = Subject;
 
     async fn run(self, run: Arc<Run>) -> Result<Subject> {
-        let (subject, source) = run.services.finder().find(&self.source).await?;
+        let (mut subject, source) = run.services.finder().find(&self.source).await?;
+        subject.name = self.name.unwrap_or(subject.name);
         run.pin_files()?;
         run.lock.subject(&subject)?;
         run.folder.findings().subjects.entry(subject.name.clone()).or_default().source = source;

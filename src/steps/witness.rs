@@ -87,12 +87,6 @@ impl Step for ChooseWitness {
 }
 
 fn shows(signal: &InLanguage, failure: &Failure, bug: &Bug) -> bool {
-    let in_function = failure.origin.as_ref().is_some_and(|origin| {
-        // A frame may give a file's name, its path from a package, or its whole path.
-        let (ours, theirs) = (std::path::Path::new(&bug.location.path), std::path::Path::new(&origin.file));
-        (ours.ends_with(theirs) || theirs.ends_with(ours)) && (bug.lines[0]..=bug.lines[1]).contains(&origin.line)
-    });
-    signal.signal_kind.as_ref().is_none_or(|it| it.is_match(&failure.kind))
-        && signal.signal_message.as_ref().is_none_or(|it| it.is_match(&failure.message))
-        && (in_function || !signal.signal_in_function)
+    let in_function = failure.origin.as_ref().is_some_and(|it| it.is_within(&bug.location.path, bug.lines));
+    signal.is_signal(&failure.kind, &failure.message) && (in_function || !signal.signal_in_function)
 }

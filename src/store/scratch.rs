@@ -90,6 +90,21 @@ pub fn empty(folder: &Path) -> io::Result<()> {
     fs::read_dir(folder)?.try_for_each(|entry| remove_all(&entry?.path()))
 }
 
+/// Links are copied as links.
+pub fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
+    let kind = from.symlink_metadata()?.file_type();
+    if kind.is_dir() {
+        fs::create_dir_all(to)?;
+        fs::read_dir(from)?.try_for_each(|entry| entry.and_then(|it| copy_all(&it.path(), &to.join(it.file_name()))))
+    } else if kind.is_symlink() {
+        std::os::unix::fs::symlink(from.read_link()?, to)
+    } else if kind.is_file() {
+        fs::copy(from, to).map(drop)
+    } else {
+        Ok(())
+    }
+}
+
 pub fn open_up(folder: &Path) -> io::Result<()> {
     let mode = folder.symlink_metadata()?.permissions().mode();
     if mode & 0o700 == 0o700 { Ok(()) } else { fs::set_permissions(folder, PermissionsExt::from_mode(mode | 0o700)) }

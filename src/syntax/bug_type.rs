@@ -44,11 +44,13 @@ impl BugType {
     pub fn compile(source: &Arc<Source>, library: &Library, languages: &Languages) -> Result<BugType, Mistakes> {
         let mut found = Mistakes::default();
         let compiled = source.parse_leniently(&mut found).map(|mut file: BugTypeFile| {
-            let languages = std::mem::take(&mut file.languages).into_iter().filter_map(|(name, written)| {
-                let at = source.root().at("languages").at(&name);
-                let language = found.take(languages.get(library, &name, &at))?;
-                Some((name, InLanguage::compile(written, &at, language, &mut found)))
-            });
+            for (name, ids) in &file.analyzers {
+                crate::spec::analyzer::check_rule_ids(ids, &source.root().at("analyzers").at(name), &mut found);
+            }
+            let (written, at) = (std::mem::take(&mut file.languages), source.root().at("languages"));
+            let languages = languages.each(library, written, &at, |it| &it.also, &mut found).into_iter();
+            let languages = languages
+                .map(|(language, it, at)| (language.name.clone(), InLanguage::compile(it, &at, language, &mut found)));
             BugType { name: source.stem().to_owned(), digest: source.digest(), languages: languages.collect(), file }
         });
         found.finish(compiled)
@@ -117,6 +119,13 @@ impl InLanguage {
                 .all(|(side, it)| it.as_ref().is_none_or(|it| !edit.code_matching(it)[side].is_empty()))
         };
         self.shapes.is_empty() || self.shapes.iter().any(fits)
+    }
+
+    /// Wherever the failure was raised.
+    pub fn is_signal(&self, kind: &str, message: &str) -> bool {
+        [(&self.signal_kind, kind), (&self.signal_message, message)]
+            .iter()
+            .all(|(wanted, text)| wanted.as_ref().is_none_or(|it| it.is_match(text)))
     }
 
     pub fn may_change(&self, signature: &str) -> bool {

@@ -79,6 +79,10 @@ impl File {
         self.root().get_inner_node().has_error()
     }
 
+    pub fn is_usable(&self) -> bool {
+        self.language.tolerates_errors || !self.is_broken()
+    }
+
     /// Text in this file's encoding.
     pub fn encode(&self, text: String) -> Result<Vec<u8>> {
         if !self.latin1 {
@@ -175,6 +179,26 @@ impl File {
     pub fn function_at(&self, span: &Span) -> Option<Function> {
         let matcher = &self.language.function;
         File::closest(&self.covering(span), matcher).map(|node| self.describe(&node, matcher))
+    }
+
+    /// The first and the last character of a line's code.
+    fn ends_of_line(&self, line: usize) -> Vec<Span> {
+        let mut lines = self.text().split_inclusive('\n');
+        let start: usize = lines.by_ref().take(line.saturating_sub(1)).map(str::len).sum();
+        let code = lines.next().unwrap_or_default().char_indices().filter(|(_, it)| !it.is_whitespace());
+        let spans = code.map(|(at, it)| start + at..start + at + it.len_utf8());
+        spans.clone().take(1).chain(spans.last()).collect()
+    }
+
+    pub fn function_of_line(&self, line: usize) -> Option<Function> {
+        self.ends_of_line(line).iter().find_map(|span| self.function_at(span))
+    }
+
+    /// The name of the function that holds a line, and the types that do.
+    pub fn holders_of_line(&self, line: usize) -> (Option<String>, String) {
+        let owners =
+            || self.ends_of_line(line).first().map(|span| self.owners(&self.covering(span))).unwrap_or_default();
+        self.function_of_line(line).map_or_else(|| (None, owners()), |it| (Some(it.name), it.owner))
     }
 
     pub fn type_at(&self, span: &Span) -> Option<Function> {

@@ -21,6 +21,8 @@ pub struct Language {
     pub name: String,
     pub digest: String,
     extensions: Vec<String>,
+    pub(super) tolerates_errors: bool,
+    pub file_names_matter: bool,
     pub(super) matchers: Matchers,
     pub(super) function: Matcher,
     pub(super) owner: Matcher,
@@ -110,6 +112,8 @@ impl Language {
         let file: LanguageFile = source.parse()?;
         let at = source.root();
         let grammar = match file.grammar {
+            Grammar::C => SupportLang::C,
+            Grammar::Cpp => SupportLang::Cpp,
             Grammar::Java => SupportLang::Java,
             Grammar::Rust => SupportLang::Rust,
         };
@@ -168,6 +172,8 @@ impl Language {
             written: matchers.compile(&file.variables.written, &at.at("variables").at("written"))?,
             test_files: test_files.transpose()?,
             extensions: file.extensions,
+            tolerates_errors: file.tolerates_errors,
+            file_names_matter: file.file_names_matter,
             comments: file.comments,
             verbatim: file.verbatim,
             attached: file.attached,
@@ -184,6 +190,10 @@ impl Language {
 
     pub fn reads(&self, path: &str) -> bool {
         path.rsplit_once('.').is_some_and(|(_, extension)| self.extensions.iter().any(|it| it == extension))
+    }
+
+    pub fn has_inline_tests(&self) -> bool {
+        self.test_code.is_some()
     }
 
     pub fn names_test_files(&self) -> bool {
@@ -226,6 +236,21 @@ impl Language {
 pub struct Languages(Mutex<HashMap<String, Arc<Language>>>);
 
 impl Languages {
+    /// What a file says for each language, also under those that `also` gives.
+    pub(super) fn each<T: Clone>(
+        &self,
+        library: &Library,
+        written: Table<T>,
+        at: &At,
+        also: fn(&T) -> &[String],
+        found: &mut Mistakes,
+    ) -> Vec<(Arc<Language>, T, At)> {
+        let named = written
+            .iter()
+            .flat_map(|(key, it)| [key].into_iter().chain(also(it)).map(move |name| (name, it, at.at(key))));
+        named.filter_map(|(name, it, at)| Some((found.take(self.get(library, name, &at))?, it.clone(), at))).collect()
+    }
+
     pub fn get(&self, library: &Library, name: &str, named_at: &At) -> Result<Arc<Language>, Mistakes> {
         let mut compiled = self.0.lock().expect("not poisoned");
         if !compiled.contains_key(name) {

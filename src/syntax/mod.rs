@@ -2,6 +2,7 @@
 
 pub mod bug_type;
 pub mod compare;
+mod disguise;
 pub mod edits;
 mod examples;
 mod file;

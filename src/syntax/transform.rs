@@ -42,13 +42,13 @@ impl Transform {
     pub fn compile(source: &Arc<Source>, library: &Library, languages: &Languages) -> Result<Transform, Mistakes> {
         let mut found = Mistakes::default();
         let compiled = source.parse_leniently(&mut found).map(|mut file: TransformFile| {
-            let languages = std::mem::take(&mut file.languages).into_iter().filter_map(|(name, written)| {
-                let at = source.root().at("languages").at(&name);
-                let language = found.take(languages.get(library, &name, &at))?;
+            let (written, at) = (std::mem::take(&mut file.languages), source.root().at("languages"));
+            let languages = languages.each(library, written, &at, |it| &it.also, &mut found).into_iter();
+            let languages = languages.map(|(language, written, at)| {
                 let compile =
                     |(index, rule)| Rule::compile(rule, at.at("rules").at(index), &language, &GIVEN, &mut found);
                 let rules = written.rules.into_iter().enumerate().filter_map(compile).collect();
-                Some((name, (language, rules)))
+                (language.name.clone(), (language, rules))
             });
             Transform { digest: source.digest(), languages: languages.collect(), file }
         });

@@ -156,13 +156,13 @@ impl Unprepared {
 /// Marks a folder of downloads that a `prepare` has finished with.
 const COMPLETE: &str = ".complete";
 
-pub(super) fn deps_folder(workshop: &Workshop, key: &impl Serialize) -> PathBuf {
+pub fn deps_folder(workshop: &Workshop, key: &impl Serialize) -> PathBuf {
     workshop.store.dir().join("deps").join(hash::of(key))
 }
 
 /// Runs a command with the network and the user's mirrors, proxies and certificates. Gives its worker, and the
 /// lock on `deps`.
-pub(super) async fn online<'a>(
+pub async fn online<'a>(
     workshop: &'a Workshop,
     toolchain: &Toolchain,
     machine: &Machine,

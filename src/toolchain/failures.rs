@@ -7,6 +7,7 @@ use super::outcome::{Failure, Origin};
 use crate::spec::toolchain::Failures;
 use crate::spec::{At, Mistake, Table};
 
+const MOST_FRAMES: usize = 64;
 const LONGEST_MESSAGE: usize = 500;
 
 #[derive(Default, Deserialize)]
@@ -24,6 +25,7 @@ pub struct Reader {
     library_frame: Option<Regex>,
     scrub: Vec<(Regex, String)>,
     kinds: Vec<(Regex, String)>,
+    crashes: Vec<(Regex, String)>,
 }
 
 impl Reader {
@@ -39,16 +41,28 @@ impl Reader {
             frame: at.at("frame").regex(&written.frame)?,
             scrub: by_regex(&written.scrub, "scrub")?,
             kinds: by_regex(&written.kinds, "kinds")?,
+            crashes: by_regex(&written.crashes, "crashes")?,
         })
     }
 
     /// `folders` are the worker's own paths, which must not reach a result.
     pub fn read(&self, reported: Reported, folders: &[String]) -> Failure {
         let matches = |regex: &Option<Regex>, text: &str| regex.as_ref().is_some_and(|it| it.is_match(text));
-        let frame = self.frame.captures_iter(&reported.trace).find(|frame| !matches(&self.library_frame, &frame[0]));
-        let origin = frame.and_then(|it| {
+        let crash = self.crashes.iter().find_map(|(regex, kind)| Some((regex.captures(&reported.trace)?, kind)));
+        let reported = match crash {
+            Some((found, written)) => {
+                let (mut kind, all) = (String::new(), found.get_match());
+                found.expand(written, &mut kind);
+                let message = found.name("message").unwrap_or(all).as_str().to_owned();
+                Reported { test: reported.test.clone(), kind, message, trace: all.as_str().to_owned() }
+            }
+            None => reported,
+        };
+        let frames = self.frame.captures_iter(&reported.trace).filter(|frame| !matches(&self.library_frame, &frame[0]));
+        let frames = frames.filter_map(|it| {
             Some(Origin { file: it.name("file")?.as_str().into(), line: it.name("line")?.as_str().parse().ok()? })
         });
+        let frames: Vec<Origin> = frames.take(MOST_FRAMES).collect();
         let known = self.kinds.iter().find(|(regex, _)| regex.is_match(&reported.message));
         let kind = known.map_or(reported.kind, |(_, kind)| kind.clone());
         let message = folders.iter().fold(reported.message, |text, folder| text.replace(folder, "<folder>"));
@@ -58,6 +72,6 @@ impl Reader {
         let message = message.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST_MESSAGE).collect();
         let kind = kind.split(|it: char| it == ':' || it.is_whitespace()).next().unwrap_or_default().to_owned();
         let counts = !kind.is_empty() && !matches(&self.never, &kind) && !matches(&self.unnamed, &reported.test);
-        Failure { test: reported.test, kind, message, origin, counts }
+        Failure { test: reported.test, kind, message, origin: frames.first().cloned(), frames, counts }
     }
 }

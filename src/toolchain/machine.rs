@@ -110,6 +110,11 @@ impl Machine {
         Ok(machine)
     }
 
+    /// The toolchain's variables may name folders that it lacks.
+    pub fn without_variables(&self) -> Machine {
+        Machine { env: None, ..self.clone() }
+    }
+
     /// In words.
     pub fn place(&self) -> String {
         match self.sandbox.kind() {
@@ -134,7 +139,7 @@ impl Machine {
         if let Some(versions) = workshop.store.recall(&key)?.filter(|_| self.sandbox.image_id().is_some()) {
             return Ok(versions);
         }
-        let worker = Worker::open(workshop, Arc::new(Machine { env: None, ..self.clone() })).await?;
+        let worker = Worker::open(workshop, Arc::new(self.without_variables())).await?;
         let mut versions = BTreeMap::new();
         for tool in tools {
             let program = tool.version.first().cloned().unwrap_or_default();

@@ -64,6 +64,7 @@ pub struct Toolchain {
     failures: failures::Reader,
     resident: Option<ResidentCommands>,
     copies: Option<Expr>,
+    pub analysis: Option<Expr>,
     hiding: Option<Expr>,
     evades_hiding: Option<Regex>,
 }
@@ -91,10 +92,11 @@ impl Toolchain {
         languages: &Languages,
     ) -> anyhow::Result<Toolchain> {
         let at = source.root();
-        let json = overridden(source.json()?, overrides.clone().into_iter().collect());
+        let json = overridden(written(source, library)?, overrides.clone().into_iter().collect());
         let file: ToolchainFile = at.read(json.clone())?;
         let language = languages.get(library, &file.language, &at.at("language"))?;
-        let tool_files = library::companion_files(Kind::Toolchains, source)?;
+        let mut tool_files = library::embedded_files("specs/toolchains/common").unwrap_or_default();
+        tool_files.extend(library::companion_files(Kind::Toolchains, source)?);
         let digest = crate::hash::of(&(
             json,
             tool_files.iter().map(|(path, it)| (path, crate::hash::of_bytes(it))).collect::<Vec<_>>(),
@@ -126,6 +128,7 @@ impl Toolchain {
             name: source.stem().to_owned(),
             prepare: command(&file.prepare.command, at.at("prepare").at("command")),
             build: file.build.as_ref().map(|it| command(it, at.at("build"))),
+            analysis: file.analysis.as_ref().map(|it| command(it, at.at("analysis"))),
             test_all: command(&file.test.all, test.at("all")),
             test_some: Expr::closed(&file.test.some, &test.at("some"), &["vars", "tests", "replay"], &mut found),
             vars: Expr::closed(&file.vars, &at.at("vars"), &["exists"], &mut found),
@@ -194,13 +197,22 @@ impl Toolchain {
                     files.push(path.clone());
                 }
             }
-            if !files.is_empty() {
+            if !files.is_empty() || !self.language.has_inline_tests() {
                 break;
             }
         }
         files.sort();
         Ok(files)
     }
+}
+
+/// A toolchain file with what it extends.
+pub fn written(source: &Arc<Source>, library: &Library) -> Result<Json, Mistakes> {
+    let own = source.json()?;
+    let base = own["extends"]
+        .as_str()
+        .map(|name| library.get_at(Kind::Toolchains, name, &source.root().at("extends"))?.json());
+    Ok(overridden(base.transpose()?.unwrap_or_default(), own))
 }
 
 /// Tables are merged key by key; any other value is replaced.

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +45,9 @@ pub struct Failure {
     pub message: String,
     /// The first frame outside the standard library.
     pub origin: Option<Origin>,
+    /// All such frames. They differ from runner to runner, so no result keeps them.
+    #[serde(skip)]
+    pub frames: Vec<Origin>,
     /// False for a failure that cannot expose a bug, such as a stack overflow or a broken set-up.
     pub counts: bool,
 }
@@ -51,6 +56,14 @@ pub struct Failure {
 pub struct Origin {
     pub file: String,
     pub line: usize,
+}
+
+impl Origin {
+    /// A frame may give a file's name, its path from a package, or its whole path.
+    pub fn is_within(&self, path: &str, [first, last]: [usize; 2]) -> bool {
+        let (ours, theirs) = (Path::new(path), Path::new(&self.file));
+        (ours.ends_with(theirs) || theirs.ends_with(ours)) && (first..=last).contains(&self.line)
+    }
 }
 
 impl Failure {

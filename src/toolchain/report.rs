@@ -72,7 +72,13 @@ impl Reader {
                 test: test.clone(),
                 kind: text(node, "type"),
                 message: text(node, "message"),
-                trace: node.descendants().filter(|it| it.is_text()).filter_map(|it| it.text()).collect(),
+                // Some reports have only what the test printed.
+                trace: [Some(node), child(&["system-out"])]
+                    .into_iter()
+                    .flatten()
+                    .map(all_text)
+                    .find(|it| !it.is_empty())
+                    .unwrap_or_default(),
             });
             if failure.is_some() || child(&["skipped"]).is_none() {
                 rows.push(Row { test, seconds: text(case, "time").replace(',', "").parse().unwrap_or(0.0), failure });
@@ -103,6 +109,10 @@ impl Reader {
         }
         Ok(rows)
     }
+}
+
+fn all_text(node: roxmltree::Node) -> String {
+    node.descendants().filter(|it| it.is_text()).filter_map(|it| it.text()).collect()
 }
 
 /// Test runners copy control characters into reports, raw or as references, although XML forbids them.

@@ -67,6 +67,8 @@ impl Environment {
             log = outcome.log;
             if fewer.id != tree.id {
                 tree = fewer;
+            } else if let Some(filled) = self.with_placeholders(store, buggy, &tree)? {
+                tree = filled;
             } else if !downloads.is_empty() {
                 exposed.append(&mut downloads);
                 tree = start.with(store, loose.iter().map(|path| (path.clone(), None)))?;
@@ -78,6 +80,15 @@ impl Environment {
             }
         }
         bail!("the tests that remain beside the bug cannot be made to pass{}", last_lines(&log, 15))
+    }
+
+    /// None if there is no emptied file to fill.
+    fn with_placeholders(&self, store: &Store, buggy: &Tree, tree: &Tree) -> Result<Option<Tree>> {
+        let Some(text) = &self.toolchain.file.files.placeholder else { return Ok(None) };
+        let is_empty = |path: &String| tree.entry(path).is_some_and(|it| it.hash == crate::hash::of_bytes(b""));
+        let emptied = tree.differences(buggy).into_iter().filter(is_empty);
+        let filled = tree.with_files(store, emptied.map(|path| (path, text.clone().into_bytes())))?;
+        Ok((filled.id != tree.id).then_some(filled))
     }
 
     fn files_of<'a>(&self, store: &Store, tree: &Tree, tests: impl Iterator<Item = &'a String>) -> Result<Vec<String>> {

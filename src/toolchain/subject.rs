@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::environment::{deps_folder, online};
 use super::machine::Machine;
 use super::worker::Workshop;
-use super::{IN_COMMANDS, Toolchain, last_lines, overridden};
+use super::{IN_COMMANDS, Toolchain, last_lines, overridden, written};
 use crate::fault::{bad_input, unfit};
 use crate::hash;
 use crate::spec::subject::{Fetch, Git, SubjectFile};
@@ -46,7 +46,7 @@ pub fn read(source: &Arc<Source>, library: &Library) -> Result<SubjectFile, Mist
     }
     match &file.toolchain {
         Some(name) => {
-            let base = library.get_at(Kind::Toolchains, name, &at.at("toolchain"))?.json()?;
+            let base = written(&library.get_at(Kind::Toolchains, name, &at.at("toolchain"))?, library)?;
             found.take(
                 at.at("overrides")
                     .read::<ToolchainFile>(overridden(base, file.overrides.clone().into_iter().collect())),
@@ -116,16 +116,20 @@ impl Finder<'_> {
     fn toolchains(&self) -> Result<Vec<(String, ToolchainFile)>> {
         let mut all = Vec::new();
         for name in self.library.names(Kind::Toolchains) {
-            all.extend(
-                self.library.peek(Kind::Toolchains, &name)?.map(|it| it.parse()).transpose()?.map(|file| (name, file)),
-            );
+            if let Some(source) = self.library.peek(Kind::Toolchains, &name)? {
+                all.push((name, source.root().read(written(&source, self.library)?)?));
+            }
         }
         Ok(all)
     }
 
     fn detect(&self, files: &Manifest) -> Result<Option<String>> {
-        let mut toolchains = self.toolchains()?.into_iter();
-        Ok(toolchains.find(|(_, it)| it.detect.iter().any(|path| files.contains_key(path))).map(|(name, _)| name))
+        let mut toolchains = self.toolchains()?;
+        toolchains.sort_by_key(|(_, it)| std::cmp::Reverse(it.priority));
+        Ok(toolchains
+            .into_iter()
+            .find(|(_, it)| it.detect.iter().any(|path| files.contains_key(path)))
+            .map(|(name, _)| name))
     }
 
     fn folder(&self, folder: &Path) -> Result<Manifest> {

@@ -47,7 +47,7 @@ impl Environment {
         for path in paths {
             let bytes = tree.read(store, path)?;
             let file = match toolchain.language.parse(&bytes) {
-                Ok(file) if !file.is_broken() => file,
+                Ok(file) if file.is_usable() => file,
                 unusable => {
                     let why = unusable.map_or_else(|error| error.to_string(), |_| "it does not parse".into());
                     // A symlink's content is its target, which is traced under its own name.

@@ -124,6 +124,7 @@ pub struct Worker {
     pub(super) store: Arc<Store>,
     /// `dirs` and `vars`.
     scope: Scope,
+    dirs: Value,
     /// The worker's folder as commands see it.
     inside: String,
     last_tree: String,
@@ -151,9 +152,20 @@ impl Worker {
             processes: machine.limits.processes,
         };
         let room = machine.sandbox.open(layout).await?;
-        let scope = Scope::default().with("dirs", dirs).with("vars", &machine.vars);
+        let scope = Scope::default().with("dirs", &dirs).with("vars", &machine.vars);
         let store = workshop.store.clone();
-        Ok(Worker { session: None, room, machine, checkout, store, scope, inside, last_tree: String::new(), folder })
+        Ok(Worker {
+            session: None,
+            room,
+            machine,
+            checkout,
+            store,
+            scope,
+            dirs,
+            inside,
+            last_tree: String::new(),
+            folder,
+        })
     }
 
     /// Makes the folder hold `tree`, and empties the scratch and temporary folders.
@@ -179,7 +191,7 @@ impl Worker {
     }
 
     /// The tree's folder, as commands see it.
-    pub(super) fn tree_inside(&self) -> String {
+    pub fn tree_inside(&self) -> String {
         format!("{}/tree", self.inside)
     }
 
@@ -187,6 +199,15 @@ impl Worker {
     pub fn shared_folder(&self, name: &str) -> String {
         let mount = self.machine.shared.iter().find(|it| it.name == name);
         mount.map(|it| self.machine.sandbox.path_of(it)).unwrap_or_default()
+    }
+
+    /// A folder beside the worker's own, which commands cannot see.
+    pub fn private_folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn dirs(&self) -> Value {
+        self.dirs.clone()
     }
 
     pub fn scope(&self) -> &Scope {

@@ -1,0 +1,74 @@
+//! Runs a static analyzer as its data file says. Nothing here knows an analyzer, beyond SARIF.
+
+pub mod finding;
+pub mod scan;
+pub mod station;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use globset::GlobSet;
+use regex::Regex;
+
+use crate::spec::analyzer::{AnalyzerFile, check_rule_ids};
+use crate::spec::library::{self, Files};
+use crate::spec::{Kind, Mistakes, Source};
+use crate::template::Expr;
+use crate::toolchain::glob_set;
+
+const IN_COMMANDS: [&str; 3] = ["dirs", "vars", "language"];
+const IN_STAGES: [&str; 6] = ["dirs", "vars", "language", "checker", "build", "unit"];
+
+/// An analyzer file, compiled.
+pub struct Analyzer {
+    pub name: String,
+    /// Of the file and its folder.
+    pub digest: String,
+    pub file: AnalyzerFile,
+    pub own_files: Files,
+    version: Expr,
+    prepare: Option<Expr>,
+    stages: Vec<Expr>,
+    failed: Option<Regex>,
+    incomplete: Option<Regex>,
+    checker: Option<CheckerBuild>,
+}
+
+struct CheckerBuild {
+    sources: GlobSet,
+    files: Expr,
+    command: Expr,
+}
+
+impl Analyzer {
+    pub fn compile(source: &Arc<Source>) -> Result<Analyzer> {
+        let (file, at): (AnalyzerFile, _) = (source.parse()?, source.root());
+        let (own_files, mut found) = (library::companion_files(Kind::Analyzers, source)?, Mistakes::default());
+        let stages = file.stages.iter().enumerate().map(|(index, it)| {
+            let known = if it.each_unit { &IN_STAGES[..] } else { &IN_STAGES[..5] };
+            Expr::closed(&it.command, &at.at("stages").at(index).at("command"), known, &mut found)
+        });
+        let stages = stages.collect();
+        for (name, ids) in &file.rules {
+            check_rule_ids(ids, &at.at("rules").at(name), &mut found);
+        }
+        let checker = file.checker.as_ref().map(|it| CheckerBuild {
+            sources: found.take(glob_set(&it.sources, &at.at("checker").at("sources"))).unwrap_or_default(),
+            files: Expr::closed(&it.files, &at.at("checker").at("files"), &IN_COMMANDS, &mut found),
+            command: Expr::closed(&it.build, &at.at("checker").at("build"), &IN_COMMANDS, &mut found),
+        });
+        let analyzer = Analyzer {
+            name: source.stem().to_owned(),
+            digest: crate::hash::of(&(source.digest(), &own_files)),
+            version: Expr::closed(&file.version, &at.at("version"), &IN_COMMANDS, &mut found),
+            prepare: file.prepare.as_ref().map(|it| Expr::closed(it, &at.at("prepare"), &IN_COMMANDS[..2], &mut found)),
+            failed: file.failed.as_ref().and_then(|it| found.take(at.at("failed").regex(it))),
+            incomplete: file.incomplete.as_ref().and_then(|it| found.take(at.at("incomplete").regex(it))),
+            stages,
+            checker,
+            own_files,
+            file,
+        };
+        Ok(found.finish(Some(analyzer))?)
+    }
+}
