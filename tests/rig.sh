@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The set-up behind tests/run.
 
-export PIPELINE_TEST_IMAGE=pipeline-test-maven:1
+export PIPELINE_TEST_IMAGE=pipeline-test-maven:1 PIPELINE_TEST_C_IMAGE=pipeline-test-c:1
 rig=$PWD/target/rig
 
 as_root() {
@@ -12,7 +12,7 @@ install_tools() {
   local missing=() pair
   for pair in git:git cc:gcc javac:default-jdk-headless mvn:maven bwrap:bubblewrap shellcheck:shellcheck \
     checkstyle:checkstyle docker-registry:docker-registry mmdebstrap:mmdebstrap chromedriver:chromium-driver \
-    perlcritic:libperl-critic-perl; do
+    perlcritic:libperl-critic-perl make:make cmake:cmake c++:g++ clang-19:clang-19 clang-tidy-19:clang-tidy-19; do
     command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
   done
   python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
@@ -68,20 +68,20 @@ start_engine() {
   exit 3
 }
 
-# Built from Debian's packages, so that no image registry is needed.
+# Usage: build_image NAME PACKAGES. It is built from Debian's packages, so that no image registry is needed.
 build_image() {
-  docker image inspect "$PIPELINE_TEST_IMAGE" >/dev/null 2>&1 && return
-  if [ ! -f "$rig/maven.tar" ]; then
-    local sources=()
+  docker image inspect "$1" >/dev/null 2>&1 && return
+  local archive=$rig/${1%%:*}.tar sources=()
+  if [ ! -f "$archive" ]; then
     mkdir -p "$rig"
     if grep -qs bookworm /etc/apt/sources.list.d/debian.sources; then
       sources=(/etc/apt/sources.list.d/debian.sources)
     fi
-    as_root mmdebstrap --quiet --variant=apt --format=tar --include=openjdk-17-jdk-headless,maven,ca-certificates \
-      bookworm - "${sources[@]}" >"$rig/maven.part"
-    mv "$rig/maven.part" "$rig/maven.tar"
+    as_root mmdebstrap --quiet --variant=apt --format=tar "--include=$2,ca-certificates" bookworm - "${sources[@]}" \
+      >"$archive.part"
+    mv "$archive.part" "$archive"
   fi
-  docker import "$rig/maven.tar" "$PIPELINE_TEST_IMAGE" >/dev/null
+  docker import "$archive" "$1" >/dev/null
 }
 
 # For the slow checks: the real agent programs in an image, and a real, small model.

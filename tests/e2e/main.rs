@@ -2,8 +2,13 @@
 
 mod agent_edits;
 mod agents;
+mod analyzers;
 mod browser;
+mod c_projects;
 mod cheats;
+mod checkers;
+mod codeql;
+mod confirm;
 mod construct;
 mod engine;
 mod evaluate;

@@ -23,7 +23,8 @@ fn check(old: &str, new: &str, line: usize, expected: &str) {
 
 #[test]
 fn every_shipped_file_passes() {
-    let folders = ["specs", "bug-types", "transforms", "examples"].map(|it| checkout(it).display().to_string());
+    let folders =
+        ["specs", "bug-types", "transforms", "analyzers", "examples"].map(|it| checkout(it).display().to_string());
     Place::new().run(&format!("check {}", folders.join(" "))).ok().says("No mistakes");
 }
 
