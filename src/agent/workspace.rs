@@ -8,7 +8,7 @@ use globset::GlobSet;
 
 use super::Agent;
 use crate::fault::unfit;
-use crate::sandbox::{Bounds, Kind, Mount};
+use crate::sandbox::{Kind, Mount};
 use crate::store::patch::MAX_PATCH_BYTES;
 use crate::store::scratch::Folder;
 use crate::store::{Tree, checkout, tree::Change};
@@ -39,13 +39,8 @@ impl Agent {
         let worker = Worker::open(workshop, self.machine((*environment.machine).clone()).await.into()).await?;
         let mut command = worker.command(arguments.clone())?;
         command.env.extend(self.file.env.clone().into_iter().filter(|(_, it)| !crate::template::is_template(it)));
-        let output = worker.run(&command, Bounds::seconds(300)).await?;
-        if !output.succeeded() {
-            let problem = format!("the agent {} does not run in {}", self.name, worker.machine.place());
-            let remedy = "put it into the image and name that with --image; docs/agents.md says how";
-            return Err(unfit(problem + &crate::toolchain::last_lines(&output.log(), 3), remedy));
-        }
-        Ok(output.log().lines().find(|it| !it.trim().is_empty()).unwrap_or_default().trim().to_owned())
+        let remedy = "put it into the image and name that with --image; docs/agents.md says how";
+        worker.version(&command, &format!("the agent {}", self.name), remedy).await
     }
 }
 

@@ -73,7 +73,10 @@ impl Finding {
 /// may the code of a function.
 pub fn added<'a>(before: &[Finding], after: &'a [Finding]) -> Vec<&'a Finding> {
     let keys = |it: &Finding| {
-        let in_file = format!("{}\n{}", it.rule, it.at.path);
+        // One rule may stand for several kinds of bug. Later words of a message are often names.
+        let opening: Vec<&str> =
+            it.message.split(' ').take(2).filter(|it| it.chars().all(char::is_alphabetic)).collect();
+        let in_file = format!("{}\n{opening:?}\n{}", it.rule, it.at.path);
         [format!("{in_file}\n{}\n{:?}", it.at.owner, it.at.function), in_file]
     };
     let mut growth: HashMap<String, i64> = HashMap::new();

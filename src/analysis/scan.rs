@@ -118,6 +118,11 @@ impl Station {
         units.retain(|it| scan.tree.entry(&path(it)).is_some() && scan.environment.role(&path(it)) == Role::Production);
         units.sort_by_key(path);
         units.dedup_by_key(|it| path(it));
+        for file in scan.only.into_iter().flatten().filter(|file| units.iter().all(|it| path(it) != **file)) {
+            if scan.environment.source(&scan.workshop.store, scan.tree, file)?.is_some() && !is_included(scan, file)? {
+                return Err(self.failed(format!("the build does not compile {file}")));
+            }
+        }
         // A file that is not compiled by itself, such as a header, may matter to any unit.
         if let Some(only) = scan.only.filter(|only| only.iter().all(|file| units.iter().any(|it| path(it) == *file))) {
             units.retain(|it| only.contains(&path(it)));
@@ -149,4 +154,12 @@ impl Station {
         }
         Ok(alerts)
     }
+}
+
+fn is_included(scan: Scan<'_>, file: &str) -> Result<bool> {
+    let name = regex::escape(file.rsplit('/').next().unwrap_or(file));
+    let mention = regex::bytes::Regex::new(&format!(r#"["</]{name}[">]"#))?;
+    let mut sources =
+        scan.tree.entries().map(|(path, _)| path).filter(|it| scan.environment.role(it) == Role::Production);
+    sources.try_fold(false, |found, path| Ok(found || mention.is_match(&scan.tree.read(&scan.workshop.store, path)?)))
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use globset::GlobSet;
 
 use super::Analyzer;
-use crate::fault::{bad_input, unfit};
+use crate::fault::bad_input;
 use crate::sandbox::{Bounds, Kind, Mount};
 use crate::store::tree::Mode;
 use crate::store::{Tree, checkout, snapshot, write_atomically};
@@ -53,12 +53,8 @@ impl Station {
             Station { machine: Arc::new(machine), version: String::new(), language: template::value(values), analyzer };
         let worker = Worker::open(workshop, Arc::new(station.machine.without_variables())).await?;
         let command = worker.command(arguments(&station.analyzer.version, &station.scope(&worker))?)?;
-        let output = worker.run(&command, Bounds::seconds(300)).await?;
-        if !output.succeeded() {
-            let problem = format!("the analyzer {} does not run in {}", station.analyzer.name, station.machine.place());
-            return Err(unfit(problem + &last_lines(&output.log(), 3), &station.analyzer.file.remedy));
-        }
-        station.version = output.log().lines().next().unwrap_or_default().trim().to_owned();
+        let what = format!("the analyzer {}", station.analyzer.name);
+        station.version = worker.version(&command, &what, &station.analyzer.file.remedy).await?;
         Ok(station)
     }
 

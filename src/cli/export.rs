@@ -7,7 +7,6 @@ use clap::Args;
 use serde_json::json;
 
 use super::{Exit, say};
-use crate::fault::bad_input;
 use crate::formats::sarif::{self, Alert, Spot};
 use crate::record::case::Case;
 use crate::record::summary::Summary;
@@ -33,13 +32,7 @@ enum Format {
 
 impl Export {
     pub fn run(self) -> Result<Exit> {
-        let summary = Summary::read(&self.dir)?;
-        if !summary.status.is_finished() || summary.counts.cases == 0 {
-            return Err(bad_input(
-                format!("{} is not a finished run with cases", self.dir.display()),
-                "see `pipeline show` for why",
-            ));
-        }
+        Summary::of_benchmark(&self.dir)?;
         let alert = |case: Case| {
             let message =
                 format!("The case {} has a bug of the type {} in {}.", case.id, case.bug_type, case.location.function);

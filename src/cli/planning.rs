@@ -66,8 +66,7 @@ pub fn compile(
         found.extend(params::unset(&spec, &values));
     }
     for (name, value) in &values {
-        for named in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Json::as_str)
-        {
+        for named in crate::spec::items(value).iter().filter_map(Json::as_str) {
             let compiled = match spec.params[name].0.names {
                 _ if named.is_empty() => Ok(()),
                 Some(Kind::Analyzers) => catalog.analyzer(named).map(drop),
@@ -99,7 +98,7 @@ impl Graph {
         let (spec, plan, catalog) = self.planning.plan(1, false)?;
         // The analyzers that the params name, or else all.
         let given = plan.params.iter().filter(|(name, _)| spec.params[*name].0.names == Some(Kind::Analyzers));
-        let given = given.flat_map(|(_, it)| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+        let given = given.flat_map(|(_, it)| crate::spec::items(it));
         let mut names: Vec<String> = given.map(crate::spec::plain).filter(|it| !it.is_empty()).collect();
         if names.is_empty() {
             names = catalog.library.names(Kind::Analyzers);

@@ -178,7 +178,7 @@ impl Meter {
 /// its conversation opened, without the words that hold digits, and by how far it has got.
 fn place_of(call: &Call) -> String {
     let turns = ["messages", "input"].iter().map(|key| &call.body[key]).find(|it| !it.is_null()).unwrap_or(&Json::Null);
-    let turns = turns.as_array().map_or(std::slice::from_ref(turns), Vec::as_slice);
+    let turns = crate::spec::items(turns);
     let is_given = |turn: &&Json| turn["role"].as_str().is_some_and(|it| it != "assistant") || turn.is_string();
     let opening: String = turns.iter().take_while(is_given).map(Json::to_string).collect();
     let words =

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::fault::bad_input;
 use crate::spec::{Json, Table};
 use crate::toolchain::suite::SetAside;
 
@@ -149,6 +150,17 @@ impl Status {
 }
 
 impl Summary {
+    pub fn of_benchmark(dir: &Path) -> Result<Summary> {
+        let summary = Summary::read(dir)?;
+        if !summary.status.is_finished() || summary.counts.cases == 0 {
+            return Err(bad_input(
+                format!("{} is not a finished run with cases", dir.display()),
+                "see `pipeline show` for why",
+            ));
+        }
+        Ok(summary)
+    }
+
     pub fn read(dir: &Path) -> Result<Summary> {
         super::read_versioned(&dir.join(super::SUMMARY))
     }

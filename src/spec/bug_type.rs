@@ -84,6 +84,8 @@ pub struct Signal {
     /// Whether it must be raised in the function that holds the bug.
     #[serde(default)]
     pub in_function: bool,
+    /// Whether its stack shows where the fault is. True by default. A leak's does not, so it confirms no finding.
+    pub located: Option<bool>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]

@@ -37,6 +37,9 @@ pub struct LanguageFile {
     pub verbatim: Vec<String>,
     /// Matches test code inside production files.
     pub test_code: Option<Matcher>,
+    /// Node kinds of unparsed text that may name variables, as the body of a macro may.
+    #[serde(default)]
+    pub macros: Vec<String>,
     /// Node kinds that belong to the node after them, as attributes may.
     #[serde(default)]
     pub attached: Vec<String>,

@@ -94,7 +94,7 @@ impl Param {
             }
         }
         let mut accepted = Vec::new();
-        for item in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {
+        for item in crate::spec::items(&value) {
             let text = plain(item);
             if !self.choices.is_empty() && !self.choices.contains(item) {
                 return Err((format!("`{name}` cannot be `{text}`"), suggest(&text, self.choices.iter().map(plain))));

@@ -83,7 +83,7 @@ impl Step for Command {
         };
         let mut worker = run.workshop().lease(&machine, &tree).await?;
         worker.reset(&tree, &machine.keep)?;
-        let arguments = self.run.iter().flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+        let arguments = self.run.iter().flat_map(crate::spec::items);
         let mut command = worker.command(arguments.map(plain).collect())?;
         command.env.extend(self.env.iter().map(|(name, value)| (name.clone(), plain(value))));
         let bounds = Bounds { output_bytes: machine.limits.output_mb << 20, ..Bounds::seconds(self.timeout) };

@@ -52,7 +52,7 @@ pub struct Classify {
     findings: Vec<Finding>,
     /// Entries of the result of `load`.
     bug_types: Vec<Named>,
-    /// The one that made them. Without it, the ids of any analyzer count.
+    /// The one that made them. Without it, the ids that a type gives for any analyzer count.
     analyzer: Option<String>,
 }
 
@@ -120,8 +120,8 @@ impl Step for Patched {
     }
 }
 
-/// Picks the failures that have one of some bug types' signals, and that happen in the function at a line. A type that
-/// names no kind of failure predicts none.
+/// Picks the failures that have one of some bug types' signals, and that happen at a line. A type whose signal names no
+/// kind of failure, or is not `located`, predicts none.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Signal {
@@ -133,7 +133,7 @@ pub struct Signal {
     tree: String,
     path: String,
     line: usize,
-    /// Where a signal must be raised in the function itself: how many lines from `line` that may be.
+    /// How many lines from `line` it may be, within that function.
     within: usize,
 }
 
@@ -153,6 +153,8 @@ pub struct Signalled {
     anywhere: Vec<Failure>,
     /// Those of them that happen there.
     there: Vec<Failure>,
+    /// For each of those, the position of that frame in its stack, and its distance from `line`.
+    frames: Vec<(usize, i64)>,
 }
 
 impl Step for Signal {
@@ -165,26 +167,28 @@ impl Step for Signal {
             .source(run.store(), &run.tree(&self.tree)?, &self.path)?
             .and_then(|it| it.function_of_line(self.line));
         let lines = function.map_or([self.line; 2], |it| [it.line, it.last_line]);
-        let mut signalled = Signalled { predicted: Vec::new(), anywhere: Vec::new(), there: Vec::new() };
+        let mut signalled =
+            Signalled { predicted: Vec::new(), anywhere: Vec::new(), there: Vec::new(), frames: Vec::new() };
         for name in &self.bug_types {
             let bug_type = run.catalog().bug_type(name)?;
             let Some(signal) = bug_type.languages.get(&environment.toolchain.language.name) else { continue };
-            let Some(predicted) = signal.signal_kind.as_ref().or(signal.signal_message.as_ref()) else { continue };
+            let Some(predicted) =
+                signal.signal_kind.as_ref().or(signal.signal_message.as_ref()).filter(|_| signal.is_located)
+            else {
+                continue;
+            };
             signalled.predicted.push(predicted.to_string());
             for Stacked { failure, frames } in self
                 .failures
                 .iter()
                 .filter(|it| it.failure.counts && signal.is_signal(&it.failure.kind, &it.failure.message))
             {
-                let is_inside = |it: &Origin| it.is_within(&self.path, lines);
-                let is_there = match signal.signal_in_function {
-                    true => {
-                        frames.first().is_some_and(|it| is_inside(it) && it.line.abs_diff(self.line) <= self.within)
-                    }
-                    false => frames.iter().any(is_inside),
-                };
+                let is_there =
+                    |it: &Origin| it.is_within(&self.path, lines) && it.line.abs_diff(self.line) <= self.within;
+                let position = frames.iter().position(is_there).filter(|it| *it == 0 || !signal.signal_in_function);
                 signalled.anywhere.push(failure.clone());
-                signalled.there.extend(is_there.then(|| failure.clone()));
+                signalled.there.extend(position.map(|_| failure.clone()));
+                signalled.frames.extend(position.map(|it| (it, frames[it].line as i64 - self.line as i64)));
             }
         }
         Ok(signalled)

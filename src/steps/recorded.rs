@@ -37,10 +37,7 @@ impl Step for Cases {
     type Output = Vec<Table>;
 
     async fn run(self, run: Arc<Run>) -> Result<Vec<Table>> {
-        let (summary, folder) = (Summary::read(&self.folder)?, self.folder.display());
-        if !summary.status.is_finished() || summary.counts.cases == 0 {
-            return Err(bad_input(format!("{folder} is not a finished run with cases"), "see `pipeline show` for why"));
-        }
+        Summary::of_benchmark(&self.folder)?;
         run.workshop().keep_private(&self.folder);
         run.catalog().library.borrow(self.folder.join(record::LIBRARY));
         let with_diff = |case: Result<Table>| {

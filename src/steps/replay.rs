@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::toolchain::last_lines;
+use crate::toolchain::{last_lines, without_colours};
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -75,14 +75,14 @@ impl Step for Replay {
             let builds = control.breakdown != Some(Breakdown::BuildError);
             ensure!(builds, "the project does not build once it is traced{}", last_lines(&control.log, 10));
         }
-        let colours = crate::template::regex(r"\x1b\[[0-9;]*m")?;
+
         let errors = environment.build_errors(&outcome.log).into_iter().take(MOST_ERRORS);
         Ok(Replayed {
             passed: outcome.is_pass(),
             breakdown: outcome.breakdown,
             failures: outcome.failures().map(|it| Stacked { failure: it.clone(), frames: it.frames.clone() }).collect(),
             identities: outcome.failures().map(Failure::identity).collect(),
-            build_errors: errors.map(|(_, error)| colours.replace_all(error, "").chars().take(500).collect()).collect(),
+            build_errors: errors.map(|(_, error)| without_colours(error).chars().take(500).collect()).collect(),
             reached: outcome.trace.iter().any(|id| probes.contains(id)),
             evades,
             seconds: outcome.seconds.round(),

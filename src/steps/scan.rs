@@ -28,10 +28,14 @@ pub struct RunScan {
     only: Option<Vec<String>>,
     /// The `checker` of a `build_checker`, to run instead of the analyzer's own.
     checker: Option<String>,
+    /// With a checker, for a tree that may well not build: a scan that fails without it too is then `unusable`.
+    #[serde(default)]
+    doubtful: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Scanned {
+    unusable: bool,
     /// None if the checker made the scan fail.
     findings: Option<Vec<Finding>>,
     /// Why it did.
@@ -61,10 +65,13 @@ impl Step for RunScan {
             Scan { workshop: run.workshop(), environment: &environment, tree: &tree, only, checker: checker.as_ref() };
         match station.scan(scan).await {
             Err(error) if checker.is_some() && error.is::<Failed>() => {
-                station.scan(Scan { checker: None, ..scan }).await?;
-                Ok(Scanned { findings: None, problem: Some(error.to_string()) })
+                let unusable = match station.scan(Scan { checker: None, ..scan }).await {
+                    Err(error) if self.doubtful && error.is::<Failed>() => true,
+                    plain => plain.map(|_| false)?,
+                };
+                Ok(Scanned { unusable, findings: None, problem: Some(error.to_string()) })
             }
-            scanned => Ok(Scanned { findings: Some(scanned?), problem: None }),
+            scanned => Ok(Scanned { unusable: false, findings: Some(scanned?), problem: None }),
         }
     }
 }

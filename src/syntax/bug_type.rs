@@ -30,6 +30,7 @@ pub struct InLanguage {
     pub signal_kind: Option<Regex>,
     pub signal_message: Option<Regex>,
     pub signal_in_function: bool,
+    pub is_located: bool,
 }
 
 /// One way to inject a bug into a file.
@@ -99,6 +100,7 @@ impl InLanguage {
             signal_kind: regex(written.signal.kind, at.at("signal").at("kind")),
             signal_message: regex(written.signal.message, at.at("signal").at("message")),
             signal_in_function: written.signal.in_function,
+            is_located: written.signal.located.unwrap_or(true),
             language,
             rules,
             shapes,

@@ -1,14 +1,21 @@
 //! The same code under other names and on other lines.
 
-use super::{File, Function, Span};
+use std::collections::HashSet;
+
+use super::{File, Function, Node, Span};
 
 impl File {
-    /// A local gets the same new name in every version of the file.
+    /// A local gets the same new name in every version of the file. One that a macro names keeps its own.
     pub fn disguised(&self, is_wanted: impl Fn(&Function) -> bool, blank_lines: usize) -> String {
-        let mut names: Vec<Span> = Vec::new();
+        let (root, mut names) = (self.root(), Vec::<Span>::new());
+        let macros = root.dfs().filter(|it| self.language.macros.iter().any(|kind| *kind == it.kind()));
+        let in_macros: HashSet<&str> = macros
+            .flat_map(|it| self.text()[it.range()].split(|it: char| !it.is_alphanumeric() && it != '_'))
+            .collect();
         for node in self.function_nodes().iter().filter(|it| is_wanted(&self.describe(it, &self.language.function))) {
             let variables = self.variables_around(node);
-            for declared in node.dfs().filter(|it| it.matches(&self.language.declared)).map(|it| it.range()) {
+            let is_free = |it: &Node| it.matches(&self.language.declared) && !in_macros.contains(&*it.text());
+            for declared in node.dfs().filter(is_free).map(|it| it.range()) {
                 names.extend(variables.references(&declared, false).into_iter().chain([declared]));
             }
         }

@@ -186,8 +186,8 @@ impl File {
         let mut lines = self.text().split_inclusive('\n');
         let start: usize = lines.by_ref().take(line.saturating_sub(1)).map(str::len).sum();
         let code = lines.next().unwrap_or_default().char_indices().filter(|(_, it)| !it.is_whitespace());
-        let spans = code.map(|(at, it)| start + at..start + at + it.len_utf8());
-        spans.clone().take(1).chain(spans.last()).collect()
+        let mut spans = code.map(|(at, it)| start + at..start + at + it.len_utf8());
+        spans.clone().take(1).chain(spans.next_back()).collect()
     }
 
     pub fn function_of_line(&self, line: usize) -> Option<Function> {

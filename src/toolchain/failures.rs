@@ -48,6 +48,7 @@ impl Reader {
     /// `folders` are the worker's own paths, which must not reach a result.
     pub fn read(&self, reported: Reported, folders: &[String]) -> Failure {
         let matches = |regex: &Option<Regex>, text: &str| regex.as_ref().is_some_and(|it| it.is_match(text));
+        let without_folders = |text: String| folders.iter().fold(text, |text, folder| text.replace(folder, "<folder>"));
         let crash = self.crashes.iter().find_map(|(regex, kind)| Some((regex.captures(&reported.trace)?, kind)));
         let reported = match crash {
             Some((found, written)) => {
@@ -58,14 +59,15 @@ impl Reader {
             }
             None => reported,
         };
-        let frames = self.frame.captures_iter(&reported.trace).filter(|frame| !matches(&self.library_frame, &frame[0]));
+        let trace = without_folders(reported.trace);
+        let frames = self.frame.captures_iter(&trace).filter(|frame| !matches(&self.library_frame, &frame[0]));
         let frames = frames.filter_map(|it| {
             Some(Origin { file: it.name("file")?.as_str().into(), line: it.name("line")?.as_str().parse().ok()? })
         });
         let frames: Vec<Origin> = frames.take(MOST_FRAMES).collect();
         let known = self.kinds.iter().find(|(regex, _)| regex.is_match(&reported.message));
         let kind = known.map_or(reported.kind, |(_, kind)| kind.clone());
-        let message = folders.iter().fold(reported.message, |text, folder| text.replace(folder, "<folder>"));
+        let message = without_folders(reported.message);
         let message =
             self.scrub.iter().fold(message, |text, (regex, with)| regex.replace_all(&text, with).into_owned());
         // XML attributes cannot keep line breaks, so no runner does.

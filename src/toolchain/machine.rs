@@ -7,10 +7,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use globset::GlobSet;
 
-use super::{Toolchain, last_lines};
-use crate::fault::unfit;
+use super::Toolchain;
 use crate::sandbox::host_tools::HostTools;
-use crate::sandbox::{Bounds, Kind, Mount, Sandbox};
+use crate::sandbox::{Kind, Mount, Sandbox};
 use crate::spec::toolchain::{Limits, Tool};
 use crate::store::tree::Mode;
 use crate::store::{Tree, checkout};
@@ -143,20 +142,11 @@ impl Machine {
         let mut versions = BTreeMap::new();
         for tool in tools {
             let program = tool.version.first().cloned().unwrap_or_default();
-            let output = worker.run(&worker.command(tool.version.clone())?, Bounds::seconds(120)).await?;
-            if !output.succeeded() {
-                let in_docker = self.sandbox.kind() == Kind::Docker;
-                let remedy = if in_docker { "name an image that has it with --image" } else { tool.remedy.as_str() };
-                return Err(unfit(
-                    format!("`{program}` does not run in {}{}", self.place(), last_lines(&output.log(), 3)),
-                    remedy,
-                ));
-            }
-            let colours = template::regex(r"\x1b\[[0-9;]*m")?;
-            versions.insert(
-                program,
-                colours.replace_all(output.log().lines().next().unwrap_or_default(), "").trim().to_owned(),
-            );
+            let in_docker = self.sandbox.kind() == Kind::Docker;
+            let remedy = if in_docker { "name an image that has it with --image" } else { tool.remedy.as_str() };
+            let version =
+                worker.version(&worker.command(tool.version.clone())?, &format!("`{program}`"), remedy).await?;
+            versions.insert(program, version);
         }
         workshop.store.remember(&key, &versions)?;
         Ok(versions)

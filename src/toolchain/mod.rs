@@ -239,6 +239,10 @@ pub fn glob_set(patterns: &[String], at: &At) -> Result<GlobSet, Mistake> {
     globs(patterns).map_err(|error| at.mistake(error.to_string(), "write a glob like `src/**/*.java`"))
 }
 
+pub fn without_colours(text: &str) -> String {
+    crate::template::regex(r"\x1b\[[0-9;]*m").expect("a valid regex").replace_all(text, "").into_owned()
+}
+
 /// The end of a log, for an error message.
 pub fn last_lines(log: &str, count: usize) -> String {
     let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();

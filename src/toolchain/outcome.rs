@@ -61,7 +61,8 @@ pub struct Origin {
 impl Origin {
     /// A frame may give a file's name, its path from a package, or its whole path.
     pub fn is_within(&self, path: &str, [first, last]: [usize; 2]) -> bool {
-        let (ours, theirs) = (Path::new(path), Path::new(&self.file));
+        let theirs = crate::formats::compile_commands::normalized(Path::new(&self.file));
+        let (ours, theirs) = (Path::new(path), Path::new(theirs.trim_start_matches("../")));
         (ours.ends_with(theirs) || theirs.ends_with(ours)) && (first..=last).contains(&self.line)
     }
 }

@@ -10,6 +10,8 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::machine::Machine;
 use super::resident::Session;
+use super::{last_lines, without_colours};
+use crate::fault::unfit;
 use crate::sandbox::{self, Bounds, Command, Layout, Mount, Output, Process, Room, Sandboxes};
 use crate::store::checkout::Checkout;
 use crate::store::scratch::{self, Folder, Scratch};
@@ -234,6 +236,19 @@ impl Worker {
 
     pub async fn run(&self, command: &Command, bounds: Bounds) -> Result<Output> {
         sandbox::run(&*self.room, command, bounds).await
+    }
+
+    /// The first line that a command prints. `what` is said not to run here if the command fails.
+    pub async fn version(&self, command: &Command, what: &str, remedy: &str) -> Result<String> {
+        let output = self.run(command, Bounds::seconds(300)).await?;
+        let log = without_colours(&output.log());
+        if !output.succeeded() {
+            return Err(unfit(
+                format!("{what} does not run in {}{}", self.machine.place(), last_lines(&log, 3)),
+                remedy,
+            ));
+        }
+        Ok(log.trim_start().lines().next().unwrap_or_default().trim().to_owned())
     }
 
     pub async fn start(&self, command: &Command) -> Result<Box<dyn Process>> {

@@ -31,6 +31,7 @@ fn clang_is_scored_and_a_scan_that_fails_is_never_a_miss() {
         own(stage);
         place.run(&line("own")).exits(1).says(expected);
         assert!(scores(&place, "out").iter().all(|it| it[1] == "error"));
+        assert_eq!(place.json("out/run.json")["output"][0]["on_clean"], "error");
     }
     place.run(&line("spotbugs")).exits(2).says("reads the language of no case");
 

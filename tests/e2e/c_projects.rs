@@ -62,6 +62,10 @@ fn a_makefile_that_forgets_its_headers_still_gives_true_verdicts_in_cpp() {
     assert_eq!(place.rows("bench/cases.jsonl").iter().map(brief).collect::<Vec<_>>(), expected);
     place.run(&format!("verify bench --jobs 1 {SANDBOX}")).ok().says("2 of 2");
 
+    let sets = "--set agents=oracle --set settings=NoEC --set sample=1 --set repeats=0";
+    place.run(&format!("run evaluate --set benchmark=bench {sets} --out graded {SANDBOX}")).ok();
+    assert_eq!(place.rows("graded/results.jsonl")[0]["outcome"], "pass");
+
     let sets = "--set bug_types=division-by-zero --set cases=1 --set depth=2";
     place.run(&format!("run construct --set subject=jar {sets} --out deep {SANDBOX}")).ok();
     place.run(&format!("run analyze --set benchmark=deep --set analyzers=csa --out scores {SANDBOX}")).ok();

@@ -51,7 +51,7 @@ fn only_a_test_that_fails_at_the_finding_confirms_it() {
     let elsewhere = "fails with the predicted signal, but elsewhere";
     let expected = json!([
         ["tag_rating", "unconfirmed", elsewhere],
-        ["tag_score", "unconfirmed", "no signal is known for its rule"],
+        ["tag_score", "unconfirmed", "no signal that shows a place is known for its rule"],
         ["tag_score", "unconfirmed", elsewhere],
     ]);
     assert_eq!(verdicts(&place, cheats, "--set sarif=given.sarif"), expected);
