@@ -1,3 +1,4 @@
+#!/usr/bin/env perl
 # Usage: perl relay.pl FOLDER PORT COMMAND...
 # Runs a command while PORT on loopback leads to the socket in FOLDER. It needs only Debian's perl-base.
 use strict;

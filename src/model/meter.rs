@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use serde::{Deserialize, Serialize};
+use tokio::task::JoinSet;
 
 use super::ledger::{Entry, Ledger};
 use super::wire::{Call, Response};
@@ -55,6 +56,8 @@ struct State {
     places: HashMap<String, usize>,
     /// Calls whose answer the agent has not had yet, by their exact request. If it asks again, it joins in.
     pending: HashMap<String, Pending>,
+    /// They keep the calls going that the agent has given up on, which would otherwise hold their places in the pool.
+    drivers: JoinSet<()>,
     answered: Vec<Answered>,
     spent: Option<Spent>,
     fault: Option<anyhow::Error>,
@@ -121,6 +124,7 @@ impl Meter {
             let shared = Arc::downgrade(&self.state);
             let noted = move |error| shared.upgrade().map(|it| _ = locked(&it).fault.get_or_insert(error));
             let answer = relayed.map(|it| it.map_err(noted).ok()).boxed().shared();
+            state.drivers.spawn(answer.clone().map(drop));
             state.pending.insert(exact.to_owned(), Pending { key, since: Instant::now(), answer });
         }
         state.waiting += 1;
