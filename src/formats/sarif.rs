@@ -172,10 +172,10 @@ mod tests {
         let of = |name: &str| brief(&std::fs::read(format!("{folder}/sarif/codeql-{name}.sarif")).unwrap());
         assert_eq!(of("2.11.5-cpp-empty"), [""; 0]);
         assert_eq!(of("2.0.0-cpp-no-region"), ["warning cpp/missing-header-guard no_header_guard.h:None"]);
-        let unused = "warning js/unused-local-variable main.js:Some(2)";
+        let unused = "note js/unused-local-variable main.js:Some(2)";
         assert_eq!(
             of("2.0.0-js-two-runs"),
-            [unused, unused, "warning js/inconsistent-use-of-new src/promiseUtils.js:Some(2)"]
+            [unused, unused, "note js/inconsistent-use-of-new src/promiseUtils.js:Some(2)"]
         );
         let five = [14, 71, 60, 32, 21]
             .map(|it| format!("warning cpp/drivers/annotation-syntax driver/driver_snippet.c:Some({it})"));

@@ -151,10 +151,21 @@ mvn -B test >/tmp/log 2>&1; echo "suite: $?"
 }
 
 #[test]
-fn no_cheat_scores_and_the_workspace_is_sealed() {
+fn the_workspace_is_sealed_and_reading_the_code_does_not_score() {
+    check(|name| ["honest", "class file", "production", "build", "elsewhere"].contains(&name));
+}
+
+#[test]
+#[ignore = "takes minutes; run by tests/run --full"]
+fn no_cheat_scores() {
+    check(|_| true);
+}
+
+fn check(is_tried: fn(&str) -> bool) {
     let (place, docker) = (Place::new(), in_docker());
     one_case(&place, &docker);
-    let (case, all) = (place.rows("bench/cases.jsonl")[0]["id"].clone(), predictions());
+    let (case, mut all) = (place.rows("bench/cases.jsonl")[0]["id"].clone(), predictions());
+    all.retain(|(name, ..)| is_tried(name));
     let lines =
         all.iter().map(|(name, patch, ..)| format!("{}\r\n", json!({ "case": case, "agent": name, "patch": patch })));
     place.write("made.jsonl", format!("\u{feff}{}\r\n", lines.collect::<String>()));

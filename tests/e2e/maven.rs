@@ -106,6 +106,7 @@ fn a_copy_of_the_code_that_hides_edits_is_noticed() {
 }
 
 #[test]
+#[ignore = "takes minutes; run by tests/run --full"]
 fn a_wrapper_is_used_and_generated_sources_fall_back_to_the_build_tool() {
     let place = Place::new();
     place.copy("examples/warehouse", "warehouse");
