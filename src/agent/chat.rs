@@ -13,7 +13,7 @@ use crate::model::structured::Shape;
 use crate::model::wire::Call;
 use crate::model::{Message, Request, Role, Status};
 use crate::record::attempt::Ending;
-use crate::sandbox::{Bounds, Captured, Output};
+use crate::sandbox::{Captured, Output};
 use crate::spec::agent::Chat;
 use crate::store::checkout;
 use crate::store::tree::Mode;
@@ -81,7 +81,7 @@ impl Action {
         let worker = &workspace.worker;
         let run = async |arguments: &[&str]| {
             let command = worker.command(arguments.iter().map(|it| it.replace('\0', "")).collect())?;
-            worker.run(&command, Bounds { time, output_bytes: worker.machine.limits.output_mb << 20 }).await
+            worker.run(&command, worker.machine.bounds(time)).await
         };
         let hand_in = |bytes: &[u8]| {
             checkout::write(&workspace.gateway.join("text"), bytes, Mode::File)?;

@@ -83,7 +83,7 @@ impl Station {
     }
 
     fn judge(&self, worker: &Worker, stage: &Stage, output: Output) -> Result<()> {
-        let log = output.log().replace(&format!("{}/", worker.tree_inside()), "");
+        let log = worker.with_relative_paths(&output.log());
         let code = if let Ending::Exit(code) = output.ending { Some(code) } else { None };
         let complaint = self.analyzer.failed.as_ref().and_then(|it| it.find(&log)).map(|it| it.as_str());
         if code.is_some_and(|it| stage.exit_codes.contains(&it)) && complaint.is_none() {

@@ -1,17 +1,18 @@
 //! An analyzer set up for one toolchain: its machine, its downloads and its version.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use globset::GlobSet;
 
 use super::Analyzer;
 use crate::fault::bad_input;
-use crate::sandbox::{Bounds, Kind, Mount};
+use crate::sandbox::{Kind, Mount};
 use crate::store::tree::Mode;
 use crate::store::{Tree, checkout, snapshot, write_atomically};
 use crate::template::{self, Expr, Scope, Value};
-use crate::toolchain::environment::{deps_folder, online};
+use crate::toolchain::environment::{COMPLETE, deps_folder, online};
 use crate::toolchain::machine::Machine;
 use crate::toolchain::worker::{Worker, Workshop, arguments};
 use crate::toolchain::{Toolchain, last_lines};
@@ -64,13 +65,13 @@ impl Station {
         if let Some(prepare) = &analyzer.prepare {
             let folder = deps_folder(workshop, &("analyzer", &analyzer.file.prepare, &analyzer.own_files));
             let mount = |writable| Mount { name: "downloads", host: folder.clone(), writable };
-            if !folder.join(".complete").exists() {
+            if !folder.join(COMPLETE).exists() {
                 let mut fetching = machine.clone();
                 fetching.shared.retain(|it| it.name != "deps");
                 fetching.shared.push(mount(true));
                 let (empty, problem) = (Tree::empty(&workshop.store)?, format!("cannot download {}", analyzer.name));
                 let _held = online(workshop, toolchain, &fetching, &folder, &empty, prepare, &problem).await?;
-                write_atomically(&folder.join(".complete"), b"")?;
+                write_atomically(&folder.join(COMPLETE), b"")?;
             }
             machine.shared.push(mount(false));
         }
@@ -157,10 +158,7 @@ impl Station {
     ) -> Result<crate::sandbox::Output> {
         let mut command = worker.command(arguments(written, scope)?)?;
         command.folder = folder.unwrap_or(command.folder);
-        let bounds = Bounds {
-            output_bytes: self.machine.limits.output_mb << 20,
-            ..Bounds::seconds(self.analyzer.file.seconds.into())
-        };
+        let bounds = self.machine.bounds(Duration::from_secs(self.analyzer.file.seconds.into()));
         worker.run(&command, bounds).await.with_context(|| format!("running {}", self.analyzer.name))
     }
 }

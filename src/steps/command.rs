@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use schemars::JsonSchema;
@@ -6,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Handle, Run, Step};
 use crate::fault::unfit;
-use crate::sandbox::{Bounds, Ending};
+use crate::sandbox::Ending;
 use crate::spec::{Json, Table, plain};
 use crate::store::Tree;
 use crate::toolchain::last_lines;
@@ -86,7 +87,7 @@ impl Step for Command {
         let arguments = self.run.iter().flat_map(crate::spec::items);
         let mut command = worker.command(arguments.map(plain).collect())?;
         command.env.extend(self.env.iter().map(|(name, value)| (name.clone(), plain(value))));
-        let bounds = Bounds { output_bytes: machine.limits.output_mb << 20, ..Bounds::seconds(self.timeout) };
+        let bounds = machine.bounds(Duration::from_secs(self.timeout));
         let mut output = worker.run(&command, bounds).await?;
         // A limit may have been the machine's doing, so it counts only if it is reached again.
         if !matches!(output.ending, Ending::Exit(_)) {

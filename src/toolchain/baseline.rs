@@ -270,10 +270,7 @@ impl<'a> Baseline<'a> {
 
     async fn under_build_tool(&self, sifting: &mut Sifting, overhead: f64) -> Result<BTreeMap<String, Vec<u32>>> {
         tracing::info!("{}: tracing {} tests, one run of the build tool each", self.subject(), sifting.kept.len());
-        let bounds = Bounds {
-            time: self.patient_limit(overhead),
-            output_bytes: self.environment.machine.limits.output_mb << 20,
-        };
+        let bounds = self.environment.machine.bounds(self.patient_limit(overhead));
         let alone = async |name: String| {
             self.environment.run_build_tool(self.workshop, &self.tracing.tree, Selection::Some(&[name]), bounds).await
         };

@@ -154,7 +154,7 @@ impl Unprepared {
 }
 
 /// Marks a folder of downloads that a `prepare` has finished with.
-const COMPLETE: &str = ".complete";
+pub const COMPLETE: &str = ".complete";
 
 pub fn deps_folder(workshop: &Workshop, key: &impl Serialize) -> PathBuf {
     workshop.store.dir().join("deps").join(hash::of(key))

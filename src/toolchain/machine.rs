@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use globset::GlobSet;
 
 use super::Toolchain;
 use crate::sandbox::host_tools::HostTools;
-use crate::sandbox::{Kind, Mount, Sandbox};
+use crate::sandbox::{Bounds, Kind, Mount, Sandbox};
 use crate::spec::toolchain::{Limits, Tool};
 use crate::store::tree::Mode;
 use crate::store::{Tree, checkout};
@@ -150,6 +151,11 @@ impl Machine {
         }
         workshop.store.remember(&key, &versions)?;
         Ok(versions)
+    }
+
+    /// For a command that may take `time`, and may print as much as the machine's limits allow.
+    pub fn bounds(&self, time: Duration) -> Bounds {
+        Bounds { time, output_bytes: self.limits.output_mb << 20 }
     }
 }
 

@@ -116,10 +116,7 @@ impl Suite {
         // The build tool cannot be asked for no tests, so it gets the quickest.
         let quickest = self.measurement.tests.iter().min_by_key(|it| it.ms).map(|it| it.name.clone());
         let asked = if tests.is_empty() { quickest.as_slice() } else { tests };
-        let bounds = Bounds {
-            time: self.replay_limit(asked)?.max(least),
-            output_bytes: environment.machine.limits.output_mb << 20,
-        };
+        let bounds = environment.machine.bounds(self.replay_limit(asked)?.max(least));
         let mut outcome = environment.run_build_tool(workshop, tree, Selection::Some(asked), bounds).await?;
         if tests.is_empty() {
             outcome.results.clear();

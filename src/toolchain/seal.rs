@@ -107,7 +107,7 @@ impl Environment {
         let mut worker = workshop.lease_new(self.machine.without(without, &folder.path().join("deps"))?).await?;
         let bounds = Bounds::seconds(self.machine.limits.setup_seconds);
         let mut outcome = self.replay(&mut worker, tree, Selection::All, bounds, &[]).await?;
-        outcome.log = outcome.log.replace(&format!("{}/", worker.tree_inside()), "");
+        outcome.log = worker.with_relative_paths(&outcome.log);
         let written = worker.checkout.changes(&self.toolchain.output_folders(tree)?)?;
         Ok((outcome, written.into_iter().map(|(path, _)| path).collect()))
     }

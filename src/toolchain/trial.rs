@@ -14,7 +14,7 @@ use super::replay::Selection;
 use super::resident::Build;
 use super::worker::{Worker, Workshop, variables};
 use crate::fault::bad_input;
-use crate::sandbox::{Bounds, Command};
+use crate::sandbox::Command;
 use crate::store::{Store, Tree};
 
 const PROOF_OF_HIDING: &str = "hidden";
@@ -76,15 +76,14 @@ impl Environment {
     }
 
     async fn run_trial(&self, worker: &mut Worker, trial: &Trial, tree: &Tree, hidden: &[String]) -> Result<Outcome> {
-        let bounds =
-            Bounds { output_bytes: self.machine.limits.output_mb << 20, ..Bounds::seconds(trial.seconds.into()) };
+        let bounds = self.machine.bounds(Duration::from_secs(trial.seconds.into()));
         let mut outcome =
             self.replay(worker, tree, Selection::Recorded(&trial.tests, &trial.command), bounds, hidden).await?;
         ensure!(
             hidden.is_empty() || outcome.breakdown.is_some() || worker.scratch_file(PROOF_OF_HIDING).exists(),
             "the source could not be hidden from the tests, which may not have had a process of their own"
         );
-        outcome.log = outcome.log.replace(&format!("{}/", worker.tree_inside()), "");
+        outcome.log = worker.with_relative_paths(&outcome.log);
         Ok(outcome)
     }
 

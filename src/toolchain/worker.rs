@@ -197,6 +197,11 @@ impl Worker {
         format!("{}/tree", self.inside)
     }
 
+    /// A log with its paths made relative to the tree, so that it reads the same from any worker.
+    pub fn with_relative_paths(&self, log: &str) -> String {
+        log.replace(&format!("{}/", self.tree_inside()), "")
+    }
+
     /// One of the machine's folders, as commands see it.
     pub fn shared_folder(&self, name: &str) -> String {
         let mount = self.machine.shared.iter().find(|it| it.name == name);
