@@ -82,8 +82,12 @@ pub struct Vocabulary {
 pub enum Grammar {
     C,
     Cpp,
+    Go,
     Java,
+    Javascript,
+    Python,
     Rust,
+    Typescript,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -115,8 +115,12 @@ impl Language {
         let grammar = match file.grammar {
             Grammar::C => SupportLang::C,
             Grammar::Cpp => SupportLang::Cpp,
+            Grammar::Go => SupportLang::Go,
             Grammar::Java => SupportLang::Java,
+            Grammar::Javascript => SupportLang::JavaScript,
+            Grammar::Python => SupportLang::Python,
             Grammar::Rust => SupportLang::Rust,
+            Grammar::Typescript => SupportLang::TypeScript,
         };
         let mut shared = placed(file.matchers, &at.at("matchers"));
         let (mut facts, mut helpers) = (placed(file.facts, &at.at("facts")), placed(file.helpers, &at.at("helpers")));
