@@ -1,0 +1,31 @@
+#!/bin/sh
+# Usage: build.sh DEPS [BUILD_FLAG...]
+# Gives the tree a warm build cache and, if it is traced, what its probes call. Then builds it without its tests.
+set -eu
+deps=$1
+shift
+
+# Go must be able to write to its cache, so the one in DEPS is linked file by file.
+if [ -d "$GOCACHE" ]; then
+  # Go would keep what it compiled for earlier edits for days.
+  find "$GOCACHE" -type f -name '*-[ad]' -mmin +10 -delete
+else
+  mkdir -p "$GOCACHE"
+  cp -Rs "$deps"/cache/?? "$GOCACHE"
+fi
+# Go would take the links for old, and drop them.
+date +%s >"$GOCACHE/trim.txt"
+
+# In a new home, each command would start a process for telemetry.
+mkdir -p "$HOME/.config/go/telemetry"
+echo off >"$HOME/.config/go/telemetry/mode"
+
+# A function cannot import, so each package gets a file of its own.
+if [ -f .pipeline/probe.go.txt ]; then
+  go list "$@" -e -deps -f '{{if not .Standard}}{{.Name}} {{.Dir}}{{end}}' ./... | while read -r name folder; do
+    if grep -qs 'pipelineProbe(' "$folder"/*.go; then
+      { echo "package $name" && cat .pipeline/probe.go.txt; } >"$folder/pipeline_probe.go"
+    fi
+  done
+fi
+go build "$@" -o /dev/null ./...
