@@ -35,6 +35,9 @@ pub struct LanguageFile {
     /// Node kinds whose lines must never be indented again.
     #[serde(default)]
     pub verbatim: Vec<String>,
+    /// Node kinds that only indentation sets off. Code is compared as if they had braces.
+    #[serde(default)]
+    pub indented: Vec<String>,
     /// Matches test code inside production files.
     pub test_code: Option<Matcher>,
     /// Node kinds of unparsed text that may name variables, as the body of a macro may.
@@ -115,6 +118,9 @@ pub struct Variables {
     pub declared: Matcher,
     /// Node kinds that end the life of the variables declared in them.
     pub scopes: Vec<String>,
+    /// Whether a name is one variable in all of its scope. Its first `declared` then declares it, and later ones assign it.
+    #[serde(default)]
+    pub hoisted: bool,
     /// Matches a name that refers to a variable.
     pub used: Matcher,
     /// Matches such a name where it is assigned.
@@ -125,7 +131,11 @@ pub struct Variables {
 #[serde(deny_unknown_fields)]
 pub struct Trace {
     /// Gives the node after which a function's probe goes, or none to leave it out. `node` is the function.
-    pub after: String,
+    pub after: Option<String>,
+    /// The same, for the node before which it goes. Used where `after` gives none.
+    pub before: Option<String>,
+    /// Matches nodes of `before` that cannot share a line with the probe. It gets its own, so later lines move.
+    pub own_line: Option<Matcher>,
     /// Code on one line that appends `id` to the file named by `PIPELINE_TRACE`, the first time it runs.
     pub probe: String,
     /// Files that the probes need, for each source root. Keys and values are templates of `root` and `count`.

@@ -223,15 +223,24 @@ impl File {
 
     /// The tokens under a node that touch `within`, without comments and without the nodes that `skip` picks.
     pub(super) fn tokens<'a>(&'a self, node: &Node<'a>, within: &Span, skip: &dyn Fn(&Node) -> bool) -> Vec<&'a str> {
-        let (mut tokens, mut pending) = (Vec::new(), vec![node.clone()]);
+        let (mut tokens, mut pending) = (Vec::new(), vec![Some(node.clone())]);
         while let Some(next) = pending.pop() {
+            // None stands for the end of an indented block.
+            let Some(next) = next else {
+                tokens.push("}");
+                continue;
+            };
             if !touches(&next.range(), within) || self.is_comment(&next) || skip(&next) {
                 continue;
+            }
+            if self.language.indented.iter().any(|kind| *kind == next.kind()) {
+                tokens.push("{");
+                pending.push(None);
             }
             if next.is_leaf() || self.language.verbatim.iter().any(|kind| *kind == next.kind()) {
                 tokens.push(&self.text()[next.range()]);
             } else {
-                pending.extend(next.children().collect::<Vec<_>>().into_iter().rev());
+                pending.extend(next.children().map(Some).collect::<Vec<_>>().into_iter().rev());
             }
         }
         tokens

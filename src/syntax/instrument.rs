@@ -1,4 +1,4 @@
-//! Puts a probe at the entry of each function. No line moves, so stack traces stay right.
+//! Puts a probe at the entry of each function. No line moves unless the syntax forces it, so stack traces stay right.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use super::node::{Subject, piece};
 use super::rewrite::{self, Splice};
 use super::rule_scope::{self, Trouble};
 use super::{File, Function, Language};
-use crate::template::{Scope, Value, table};
+use crate::template::{Expr, Scope, Value, table};
 
 /// A source root: its folder, and a number that tells it from the others.
 pub struct Root {
@@ -31,9 +31,19 @@ pub fn instrument(file: &Arc<File>, root: &Root, first_id: usize) -> Result<(Vec
     let (mut splices, mut functions) = (Vec::new(), Vec::new());
     for node in file.function_nodes() {
         let scope = rule_scope::with_lazy(&callables.with("node", subject.value(&node)), &language.facts, &trouble);
-        let Some(anchor) = piece(&trouble.check(language.probe_after.eval(&scope))?) else { continue };
+        let anchor = |given: &Option<Expr>| {
+            anyhow::Ok(given.as_ref().map(|it| trouble.check(it.eval(&scope))).transpose()?.as_ref().and_then(piece))
+        };
+        let (at, gap) = match (anchor(&language.probe_after)?, anchor(&language.probe_before)?) {
+            (Some(after), _) => (after.span.end, String::new()),
+            (_, Some(before)) if language.probe_own_line.as_ref().is_some_and(|it| before.node().matches(it)) => {
+                (before.span.start, [file.newline(), file.indent_at(before.span.start)].concat())
+            }
+            (_, Some(before)) => (before.span.start, " ".into()),
+            _ => continue,
+        };
         let text = language.probe.text(&root.scope().with("id", first_id + functions.len()))?.replace('\n', " ");
-        splices.push(Splice { start: anchor.span.end, end: anchor.span.end, text });
+        splices.push(Splice { start: at, end: at, text: text + &gap });
         functions.push(file.describe(&node, &language.function));
     }
     Ok((file.encode(rewrite::apply(file, &splices, &[])?.text)?, functions))

@@ -29,6 +29,7 @@ pub struct Language {
     pub(super) callee: Option<Matcher>,
     pub(super) comments: Vec<String>,
     pub(super) verbatim: Vec<String>,
+    pub(super) indented: Vec<String>,
     pub(super) attached: Vec<String>,
     pub(super) macros: Vec<String>,
     pub(super) test_code: Option<Matcher>,
@@ -37,9 +38,12 @@ pub struct Language {
     pub(super) not_signature: Matcher,
     pub(super) declared: Matcher,
     pub(super) scopes: Vec<String>,
+    pub(super) hoisted: bool,
     pub(super) used: Matcher,
     pub(super) written: Matcher,
-    pub(super) probe_after: Expr,
+    pub(super) probe_after: Option<Expr>,
+    pub(super) probe_before: Option<Expr>,
+    pub(super) probe_own_line: Option<Matcher>,
     pub(super) probe: Expr,
     pub(super) probe_files: Vec<(Expr, Expr)>,
     pub(super) facts: Arc<Table<Expr>>,
@@ -150,7 +154,8 @@ impl Language {
         });
         let helpers = helpers.collect();
         let trace = at.at("trace");
-        let probe_after = closed(file.trace.after.into(), trace.at("after"), &at_node);
+        let probe_after = file.trace.after.map(|it| closed(it.into(), trace.at("after"), &at_node));
+        let probe_before = file.trace.before.map(|it| closed(it.into(), trace.at("before"), &at_node));
         let probe = closed(file.trace.probe.into(), trace.at("probe"), &["id", "root"]);
         let probe_files = file.trace.files.into_iter().map(|(path, text)| {
             let at = trace.at("files").at(&path);
@@ -162,6 +167,9 @@ impl Language {
             let paths = closed(it.paths.into(), at.at("paths"), &["node", "path"]);
             matchers.compile(&it.matcher, &at.at("match")).map(|matcher| (matcher, paths))
         });
+        if probe_after.is_none() && probe_before.is_none() {
+            mistakes.push(trace.mistake("nothing says where a probe goes", "give `after` or `before`"));
+        }
         mistakes.into_result()?;
         Ok(Language {
             name: source.stem().to_owned(),
@@ -170,6 +178,7 @@ impl Language {
             owner: matchers.compile(&file.owner, &at.at("type"))?,
             callee: file.callee.map(|rule| matchers.compile(&rule, &at.at("callee"))).transpose()?,
             test_code: file.test_code.map(|rule| matchers.compile(&rule, &at.at("test_code"))).transpose()?,
+            probe_own_line: file.trace.own_line.map(|it| matchers.compile(&it, &trace.at("own_line"))).transpose()?,
             public: matchers.compile(&file.api.public, &at.at("api").at("public"))?,
             not_signature: matchers.compile(&file.api.omit, &at.at("api").at("omit"))?,
             declared: matchers.compile(&file.variables.declared, &at.at("variables").at("declared"))?,
@@ -187,6 +196,9 @@ impl Language {
             parsed: Mutex::default(),
             matchers,
             probe_after,
+            probe_before,
+            hoisted: file.variables.hoisted,
+            indented: file.indented,
             probe,
             probe_files,
             facts,

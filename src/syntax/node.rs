@@ -67,7 +67,7 @@ impl Piece {
     }
 
     /// For a run, the node that holds it.
-    fn node(&self) -> Node<'_> {
+    pub(super) fn node(&self) -> Node<'_> {
         let smallest = self.file().covering(&self.span);
         let same_span =
             std::iter::successors(Some(smallest.clone()), |it| it.parent()).take_while(|it| it.range() == self.span);

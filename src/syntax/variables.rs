@@ -23,17 +23,32 @@ struct Use {
 impl Variables {
     pub(super) fn of(function: &Node, language: &Language) -> Variables {
         let mut variables = Variables::default();
+        let mut named = Vec::new();
         for node in function.dfs() {
             if node.matches(&language.declared) {
                 let scope = node.ancestors().find(|it| language.scopes.iter().any(|kind| *kind == it.kind()));
                 let scope = scope.as_ref().unwrap_or(function).range();
-                variables.declarations.push(Declaration { name: node.text().into(), at: node.range(), scope });
+                let is_same = |it: &Declaration| it.name == node.text() && it.scope == scope;
+                if language.hoisted && variables.declarations.iter().any(is_same) {
+                    named.push((node, true));
+                } else {
+                    variables.declarations.push(Declaration { name: node.text().into(), at: node.range(), scope });
+                }
             } else if node.matches(&language.used) {
-                let (name, at) = (node.text(), node.range());
-                let declaration =
-                    variables.declarations.iter().rposition(|it| it.name == name && covers(&it.scope, &at));
-                variables.uses.push(Use { at, declaration, writes: node.matches(&language.written) });
+                let writes = node.matches(&language.written);
+                named.push((node, writes));
             }
+        }
+        for (node, writes) in named {
+            let (name, at) = (node.text(), node.range());
+            let visible =
+                variables.declarations.iter().enumerate().filter(|(_, it)| it.name == name && covers(&it.scope, &at));
+            let declaration = if language.hoisted {
+                visible.min_by_key(|(_, it)| it.scope.len())
+            } else {
+                visible.rev().find(|(_, it)| it.at.start <= at.start)
+            };
+            variables.uses.push(Use { at, declaration: declaration.map(|(index, _)| index), writes });
         }
         variables
     }
