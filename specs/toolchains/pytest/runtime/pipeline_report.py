@@ -1,0 +1,180 @@
+"""A pytest plugin that picks tests by their whole node ids, and reports each under that id. PYTEST_DONT_REWRITE"""
+
+from __future__ import annotations
+
+import os
+import re
+import traceback
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+from pipeline_startup import TREE, is_in_tree
+
+REPORT = os.path.join(TREE, ".pytest_cache", "pipeline.xml")
+LONGEST_MESSAGE = 4000
+
+
+class Results:
+    def __init__(self) -> None:
+        self.passed: set[str] = set()
+        self.failures: list[dict[str, str]] = []
+        self.seconds: dict[str, float] = {}
+        # Whether every test that was collected ran to its end.
+        self.complete = False
+
+
+results = Results()
+# By file, the ids that were asked for. The file's own name stands for all its tests.
+_asked: dict[str, list[str]] = {}
+_unfinished: set[str] = set()
+
+
+def describe(error: BaseException) -> dict[str, str]:
+    """The trace lists the frames in the tree, innermost first."""
+    kind = type(error)
+    module = "" if kind.__module__ == "builtins" else f"{kind.__module__}."
+    try:
+        message = str(error)
+    except Exception:
+        message = ""
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    own = [(path, line) for path, line in reversed(frames) if not path.startswith("<") and is_in_tree(path)]
+    trace = "\n".join(f"{os.path.relpath(path, TREE)}:{line}" for path, line in own[:64])
+    return {"kind": module + kind.__name__, "message": message[:LONGEST_MESSAGE], "trace": trace}
+
+
+def write_report(text: str) -> None:
+    os.makedirs(os.path.dirname(REPORT), exist_ok=True)
+    with open(REPORT, "w", encoding="utf-8", errors="backslashreplace") as file:
+        file.write(text)
+
+
+def as_xml() -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"""[<>&"\t\n\r]""", lambda found: f"&#{ord(found[0])};", text)
+
+    seconds = dict(results.seconds)
+
+    def case(test: str, body: str) -> str:
+        return f'<testcase name="{escaped(test)}" time="{seconds.pop(test, 0):.6f}">{body}</testcase>\n'
+
+    failure = '<failure type="{kind}" message="{message}">{trace}</failure>'
+    cases = [case(it["test"], failure.format_map({k: escaped(v) for k, v in it.items()})) for it in results.failures]
+    cases += [case(test, "") for test in sorted(results.passed)]
+    return f"<testsuite>\n{''.join(cases)}</testsuite>\n"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Generator[None, None, None]:  # noqa: ANN401
+    # A few tests never reach the share of coverage that a project demands of all.
+    if hasattr(early_config.known_args_namespace, "no_cov"):
+        early_config.known_args_namespace.no_cov = True
+        args.append("--no-cov")
+    yield
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, None, None]:
+    if hasattr(config.option, "numprocesses"):
+        config.option.numprocesses, config.option.dist = 0, "no"
+    yield
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_collection(session: pytest.Session) -> Generator[None, None, None]:
+    """Has whole files collected, since pytest would run nothing at all if one id were unknown."""
+    config = session.config
+    # If the process dies, this is what it leaves.
+    write_report("<testsuite>")
+    given = set(config.invocation_params.args)
+    for test in (it for it in config.args if it in given):
+        path, separator, name = test.partition("::")
+        file = os.path.relpath(path, TREE)
+        _asked.setdefault(file, []).append(file + separator + name)
+    if _asked:
+        config.args = [os.path.join(TREE, file) for file in _asked if os.path.exists(os.path.join(TREE, file))]
+    if not any("::" in test for tests in _asked.values() for test in tests):
+        config.option.doctestmodules = False
+    yield
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    ids = {test for tests in _asked.values() for test in tests}
+
+    def is_wanted(item: pytest.Item) -> bool:
+        file, *names = item.nodeid.partition("[")[0].split("::")
+        if item.nodeid in ids or any("::".join([file, *names[: n + 1]]) in ids for n in range(len(names))):
+            return True
+        # Doctests and the checks of linters' plugins have no test file that could be withheld.
+        return isinstance(item, pytest.Function) and (file in ids or file not in _asked)
+
+    items[:] = filter(is_wanted, items)
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    _unfinished.update(item.nodeid for item in session.items)
+    results.complete = True
+
+
+def pytest_collectreport(report: pytest.CollectReport) -> None:
+    """What cannot be collected fails, and so does each test that was asked for in it."""
+    if not report.failed:
+        return
+    lines = [line for line in report.longreprtext.splitlines() if line.strip()]
+    message = ([it for it in lines if it.startswith("E ")] or lines or [""])[-1]
+    where = report.nodeid
+    asked = [test for tests in _asked.values() for test in tests]
+    inside = [test for test in asked if test == where or test.startswith((f"{where}::", f"{where}/"))]
+    for test in inside or [where]:
+        failure = {"kind": "CollectionError", "message": re.sub("^E +", "", message), "trace": ""}
+        results.failures.append({"test": test, **failure})
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+    report = (yield).get_result()
+    error = call.excinfo.value if call.excinfo else None
+    if report.failed:
+        # Without an exception, a strict `xfail` has passed.
+        unexpected = {"kind": "UnexpectedPass", "message": report.longreprtext[:LONGEST_MESSAGE], "trace": ""}
+        report.pipeline_failure = unexpected if error is None else describe(error)
+    # Any code can call `pytest.xfail()`, so only a failure that the test declares is as expected.
+    declares = getattr(getattr(item, "obj", None), "__unittest_expecting_failure__", False)
+    report.pipeline_expected = hasattr(report, "wasxfail") and (
+        declares or not isinstance(error, pytest.xfail.Exception)
+    )
+
+
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    test = report.nodeid
+    results.seconds[test] = results.seconds.get(test, 0) + report.duration
+    if report.failed or str(report.outcome) == "rerun":
+        unknown = {"kind": "Failed", "message": report.longreprtext[:LONGEST_MESSAGE], "trace": ""}
+        results.failures.append({"test": test, **getattr(report, "pipeline_failure", unknown)})
+    elif report.when == "call":
+        # Subtests report before their test does.
+        passes = report.passed or getattr(report, "pipeline_expected", False)
+        (results.passed.add if passes else results.passed.discard)(test)
+    if report.when == "teardown":
+        _unfinished.discard(test)
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:  # noqa: ANN401
+    for failure in results.failures:
+        if failure["kind"] == "CollectionError":
+            terminalreporter.write_line(f"cannot import {failure['test'].partition('::')[0]}: {failure['message']}")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    codes = pytest.ExitCode
+    # Finding no test is no crash. It shows in the report, where no test passes.
+    if session.exitstatus == codes.NO_TESTS_COLLECTED:
+        session.exitstatus = codes.OK
+    if session.exitstatus == codes.OK and results.failures:
+        session.exitstatus = codes.TESTS_FAILED
+    results.complete &= not _unfinished and session.exitstatus in (codes.OK, codes.TESTS_FAILED)
+    if results.complete:
+        write_report(as_xml())
