@@ -13,6 +13,7 @@ pub struct ToolchainFile {
     #[serde(rename = "description")]
     _description: String,
     /// A file whose keys it starts from, by its path in `toolchains/` without `.toml`. That one cannot extend another.
+    /// The files in its folder are at `dirs.tools` too.
     #[serde(default, rename = "extends")]
     _extends: String,
     pub language: String,
@@ -21,6 +22,8 @@ pub struct ToolchainFile {
     pub other_languages: Vec<String>,
     /// A project has one of these files at its root.
     pub detect: Vec<String>,
+    /// A regex that the text of that file must match, where several toolchains share it.
+    pub detect_contains: Option<String>,
     /// Of the toolchains that detect a project, the highest gets it.
     #[serde(default)]
     pub priority: i32,
@@ -29,7 +32,7 @@ pub struct ToolchainFile {
     pub files: Files,
     /// Programs that must be installed.
     pub tools: Vec<Tool>,
-    /// Values for the commands. Templates, which can call `exists(path)`.
+    /// Values for the commands. Templates, which can call `exists(path)` and `read(path)`.
     #[serde(default)]
     pub vars: Table,
     /// The environment of every command. Templates.
@@ -115,6 +118,10 @@ pub struct Prepare {
     pub host_files: Table<Vec<String>>,
     /// Globs for the files in `dirs.deps` that identify what was downloaded.
     pub digest: Vec<String>,
+    /// Folders in `dirs.deps`, for tools that look for downloads in the folders above a project. Before each command,
+    /// a writable folder of the same name is made beside the tree, with a link to each of their entries.
+    #[serde(default)]
+    pub beside_tree: Vec<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -34,6 +34,7 @@ pub struct Machine {
     pub(super) env: Option<Expr>,
     pub(super) vars: Value,
     pub keep: GlobSet,
+    pub(super) beside_tree: Vec<String>,
 }
 
 impl Machine {
@@ -55,6 +56,7 @@ impl Machine {
             env: None,
             vars: template::table([]),
             keep: GlobSet::empty(),
+            beside_tree: Vec::new(),
         })
     }
 
@@ -70,9 +72,14 @@ impl Machine {
             checkout::write(&tools.join(path), bytes, Mode::Executable)?;
         }
         machine.shared.push(Mount { name: "tools", host: tools, writable: false });
-        let tree = tree.clone();
-        let exists = Value::from_function(move |path: &str| tree.entry(path).is_some());
-        machine.vars = toolchain.vars.eval(&Scope::default().with("exists", exists))?;
+        let (listed, tree, store) = (tree.clone(), tree.clone(), workshop.store.clone());
+        let exists = Value::from_function(move |path: &str| listed.entry(path).is_some());
+        let read = Value::from_function(move |path: &str| {
+            let bytes = tree.read_if_present(&store, path).map_err(template::invalid)?;
+            Ok::<_, minijinja::Error>(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
+        });
+        machine.vars = toolchain.vars.eval(&Scope::default().with("exists", exists).with("read", read))?;
+        machine.beside_tree.clone_from(&toolchain.file.prepare.beside_tree);
         machine.env = Some(toolchain.env.clone());
         (machine.limits, machine.keep) = (toolchain.file.limits, toolchain.keep.clone());
         Ok(machine)

@@ -113,6 +113,8 @@ impl Toolchain {
             (globs(&file.files.keep, files.at("keep")), globs(&file.prepare.digest, at.at("prepare").at("digest")));
         let resident_keep = globs(file.resident.as_ref().map_or(&[], |it| &it.keep), at.at("resident").at("keep"));
         let generated = globs(&file.files.generated, files.at("generated"));
+        file.detect_contains.iter().for_each(|it| drop(found.take(at.at("detect_contains").regex(it))));
+        file.prepare.beside_tree.iter().try_for_each(|it| crate::store::tree::check_path(it))?;
         let mut regex = |pattern: &Option<String>, key| found.take(test.at(key).regex(pattern.as_ref()?));
         let build_failed = regex(&file.test.build_failed, "build_failed");
         let build_error = regex(&file.test.build_error, "build_error");
@@ -131,7 +133,7 @@ impl Toolchain {
             analysis: file.analysis.as_ref().map(|it| command(it, at.at("analysis"))),
             test_all: command(&file.test.all, test.at("all")),
             test_some: Expr::closed(&file.test.some, &test.at("some"), &["vars", "tests", "replay"], &mut found),
-            vars: Expr::closed(&file.vars, &at.at("vars"), &["exists"], &mut found),
+            vars: Expr::closed(&file.vars, &at.at("vars"), &["exists", "read"], &mut found),
             env: Expr::closed(&file.env, &at.at("env"), &IN_COMMANDS, &mut found),
             test_file: Expr::closed(&file.test.file, &test.at("file"), &["test"], &mut found),
             test_file_contains: file

@@ -126,10 +126,16 @@ impl Finder<'_> {
     fn detect(&self, files: &Manifest) -> Result<Option<String>> {
         let mut toolchains = self.toolchains()?;
         toolchains.sort_by_key(|(_, it)| std::cmp::Reverse(it.priority));
-        Ok(toolchains
-            .into_iter()
-            .find(|(_, it)| it.detect.iter().any(|path| files.contains_key(path)))
-            .map(|(name, _)| name))
+        for (name, toolchain) in toolchains {
+            let wanted = toolchain.detect_contains.as_deref().map(crate::template::regex).transpose()?;
+            for entry in toolchain.detect.iter().filter_map(|path| files.get(path)) {
+                let bytes = self.workshop.store.get(&entry.hash)?;
+                if wanted.as_ref().is_none_or(|it| it.is_match(&String::from_utf8_lossy(&bytes))) {
+                    return Ok(Some(name));
+                }
+            }
+        }
+        Ok(None)
     }
 
     fn folder(&self, folder: &Path) -> Result<Manifest> {

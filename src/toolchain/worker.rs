@@ -179,7 +179,24 @@ impl Worker {
         }
         scratch::empty(&scratch)?;
         scratch::empty(&self.folder.path().join("tmp"))?;
+        self.link_downloads()?;
         self.checkout.sync(&self.store, tree, keep)
+    }
+
+    /// The folders are made anew, so that nothing a command left in them reaches the next.
+    fn link_downloads(&self) -> Result<()> {
+        let Some(deps) = self.machine.shared.iter().find(|it| it.name == "deps") else { return Ok(()) };
+        let inside = PathBuf::from(self.machine.sandbox.path_of(deps));
+        for path in self.machine.beside_tree.iter().map(Path::new).filter(|it| deps.host.join(it).is_dir()) {
+            let folder = self.checkout.dir().with_file_name(path.file_name().unwrap_or_default());
+            scratch::remove_all(&folder)?;
+            std::fs::create_dir(&folder)?;
+            for entry in std::fs::read_dir(deps.host.join(path))? {
+                let name = entry?.file_name();
+                std::os::unix::fs::symlink(inside.join(path).join(&name), folder.join(name))?;
+            }
+        }
+        Ok(())
     }
 
     /// A file in the scratch folder, as we see it.
