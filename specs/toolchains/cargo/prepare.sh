@@ -1,14 +1,8 @@
 #!/bin/sh
 # Usage: prepare.sh SCRATCH
-# Downloads the dependencies, through the user's mirror if they have one, and builds once.
+# Downloads the dependencies, and builds once.
 set -eu
-if [ -f "$1/ca.pem" ]; then
-  export CARGO_HTTP_CAINFO="$1/ca.pem"
-fi
-
-# Offline builds must name the same mirror to find the downloads. The user's other settings, and tokens, stay out.
-if [ -f "$1/config.toml" ]; then
-  awk '/^ *\[/ { wanted = /^ *\[(source|registries)[].]/ } wanted && !/token/' "$1/config.toml" >"$CARGO_HOME/config.toml"
-fi
-CARGO_NET_OFFLINE=false cargo fetch
+# shellcheck source=specs/toolchains/cargo/online.sh
+. "$(dirname "$0")/online.sh"
+cargo_fetch "$1"
 cargo test --workspace --tests --no-run
