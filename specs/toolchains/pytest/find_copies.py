@@ -1,4 +1,4 @@
-"""Usage: find_copies.py PATH. Prints the files that hold a copy of the tree's module: as source, compiled, or packed."""
+"""Usage: find_copies.py PATH. Prints the files that hold a copy of that module: as source, compiled, or packed."""
 
 from __future__ import annotations
 

@@ -37,7 +37,7 @@ def files_in(folder: Path) -> set[str]:
 
 
 def remove_copies(own: Path, installed: Path) -> None:
-    """Removes what is installed under the names of the modules in `own`, as when a test dependency needs the project."""
+    """Removes what is installed under the names of the modules in `own`, as by a dependency of the tests."""
     for path in own.iterdir() if own.is_dir() and installed.is_dir() else []:
         copy, start = installed / path.name, path / "__init__.py"
         if path.suffix == ".py" and copy.is_file():
@@ -99,7 +99,7 @@ class Installation:
         return {"tree": str(self.tree), "roots": roots, "renamed": renamed, "generated": self.keep_generated(roots)}
 
     def keep_generated(self, roots: list[str]) -> dict[str, str]:
-        """Saves the modules that the build wrote, but none that it compiled from Python, which would outlive an edit."""
+        """Saves the modules that the build wrote. One that it compiled from Python would outlive an edit."""
         own, modules = files_in(self.tree), {}
         for file in sorted(files_in(self.copy) - own):
             stem = re.sub(r"(\.[\w-]+)?\.so$|\.py$", "", file)
@@ -123,7 +123,7 @@ class Installation:
         if own:
             # pip finds this one installed, and adds what it needs.
             listed = ",".join(dict.fromkeys(extras + settings["extras"]))
-            arguments.append(own.metadata["Name"] + (f"[{listed}]" if listed else ""))
+            arguments.append(own.metadata["Name"] + (f"[{listed}]" if listed else "") + f"==={own.version}")
         return [*arguments, "pytest"]
 
     def make(self, settings: dict[str, Any]) -> dict[str, Any]:
