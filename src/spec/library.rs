@@ -203,10 +203,21 @@ pub fn embedded_files(path: &str) -> Option<Files> {
     Some(files)
 }
 
-/// The files of the folder named like a data file: beside it, else in the embedded set.
-pub fn companion_files(kind: Kind, source: &Source) -> Result<Files> {
-    let Some(folder) = source.path.as_ref().map(|path| path.with_extension("")).filter(|it| it.is_dir()) else {
-        return Ok(embedded_files(&format!("{}/{}", embedded_path(kind), source.stem())).unwrap_or_default());
+/// The files of the folder named like a data file, laid over those of the folder named like the file that it `extends`.
+pub fn companion_files(kind: Kind, source: &Arc<Source>) -> Result<Files> {
+    let json = source.json()?;
+    let mut files = Files::new();
+    for name in json["extends"].as_str().into_iter().chain([source.stem()]) {
+        files.extend(folder_files(kind, source, name)?);
+    }
+    Ok(files)
+}
+
+/// The files of a folder beside a data file, else of that in the embedded set.
+fn folder_files(kind: Kind, source: &Source, name: &str) -> Result<Files> {
+    crate::store::tree::check_path(name)?;
+    let Some(folder) = source.path.as_ref().map(|path| path.with_file_name(name)).filter(|it| it.is_dir()) else {
+        return Ok(embedded_files(&format!("{}/{name}", embedded_path(kind))).unwrap_or_default());
     };
     let mut files = Files::new();
     for entry in ignore::WalkBuilder::new(&folder).standard_filters(false).build() {

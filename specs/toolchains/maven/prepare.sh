@@ -9,12 +9,8 @@ shift 2
 # shellcheck source-path=SCRIPTDIR
 . "$tools/online.sh"
 
-compile() {
-  javac -nowarn -Xlint:-options -proc:none -source 8 -target 8 "$@"
-}
-
 # Without the extension there is no model of the build, and the resident runner's check will say so.
-mkdir -p .pipeline/runner "$scratch/extension/META-INF/sisu"
+mkdir -p "$scratch/extension/META-INF/sisu"
 home=$("$@" --version | sed -n 's/^Maven home: //p')
 if compile -cp "$home/lib/*" -d "$scratch/extension" "$tools"/extension/*.java; then
   echo pipeline.extension.ModelWriter >"$scratch/extension/META-INF/sisu/javax.inject.Named"
@@ -28,12 +24,4 @@ online "$@" "-Dmaven.ext.class.path=$scratch/extension" "-Dpipeline.model=$PWD/.
 find "$deps/.m2/repository" -name _remote.repositories -exec rm {} +
 echo '<settings><offline>true</offline></settings>' >"$deps/.m2/settings.xml"
 
-# Another run may be reading the jar, so it is replaced in one step.
-mkdir "$scratch/hider"
-compile -d "$scratch/hider" "$tools"/hider/*.java
-echo 'Premain-Class: pipeline.hider.Hider' >"$scratch/manifest"
-jar cfm "$deps/hider.part" "$scratch/manifest" -C "$scratch/hider" .
-mv "$deps/hider.part" "$deps/hider.jar"
-
-compile -d .pipeline/runner "$tools"/runner/*.java
-java -cp .pipeline/runner pipeline.runner.Frameworks "$deps" "$tools/adapters"
+install_runner

@@ -70,7 +70,8 @@ public final class Harness {
         ClassLoader own = Harness.class.getClassLoader();
         try (ProjectFirst loader = new ProjectFirst(folders, own)) {
             Thread.currentThread().setContextClassLoader(loader);
-            adapter.run(Class.forName(name[0], false, loader), name.length > 1 ? name[1] : null, answer);
+            String className = name[0].substring(name[0].lastIndexOf(':') + 1);
+            adapter.run(Class.forName(className, false, loader), name.length > 1 ? name[1] : null, answer);
         } catch (ClassNotFoundException | LinkageError | RuntimeException error) {
             answer.fail(null, error);
         }
@@ -148,7 +149,7 @@ public final class Harness {
         }
     }
 
-    /** Prefers the project's folders to the libraries, as their order on Surefire's class path does. */
+    /** Prefers the project's folders to the libraries, as their order on the build tool's class path does. */
     private static final class ProjectFirst extends URLClassLoader {
         static {
             registerAsParallelCapable();

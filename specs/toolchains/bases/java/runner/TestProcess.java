@@ -16,7 +16,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** A harness JVM for one module, started with Surefire's arguments, properties and working folder. */
+/** A harness JVM for one module, started with the build's arguments, properties and working folder. */
 final class TestProcess {
     private static final Pattern ARGUMENT = Pattern.compile("(?:\"[^\"]*\"|'[^']*'|[^\\s\"'])+");
     private static final String ENDED = "ended";
@@ -37,6 +37,7 @@ final class TestProcess {
         Path archive = Project.OWN.resolve(project.name + ".jsa");
         archiving = fresh && !Files.exists(archive);
         List<String> given = split(project.text("run.arguments"));
+        given.addAll(project.list("run.options"));
         List<String> command = new ArrayList<>(Arrays.asList(
                 Paths.get(System.getProperty("java.home"), "bin", "java").toString(),
                 "-Xmx1g", "-XX:+ExitOnOutOfMemoryError", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",

@@ -8,14 +8,15 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 
-/** Fails, with the reason as its last line, if the resident runner cannot stand in for Maven on this project. */
+/** Fails, with the reason as its last line, if the resident runner cannot stand in for the build tool here. */
 public final class Check {
     private Check() {
     }
 
     public static void main(String[] arguments) throws IOException {
         List<Project> projects = Project.loadAll(arguments[0]);
-        require(projects.stream().anyMatch(Project::runsTests), "no module was seen to run tests with Surefire");
+        projects.forEach(project -> require(project.text("obstacle").isEmpty(), project.text("obstacle")));
+        require(projects.stream().anyMatch(Project::runsTests), "no module was seen to run tests");
         for (Project project : projects) {
             if (project.runsTests() && !Project.filesUnder(Paths.get(project.text("test.output")), ".class").isEmpty()) {
                 require(Files.exists(Frameworks.harness(project)), "its tests use neither JUnit 4 nor the JUnit Platform");

@@ -14,7 +14,7 @@ import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** One module of the build, as the Maven extension described it. */
+/** One module of the build, as the build tool described it. */
 final class Project {
     static final Path TREE = Paths.get("").toAbsolutePath();
     static final Path OWN = TREE.resolve(".pipeline");
@@ -32,7 +32,7 @@ final class Project {
         model.replaceAll((key, value) -> value.toString().replace("<tree>", TREE.toString()).replace("<deps>", deps));
     }
 
-    /** In the order in which Maven builds them. */
+    /** In the order in which they are built. */
     static List<Project> loadAll(String deps) throws IOException {
         List<Project> projects = new ArrayList<>();
         for (Path file : filesUnder(OWN.resolve("model"), ".properties")) {
@@ -76,7 +76,10 @@ final class Project {
         return !text("run.folder").isEmpty() && Files.isDirectory(Paths.get(text("test.output")));
     }
 
-    boolean hasTestClass(String name) {
-        return runsTests() && Files.exists(Paths.get(text("test.output"), name.replace('.', '/') + ".class"));
+    /** An id may start with the name of its module and a colon. */
+    boolean hasTestClass(String id) {
+        int start = id.lastIndexOf(':') + 1;
+        return runsTests() && id.substring(0, start).equals(text("run.prefix"))
+                && Files.exists(Paths.get(text("test.output"), id.substring(start).replace('.', '/') + ".class"));
     }
 }

@@ -12,7 +12,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 
-/** Compiles edited files into Maven's own output folders, with every file that could see the edit. */
+/** Compiles edited files into the build's own output folders, with every file that could see the edit. */
 final class Builder {
     private final List<SourceSet> sets = new ArrayList<>();
     /** What each overwritten class file held; null for one that did not exist. */
@@ -41,8 +41,8 @@ final class Builder {
     }
 
     /**
-     * `edited` are all the files that differ from the tree that Maven built. Gives false if a source set without
-     * edits fails to compile: it may need an annotation processor, so Maven must judge.
+     * `edited` are all the files that differ from the tree as first built. Gives false if a source set without
+     * edits fails to compile: it may need an annotation processor, so the build tool must judge.
      */
     boolean build(List<Path> edited) throws IOException, SourceSet.Errors {
         for (Map.Entry<Path, byte[]> original : originals.entrySet()) {

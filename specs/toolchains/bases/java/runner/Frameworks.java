@@ -13,7 +13,7 @@ import java.util.jar.JarOutputStream;
 import java.util.stream.Collectors;
 import javax.tools.ToolProvider;
 
-/** Works out which test framework Surefire would use for a module, and compiles our adapter for it. */
+/** Works out which test framework a module uses, and compiles our adapter for it. */
 public final class Frameworks {
     private static final Path RUNNER = Project.OWN.resolve("runner");
 
@@ -48,8 +48,11 @@ public final class Frameworks {
         }
     }
 
-    /** Null if the module uses neither JUnit 4 nor the JUnit Platform. */
+    /** Null if the module uses neither JUnit 4 nor the JUnit Platform. Where the model does not say, Surefire chooses. */
     static String adapter(Project project) {
+        if (!project.text("run.adapter").isEmpty()) {
+            return project.text("run.adapter");
+        }
         List<Path> classPath = project.paths("run.classpath");
         boolean providerDownloaded =
                 Files.isDirectory(project.repository.resolve("org/apache/maven/surefire/surefire-junit-platform"));

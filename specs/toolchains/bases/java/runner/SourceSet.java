@@ -29,12 +29,12 @@ import javax.tools.StandardJavaFileManager;
 import javax.tools.StandardLocation;
 import javax.tools.ToolProvider;
 
-/** The production or the test sources of one module, and a compiler set up as Maven set it up. */
+/** The production or the test sources of one module, and a compiler set up as the build set it up. */
 final class SourceSet {
     private static final JavaCompiler COMPILER = ToolProvider.getSystemJavaCompiler();
 
     final Path output;
-    /** The classes that Maven compiled, by source file. */
+    /** The classes that the build compiled, by source file. */
     final Map<Path, List<ClassFile>> classes = new TreeMap<>();
     private final List<Path> roots;
     private final List<String> options;
