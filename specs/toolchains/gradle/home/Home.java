@@ -47,7 +47,8 @@ public final class Home {
                     Files.createDirectory(home.resolve(name));
                     layOut(prepared, entry, home);
                 } else {
-                    Files.setLastModifiedTime(Files.copy(entry, home.resolve(name)), Files.getLastModifiedTime(entry));
+                    // With a new time, no cache looks due for cleaning.
+                    Files.copy(entry, home.resolve(name));
                 }
             }
         }
