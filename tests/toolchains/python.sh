@@ -17,7 +17,7 @@ lint_python() {
   local types=("$bin/mypy" --strict --cache-dir "$rig/pytest/mypy")
   "$bin/ruff" format --no-cache --line-length 120 --check --quiet "$scripts" examples/pantry
   "${check[@]}" --target-version py38 "$scripts"
-  "${check[@]}" examples/pantry
+  "${check[@]}" --config 'src = ["examples/pantry/src"]' examples/pantry
   # The launcher has pytest's own name, so it is checked apart.
   "${types[@]}" "$scripts"/*.py "$scripts"/runtime/*.py examples/pantry/{src,tests}
   "${types[@]}" "$scripts/launcher/pytest.py"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 FOR_TESTS = ["test", "tests", "testing"]
-# These often hold linters too, so they serve only where nothing is declared for tests.
+# These hold other tools too, so they serve only where nothing is declared for tests, and if they name pytest.
 FOR_DEVELOPMENT = ["dev", "develop", "development"]
 FILES = ["requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "{}_requirements.txt"]
 FILES += ["requirements/{}.txt", "{}/requirements.txt"]
@@ -65,14 +65,14 @@ class Project:
     def tox_names(self, key: str) -> list[str]:
         return [name for line in self.tox(key) for name in re.split(r"[,\s]+", line) if name]
 
-    def named(self, names: list[str], extras: list[str]) -> tuple[list[str], list[str]]:
+    def named(self, names: list[str], extras: dict[str, str]) -> tuple[list[str], list[str]]:
         """The extras, and pip's arguments for the groups and files, that have one of these names."""
         files = [it.format(name) for name in names for it in FILES if (self.folder / it.format(name)).is_file()]
         arguments = [it for name in names for it in self.group(name)] + [f"--requirement={it}" for it in files]
         return [name for name in names if name in extras], arguments
 
-    def for_tests(self, extras: list[str]) -> tuple[list[str], list[str]]:
-        """Which of the project's `extras` its tests need, and pip's arguments for the rest."""
+    def for_tests(self, extras: dict[str, str]) -> tuple[list[str], list[str]]:
+        """Which of the `extras`, each with its requirements, the tests need, and pip's arguments for the rest."""
         wanted, arguments = self.named(FOR_TESTS, extras)
         wanted += [name for name in self.tox_names("extras") if normalized(name) in extras]
         arguments += [it for name in self.tox_names("dependency_groups") for it in self.group(name)]
@@ -83,7 +83,11 @@ class Project:
             elif not line.startswith("-"):
                 arguments.append(line)
         if not wanted and not arguments:
-            wanted, arguments = self.named(FOR_DEVELOPMENT, extras)
+            names, more = self.named(FOR_DEVELOPMENT, extras)
+            files = [self.folder / it.partition("=")[2] for it in more if it.startswith("--requirement=")]
+            texts = [*more, *(extras[name] for name in names), *(it.read_text(errors="replace") for it in files)]
+            if any("pytest" in it for it in texts):
+                wanted, arguments = names, more
         if not self.is_package and (self.folder / "requirements.txt").is_file():
             arguments.append("--requirement=requirements.txt")
         return wanted, arguments

@@ -50,6 +50,13 @@ def remove_copies(own: Path, installed: Path) -> None:
             remove_copies(path, copy)
 
 
+def extras_of(project: metadata.Distribution) -> dict[str, str]:
+    """Each extra, with its requirements as one text."""
+    names = [normalized(it) for it in project.metadata.get_all("Provides-Extra") or []]
+    lines = [normalized(it).replace("'", '"') for it in project.requires or []]
+    return {name: " ".join(it for it in lines if f'extra == "{name}"' in it) for name in names}
+
+
 class Installation:
     def __init__(self, folder: Path, scratch: Path) -> None:
         self.folder, self.tree, self.copy = folder, Path.cwd(), scratch.resolve() / "project"
@@ -112,7 +119,7 @@ class Installation:
         return modules
 
     def requirements(self, own: metadata.Distribution | None, settings: dict[str, Any]) -> list[str]:
-        offered = [normalized(it) for it in (own.metadata.get_all("Provides-Extra") if own else None) or []]
+        offered = extras_of(own) if own else {}
         extras, arguments = self.project.for_tests(offered) if settings["discover"] else ([], [])
         unknown = [it for it in settings["extras"] if normalized(it) not in offered]
         unknown += [it for it in settings["groups"] if not self.project.group(it)]
