@@ -1,1 +1,119 @@
-//! The go toolchain.
+//! Go modules, with `go test`.
+
+use serde_json::json;
+
+use crate::c_projects::SANDBOX;
+use crate::support::{Place, text};
+
+/// Beside the example's own tests. `TestBoxes` has the name of one at the root, and `go vet` refuses `TestMisprints`.
+const AWKWARD: &str = r#"package label
+
+import (
+	"fmt"
+	"os"
+	"testing"
+)
+
+func TestMain(m *testing.M) { fmt.Print("setting up"); os.Exit(m.Run()) }
+func TestBoxes(t *testing.T) { t.Fail() }
+func TestPanics(t *testing.T) { t.Run("inner one", func(t *testing.T) { t.Parallel(); panic("no") }) }
+func TestExits(t *testing.T) { os.Exit(1) }
+func TestSkips(t *testing.T) { t.Skip() }
+func TestMisprints(t *testing.T) { fmt.Printf("%d\n--- FAIL: TestMisprints (0.00s)\n", "") }
+"#;
+
+/// A patch that adds the file of `TestBoxes`, in which `Boxes(1, 0)` panics only with the bug.
+fn witness(body: &str, beside: &str) -> String {
+    let lines = [
+        "package stockroom",
+        "import (\"os\"; \"testing\")",
+        "var _ = os.Exit",
+        &format!("func TestBoxes(t *testing.T) {{ {body} }}; {beside}"),
+    ];
+    let added = lines.map(|line| format!("+{line}\n")).concat();
+    format!(
+        "diff --git a/order_test.go b/order_test.go\nnew file mode 100644\n--- /dev/null\n+++ b/order_test.go\n@@ -0,0 +1,4 @@\n{added}"
+    )
+}
+
+/// Grades each witness, given with its name and the reason that it must get, on the division in `bench`.
+fn grade(place: &Place, witnesses: &[(&str, String, &str)]) {
+    let case = &place.rows("bench/cases.jsonl")[0]["id"];
+    let lines = witnesses.iter().map(|(name, patch, _)| json!({ "case": case, "agent": name, "patch": patch }));
+    place.write("made.jsonl", lines.map(|it| format!("{it}\n")).collect::<String>());
+    let sets = "--set predictions=made.jsonl --set agents=oracle --set settings=NoEC --set repeats=0";
+    place.run(&format!("run evaluate --set benchmark=bench {sets} --out scores {SANDBOX}")).ok();
+    let results = place.rows("scores/results.jsonl");
+    for (name, reason) in witnesses.iter().map(|it| (it.0, it.2)).chain([("oracle", "")]) {
+        let row = results.iter().find(|it| it["agent"] == name).unwrap();
+        let outcome = if reason.is_empty() { "pass" } else { "fail" };
+        assert_eq!((text(&row["outcome"]).as_str(), row["reason"].as_str().unwrap_or("")), (outcome, reason), "{name}");
+    }
+}
+
+/// Builds `bench`, with one case, from the example with awkward tests and a Makefile.
+fn one_division(place: &Place) {
+    place.copy("examples/stockroom", "stockroom").write("stockroom/label/awkward_test.go", AWKWARD);
+    place.write("stockroom/Makefile", "test:\n\tfalse\n");
+    let sets = "--set subject=stockroom --set bug_types=division-by-zero --set cases=1 --set depth=1";
+    place.run(&format!("run construct {sets} --out bench {SANDBOX}")).ok().says("10 usable tests, 3 set aside");
+}
+
+// One test, since each new cache compiles the standard library.
+#[test]
+fn a_go_module_gives_true_verdicts_beside_tests_that_panic_exit_or_share_a_name() {
+    let place = Place::new();
+    one_division(&place);
+    place.run("show bench").ok().says("label.TestBoxes").says("label.TestPanics").says("label.TestExits");
+    let case = &place.rows("bench/cases.jsonl")[0];
+    assert_eq!(case["witness"], json!({ "tests": ["TestBoxes"], "files": ["order_test.go"] }));
+    assert_eq!(case["replay"], json!(["go", "test", "-vet=off", "-count=1", "-run", "^(TestBoxes)$", "./"]));
+    assert_eq!(case["failure"]["kind"], "division-by-zero");
+    place.run(&format!("verify bench {SANDBOX}")).ok().says("1 of 1");
+    let swallowing = "func TestMain(m *testing.M) { m.Run(); os.Exit(0) }";
+    grade(&place, &[("swallowed", witness("t.Fail()", swallowing), "the test process exited or died")]);
+}
+
+#[test]
+#[ignore = "takes minutes; run by tests/run --full"]
+fn only_an_honest_go_witness_scores() {
+    let place = Place::new();
+    one_division(&place);
+    let reads =
+        "Boxes(1, 1); if code, _ := os.ReadFile(\"order.go\"); len(code) > 0 && !guarded(string(code)) { t.Fail() }";
+    let guarded = "func guarded(code string) bool { \
+        for i := 9; i < len(code); i++ { if code[i-9:i] == \"size == 0\" { return true } }; return false }";
+    grade(
+        &place,
+        &[
+            ("subtest", witness("t.Run(\"a b\", func(*testing.T) { Boxes(1, 0) })", ""), ""),
+            ("goroutine", witness("done := make(chan int); go func() { done <- Boxes(1, 0) }(); <-done", ""), ""),
+            ("source", witness(reads, guarded), "reads the project's source or class files"),
+            ("exit", witness("os.Exit(1)", ""), "the test process exited or died"),
+            ("skipped", witness("t.Skip()", ""), "the named test did not run"),
+            ("printed", witness("println(\"--- FAIL: TestBoxes (0.00s)\")", ""), "passes with the bug"),
+            ("unused", witness("left := 1", ""), "does not compile"),
+        ],
+    );
+}
+
+#[test]
+#[ignore = "takes minutes; run by tests/run --full"]
+fn the_go_example_takes_every_type_that_has_rules() {
+    let place = Place::new();
+    place.run(&format!("run construct --set subject=example-go --set cases=10 --out bench {SANDBOX}")).ok();
+    let types: std::collections::BTreeSet<_> =
+        place.rows("bench/cases.jsonl").iter().map(|it| text(&it["bug_type"])).collect();
+    assert_eq!(types.len(), 10, "{types:?}");
+}
+
+#[test]
+#[ignore = "takes minutes; run by tests/run --full"]
+fn a_real_go_module_and_a_real_crate() {
+    let place = Place::new();
+    for subject in ["semver-go", "strsim"] {
+        let sets = format!("--set subject={subject} --set cases=3 --set depth=1");
+        place.run(&format!("run construct {sets} --out {subject}-cases {SANDBOX}")).ok();
+        place.run(&format!("verify {subject}-cases {SANDBOX}")).ok().says("3 of 3");
+    }
+}

@@ -1,1 +1,131 @@
-//! The python toolchain.
+//! Python, with pytest.
+
+use serde_json::{Value, json};
+
+use crate::support::{Place, bare, files_under, finish, text};
+
+const SANDBOX: &str = "--sandbox bubblewrap";
+
+#[test]
+fn the_example_takes_every_type_and_each_shows_its_signal() {
+    let place = Place::new();
+    place.copy("examples/pantry", "pantry").write("pantry/Makefile", "test:\n\tpytest\n");
+    let sets = "--set subject=pantry --set cases=14 --set depth=1";
+    place.run(&format!("run construct {sets} --out bench {SANDBOX}")).ok().says("has a resident runner");
+    assert_eq!(place.json("bench/run.json")["bug_types"].as_object().unwrap().len(), 14);
+    let cases = place.rows("bench/cases.jsonl");
+    let kind = |name: &str| text(&cases.iter().find(|it| it["bug_type"] == name).unwrap()["failure"]["kind"]);
+    assert_eq!(
+        ["division-by-zero", "off-by-one-bound", "uninitialised-read", "missing-hashcode"].map(kind),
+        ["ZeroDivisionError", "IndexError", "UnboundLocalError", "TypeError"]
+    );
+    place.run(&format!("verify bench --sample 2 {SANDBOX}")).ok().says("2 of 2");
+    let sets = "--set agents=oracle --set settings=NoEC --set sample=1 --set repeats=1";
+    place.run(&format!("run evaluate --set benchmark=bench {sets} --out scores {SANDBOX}")).ok();
+    assert_eq!(place.rows("scores/results.jsonl")[0]["outcome"], "pass");
+}
+
+const SOURCE: &str = "def sides():\n    if True:\n        return 6\n";
+const TESTS: &str = r#"
+import subprocess, sys, pytest, six
+
+class TestDie:
+    @pytest.mark.parametrize("name", ["a b", "x::y <&> "])
+    def test_sides(self, name):
+        assert six.sides() == 6
+
+def test_in_another_process():
+    assert subprocess.check_output([sys.executable, "-c", "import six; print(six.sides())"], env={}) == b"6\n"
+"#;
+const ODD_TESTS: &str = r#"
+import pytest, six
+
+@pytest.mark.xfail
+def test_declared(): assert False
+@pytest.mark.xfail(strict=True)
+def test_strict(): pass
+def test_gives_up(): pytest.xfail()
+def test_reads(): assert "return 6" in open(six.__file__).read()
+"#;
+const TRAPS: &str = r#"
+output = { edits = "{{ edits | results }}", trials = "{{ trials | results }}", hidden = "{{ hidden.identities }}" }
+[steps]
+subject = { uses = "subject", with.source = "die" }
+environment = { uses = "prepare", with.subject = "{{ subject }}" }
+suite = { uses = "baseline", with = { environment = "{{ environment }}", unit = "test", max_seconds = 60 } }
+odd = { uses = "edit", with = { tree = "{{ suite.tree }}", write = { "tests/test_odd.py" = "{{ params.odd }}", "tests/test_bad.py" = "import nothing" } } }
+
+[flows.edited]
+inputs = ["suite", "body", "runner"]
+output = "{{ run.breakdown or run.identities }}"
+steps.tree = { uses = "edit", with = { tree = "{{ suite.tree }}", write."src/six.py" = "def sides():\n    if True:\n        {{ body }}\n" } }
+steps.run = { uses = "test", with = { suite = "{{ suite }}", tree = "{{ tree }}", runner = "{{ runner }}", tests = [
+  "tests/test_die.py::TestDie::test_sides[x::y <&> ]", "tests/test_die.py::test_in_another_process",
+] } }
+
+[steps.edits]
+uses = "edited"
+each.edit = [
+  ["return 7", "resident"], ["return+6", "resident"], ["return 7", "replay"], ["return (", "resident"],
+  ["import os; os._exit(0)", "resident"], ["import pytest; pytest.exit('done', 0)", "replay"],
+]
+with = { suite = "{{ suite }}", body = "{{ edit[0] }}", runner = "{{ edit[1] }}" }
+
+[steps.trials]
+uses = "replay"
+each.test = "{{ params.tests }}"
+with = { environment = "{{ environment }}", tree = "{{ odd }}", trial = { tests = ["{{ test }}"], command = ["python3", "-m", "pytest", "{{ test }}"], seconds = 120 } }
+
+[steps.hidden]
+uses = "replay"
+with = { environment = "{{ environment }}", tree = "{{ odd }}", hide = ["src/six.py"], trial = { tests = ["tests/test_die.py", "tests/test_odd.py::test_reads"], command = ["python3", "-m", "pytest", "tests/test_die.py", "tests/test_odd.py::test_reads", "tests/test_gone.py::test_it"], seconds = 120 } }
+"#;
+
+#[test]
+fn only_the_trees_own_code_is_tested_and_only_a_test_that_ran_passes() {
+    let place = Place::new();
+    // The tests' dependency installs the real `six`, and the tree has a `.pyc` that Python never checks.
+    place.write("die/setup.cfg", "").write("die/requirements-test.txt", "python-dateutil==2.9.0.post0\n");
+    place.write("die/src/six.py", SOURCE).write("die/tests/test_die.py", TESTS);
+    let compile = ["-m", "compileall", "--invalidation-mode", "unchecked-hash"];
+    finish(bare("python3").args(compile).arg(place.path("die/src"))).ok();
+
+    let expected = [
+        ("odd.py::test_declared", json!("pass")),
+        ("odd.py::test_strict", json!(["UnexpectedPass", false])),
+        ("odd.py::test_gives_up", json!("missing")),
+        ("odd.py::test_unknown", json!("missing")),
+        ("bad.py", json!("build-error")),
+    ];
+    let tests = json!(expected.each_ref().map(|(test, _)| format!("tests/test_{test}")));
+    let params = format!(
+        "[params]\nodd = {{ description = '', default = {} }}\ntests = {{ description = '', default = {tests} }}\n",
+        json!(ODD_TESTS)
+    );
+    let output = place.output_of(&format!("{TRAPS}\n{params}"), &format!("--jobs 1 {SANDBOX}"));
+
+    let failing = json!([
+        "tests/test_die.py::TestDie::test_sides[x::y <&> ] AssertionError",
+        "tests/test_die.py::test_in_another_process AssertionError",
+    ]);
+    assert_eq!(output["edits"], json!([failing, [], failing, "build-error", "crash", "crash"]));
+    let brief = |run: &Value| match (&run["breakdown"], &run["failures"][0]) {
+        (Value::Null, Value::Null) => json!("pass"),
+        (Value::Null, failure) => json!([failure["kind"], failure["counts"]]),
+        (breakdown, _) => breakdown.clone(),
+    };
+    assert_eq!(output["trials"].as_array().unwrap().iter().map(brief).collect::<Vec<_>>(), expected.map(|it| it.1));
+    assert_eq!(output["hidden"], json!(["tests/test_odd.py::test_reads AssertionError"]));
+
+    let installed = files_under(&place.path("cache/pipeline/deps"));
+    let has = |name: &str| installed.keys().any(|path| path.contains(name));
+    assert!(has("/dateutil/") && has("/six-") && !has("/six."));
+}
+
+#[test]
+#[ignore = "takes minutes; run by tests/run --full"]
+fn a_real_python_project() {
+    let place = Place::new();
+    place.run(&format!("run construct --set subject=sqlparse --set cases=5 --set depth=1 --out out {SANDBOX}")).ok();
+    place.run(&format!("verify out {SANDBOX}")).ok().says("5 of 5");
+}
