@@ -6,6 +6,7 @@ mod agent;
 mod analysis;
 mod cli;
 mod engine;
+mod export;
 mod fault;
 mod formats;
 mod hash;
@@ -18,6 +19,7 @@ mod spec;
 mod steps;
 mod store;
 mod syntax;
+mod task;
 mod template;
 mod toolchain;
 

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The set-up behind tests/run.
 
-export PIPELINE_TEST_IMAGE=pipeline-test-maven:1 PIPELINE_TEST_C_IMAGE=pipeline-test-c:1
+export PIPELINE_TEST_IMAGE=pipeline-test-maven:2 PIPELINE_TEST_C_IMAGE=pipeline-test-c:1
 rig=$PWD/target/rig
 
 as_root() {
@@ -71,7 +71,7 @@ start_engine() {
 # Usage: build_image NAME PACKAGES. It is built from Debian's packages, so that no image registry is needed.
 build_image() {
   docker image inspect "$1" >/dev/null 2>&1 && return
-  local archive=$rig/${1%%:*}.tar sources=()
+  local archive=$rig/${1/:/-}.tar sources=()
   if [ ! -f "$archive" ]; then
     mkdir -p "$rig"
     if grep -qs bookworm /etc/apt/sources.list.d/debian.sources; then

@@ -67,6 +67,7 @@ impl Check {
             Kind::Providers => drop(Provider::compile(&source)?),
             Kind::Agents => drop(Agent::compile(&source)?),
             Kind::Analyzers => drop(Analyzer::compile(&source)?),
+            Kind::LogFormats => crate::task::logs::LogFormat::compile(&source)?.check_examples().into_result()?,
             Kind::Prompts => drop(Expr::file(&source).map_err(Mistakes::from)?),
         }
         Ok(())

@@ -12,7 +12,7 @@ const PRIMITIVES_NAME: &str = "primitives";
 
 #[derive(Args)]
 pub struct List {
-    /// specs, flows, gates, bug-types, transforms, toolchains, languages, subjects, providers, prompts, agents, analyzers or primitives
+    /// specs, flows, gates, bug-types, transforms, toolchains, languages, subjects, providers, prompts, agents, analyzers, log-formats or primitives
     kind: String,
     #[command(flatten)]
     libraries: Libraries,
@@ -33,6 +33,14 @@ fn opening_comment(prompt: &str) -> Option<&str> {
     Some(prompt.trim_start().strip_prefix("{#")?.split_once("#}")?.0)
 }
 
+/// Those that an analyzer scans, or that a file has rules for.
+fn languages_of(json: &Json, kind: Kind) -> Vec<&str> {
+    let written = json["languages"].as_object().into_iter().flatten();
+    let written = written.filter(|(_, it)| kind == Kind::Analyzers || it.get("rules").is_some());
+    let also = |it| crate::spec::items(it).iter().filter_map(Json::as_str);
+    written.flat_map(|(name, it)| [name.as_str()].into_iter().chain(also(&it["also"]))).collect()
+}
+
 impl List {
     pub fn run(self) -> Result<Exit> {
         let mut rows = Vec::new();
@@ -45,6 +53,9 @@ impl List {
         } else {
             let kind = Kind::named(&self.kind).ok_or_else(|| unknown(&self.kind))?;
             let library = Library::new(None, &self.libraries.folders)?;
+            let has_rules = [Kind::BugTypes, Kind::Transforms].contains(&kind);
+            let languages = if has_rules { library.names(Kind::Languages) } else { Vec::new() };
+            rows.extend(has_rules.then(|| [vec![String::new(); 2], languages.clone()].concat()));
             for name in library.names(kind) {
                 let source = library.get(kind, &name)?;
                 let json = match kind {
@@ -52,20 +63,12 @@ impl List {
                     _ => source.json()?,
                 };
                 let group = json.get("category").or(json.get("family")).map(one_line);
-                let written = json["languages"].as_object().into_iter().flatten();
-                let written = written.filter(|(_, it)| kind == Kind::Analyzers || it.get("rules").is_some());
-                let names = written.flat_map(|(name, it)| {
-                    [name.as_str()]
-                        .into_iter()
-                        .chain(it["also"].as_array().into_iter().flatten().filter_map(Json::as_str))
-                });
-                let languages =
-                    (group.is_some() || kind == Kind::Analyzers).then(|| names.collect::<Vec<_>>().join(", "));
+                let own = languages_of(&json, kind);
+                let mark = |language: &String| if own.contains(&language.as_str()) { "x" } else { "-" }.to_owned();
+                let marks =
+                    if kind == Kind::Analyzers { vec![own.join(", ")] } else { languages.iter().map(mark).collect() };
                 rows.push(
-                    [Some(name), group, languages, Some(one_line(&json["description"]))]
-                        .into_iter()
-                        .flatten()
-                        .collect(),
+                    [name].into_iter().chain(group).chain(marks).chain([one_line(&json["description"])]).collect(),
                 );
             }
         }

@@ -3,6 +3,7 @@
 mod check;
 mod doctor;
 mod export;
+mod import;
 mod list;
 mod planning;
 mod progress;
@@ -54,7 +55,9 @@ enum Command {
     Show(show::Show),
     /// Write a run's report as HTML, Markdown and CSV
     Report(report::Report),
-    /// Write a benchmark's cases in another tool's format
+    /// Read other tools' tasks into one file
+    Import(import::Import),
+    /// Write cases or tasks in another tool's format
     Export(export::Export),
     /// Say which sandboxes, toolchains and analyzers work on this machine
     Doctor(doctor::Doctor),
@@ -146,7 +149,8 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Verify(command) => command.run().await,
         Command::Show(command) => command.run(),
         Command::Report(command) => command.run(),
-        Command::Export(command) => command.run(),
+        Command::Import(command) => command.run(),
+        Command::Export(command) => command.run().await,
         Command::Doctor(command) => command.run().await,
     }
 }

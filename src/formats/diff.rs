@@ -50,6 +50,59 @@ pub fn parse(patch: &str) -> Result<Vec<FileDiff>> {
     Ok(files)
 }
 
+/// The patch that undoes one, byte for byte otherwise.
+pub fn reversed(patch: &str) -> Result<String> {
+    let header = regex(r"(?s)^@@ -(\d+(?:,(\d+))?) \+(\d+(?:,(\d+))?) @@(.*)")?;
+    let swaps = [
+        (r"^new file mode", "deleted file mode"),
+        (r"^deleted file mode", "new file mode"),
+        (r"^old mode", "new mode"),
+        (r"^new mode", "old mode"),
+        (r"^rename from", "rename to"),
+        (r"^rename to", "rename from"),
+        (r"^index (\w+)\.\.(\w+)", "index $2..$1"),
+        (r"^diff --git a/(\S+) b/(\S+)", "diff --git a/$2 b/$1"),
+    ];
+    let swaps: Vec<_> = swaps.into_iter().map(|(from, to)| Ok((regex(from)?, to))).collect::<Result<_>>()?;
+    let (mut text, mut old_name, mut left) = (String::new(), "", 0_i64);
+    let (mut removed, mut added) = (String::new(), String::new());
+    let mut last = ' ';
+    for line in patch.split_inclusive('\n') {
+        let sign = line.chars().next().filter(|_| left > 0 || line.starts_with('\\'));
+        let side = if sign == Some('\\') { last } else { sign.unwrap_or(' ') };
+        left -= sign.map_or(0, |it| [2, 1, 1, 0][" +-\\".find(it).unwrap_or(0)]);
+        last = side;
+        match (side, line.get(1..).filter(|_| sign != Some('\\'))) {
+            ('+', rest) => removed += &rest.map_or(line.into(), |it| format!("-{it}")),
+            ('-', rest) => added += &rest.map_or(line.into(), |it| format!("+{it}")),
+            _ => {
+                text.extend([std::mem::take(&mut removed), std::mem::take(&mut added)]);
+                if sign.is_some() {
+                    text += line;
+                } else if let Some(name) = line.strip_prefix("--- ") {
+                    old_name = name;
+                } else if let Some(name) = line.strip_prefix("+++ ") {
+                    text += &format!("--- {}+++ {}", moved(name, "b/", "a/")?, moved(old_name, "a/", "b/")?);
+                } else if let Some(found) = header.captures(line) {
+                    let count = |side| found.get(side).map_or(1, |it| it.as_str().parse().unwrap_or(i32::MAX));
+                    left = i64::from(count(2)) + i64::from(count(4));
+                    text += &format!("@@ -{} +{} @@{}", &found[3], &found[1], &found[5]);
+                } else if line.starts_with("GIT binary patch") || line.starts_with("copy from ") {
+                    bail!("a patch that copies a file, or changes a binary one, cannot be reversed");
+                } else {
+                    let swap = swaps.iter().find(|(from, _)| from.is_match(line));
+                    text += &swap.map_or(line.into(), |(from, to)| from.replace(line, *to));
+                }
+            }
+        }
+    }
+    Ok(text + &removed + &added)
+}
+
+fn moved(name: &str, from: &str, to: &str) -> Result<String> {
+    Ok(regex(&format!("^(\"?){from}"))?.replace(name, format!("${{1}}{to}")).into_owned())
+}
+
 fn path_in(header: &str) -> String {
     let name = header.split('\t').next().unwrap_or_default().trim().trim_matches('"');
     name.strip_prefix("a/").or(name.strip_prefix("b/")).unwrap_or(name).to_owned()
@@ -102,6 +155,15 @@ impl FileDiff {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_patch_is_reversed_with_its_headers_and_line_ends() {
+        let patch = "diff --git a/f b/f\nindex 1..2 100644\n--- a/f\n+++ b/f\n@@ -1,3 +1,2 @@ x\n a\r\n--- b\n-c\n\\ No newline\n+d\n\
+            diff --git a/n b/n\nnew file mode 100644\n--- /dev/null\n+++ b/n\n@@ -0,0 +1 @@\n+e\n";
+        let undone = "diff --git a/f b/f\nindex 2..1 100644\n--- a/f\n+++ b/f\n@@ -1,2 +1,3 @@ x\n a\r\n-d\n+-- b\n+c\n\\ No newline\n\
+            diff --git a/n b/n\ndeleted file mode 100644\n--- a/n\n+++ /dev/null\n@@ -1 +0,0 @@\n-e\n";
+        assert_eq!([reversed(patch).unwrap(), reversed(undone).unwrap()], [undone, patch]);
+    }
 
     #[test]
     fn a_reversed_fix_looks_like_a_forward_patch() {

@@ -14,11 +14,16 @@ pub struct Commit {
 }
 
 fn git(repository: &Path, arguments: &[&str]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&git_bytes(repository, arguments)?).into_owned())
+}
+
+fn git_bytes(repository: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
     let mut git = Command::new("git");
     git.arg("-C").arg(repository).args(["-c", "core.quotePath=false", "-c", "log.showSignature=false"]).args(arguments);
     // In a plain folder, git would read whichever repository holds it.
     let above = repository.canonicalize().ok().and_then(|it| Some(it.parent()?.to_owned()));
     git.envs(above.map(|it| ("GIT_CEILING_DIRECTORIES", it))).env_remove("GIT_DIR").stdin(Stdio::null());
+    git.env("GIT_TERMINAL_PROMPT", "0");
     let output = git.output().map_err(|error| unfit(format!("cannot run git: {error}"), "install git"))?;
     if !output.status.success() {
         let said = last_lines(&String::from_utf8_lossy(&output.stderr), 3);
@@ -27,7 +32,7 @@ fn git(repository: &Path, arguments: &[&str]) -> Result<String> {
             "give the root of a git clone",
         ));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(output.stdout)
 }
 
 /// Those with one parent, newest first.
@@ -37,7 +42,40 @@ pub fn commits(repository: &Path) -> Result<Vec<Commit>> {
     Ok(entries.map(|(id, message)| Commit { id: id.to_owned(), message: message.trim().to_owned() }).collect())
 }
 
+/// Keeps a bare clone in `folder`, and fetches again if it lacks a commit.
+pub fn mirror(url: &str, folder: &Path, wanted: &str) -> Result<()> {
+    std::fs::create_dir_all(folder)?;
+    let _fetching = crate::store::scratch::lock(&folder.with_extension("lock"))?;
+    git(folder, &["init", "--quiet", "--bare"])?;
+    // A commit of a pull request may be on no branch.
+    for refs in ["+refs/heads/*:refs/heads/*".to_owned(), format!("{wanted}:refs/heads/wanted-{wanted}")] {
+        if commit(folder, wanted).is_err() {
+            let fetched = git(folder, &["fetch", "--quiet", "--", url, &refs]);
+            fetched.map_err(|_| unfit(format!("cannot fetch {wanted} from {url}"), "clone it, and name the clone"))?;
+        }
+    }
+    Ok(())
+}
+
+/// The commit that a revision names.
+pub fn commit(repository: &Path, revision: &str) -> Result<Commit> {
+    let named = format!("{revision}^{{commit}}");
+    let id = git(repository, &["rev-parse", "--verify", "--end-of-options", &named])?.trim().to_owned();
+    Ok(Commit { message: git(repository, &["log", "-1", "--format=%B", &id, "--"])?.trim().to_owned(), id })
+}
+
 impl Commit {
+    /// Its changes since `base`, whole, as one patch for each file.
+    pub fn patches_since(&self, repository: &Path, base: &Commit) -> Result<Vec<(String, Vec<u8>)>> {
+        let names = git(repository, &["diff-tree", "-r", "-z", "--name-only", &base.id, &self.id])?;
+        let patch = |path: &str| {
+            let only = format!(":(literal){path}");
+            let arguments = ["diff-tree", "-r", "--patch", "--binary", &base.id, &self.id, "--", &only];
+            Ok((path.to_owned(), git_bytes(repository, &arguments)?))
+        };
+        names.split_terminator('\0').map(patch).collect()
+    }
+
     /// The plumbing command runs none of the programs that a repository's settings may name.
     pub fn patch(&self, repository: &Path) -> Result<String> {
         git(repository, &["diff-tree", "--no-commit-id", "--patch", "--patience", "--find-renames", "-r", &self.id])

@@ -32,7 +32,7 @@ pub struct LockFile {
 pub struct Pin {
     /// Where it was measured.
     environment: String,
-    measurement: Measurement,
+    pub measurement: Measurement,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -176,6 +176,11 @@ impl Lock {
 
     pub fn pin(&self, key: String, environment: String, measurement: Measurement) {
         self.current.lock().expect("not poisoned").baselines.insert(key, Pin { environment, measurement });
+    }
+
+    /// For cases that come from another run.
+    pub fn adopt_baselines(&self, other: LockFile) {
+        self.current.lock().expect("not poisoned").baselines.extend(other.baselines);
     }
 
     pub fn earlier_files(&self) -> impl Iterator<Item = &String> {

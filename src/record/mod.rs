@@ -27,6 +27,7 @@ pub const SUMMARY: &str = "run.json";
 pub const LOCK: &str = "pipeline.lock";
 pub const STEPS: &str = "steps.jsonl";
 pub const CASES: &str = "cases.jsonl";
+pub const TASKS: &str = "tasks.jsonl";
 pub const RESULTS: &str = "results.jsonl";
 pub const ANSWERS: &str = "answers.jsonl";
 pub const PLAN: &str = "plan.json";

@@ -9,9 +9,10 @@ use serde_json::json;
 
 use super::content::{Chart, Rows};
 use super::{dag, entries};
+use crate::formats::tables::as_text_cell;
 use crate::record::summary::{Summary, dollars};
 use crate::record::{self, PlannedStep};
-use crate::spec::{Json, Table, plain};
+use crate::spec::{Json, Table};
 use crate::store::write_atomically;
 use crate::template;
 
@@ -94,19 +95,10 @@ fn csv(rows: &[Json]) -> Result<Vec<u8>> {
     let columns: IndexSet<&String> = rows.iter().flat_map(Table::keys).collect();
     let mut writer = csv::Writer::from_writer(Vec::new());
     if !columns.is_empty() {
-        writer.write_record(columns.iter().map(|name| cell(&json!(name))))?;
+        writer.write_record(columns.iter().map(|name| as_text_cell(&json!(name))))?;
         for row in &rows {
-            writer.write_record(columns.iter().map(|name| row.get(*name).map(cell).unwrap_or_default()))?;
+            writer.write_record(columns.iter().map(|name| row.get(*name).map(as_text_cell).unwrap_or_default()))?;
         }
     }
     Ok(writer.into_inner()?)
-}
-
-/// A spreadsheet would run text that starts like a formula, unless an apostrophe comes first.
-fn cell(value: &Json) -> String {
-    match value {
-        Json::Null => String::new(),
-        Json::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{text}"),
-        _ => plain(value),
-    }
 }

@@ -36,6 +36,31 @@ impl Sandboxes {
         Ok(chosen[image].clone())
     }
 
+    /// Whether images can be used. If not, the error ends with `otherwise`.
+    pub async fn need_docker(&self, what: &str, otherwise: &str) -> Result<()> {
+        match (self.wanted, self.engine().await) {
+            (Some(kind @ (Kind::Bubblewrap | Kind::Host)), _) => Err(unfit(
+                format!("{what}, which the {kind} sandbox cannot"),
+                format!("pass --sandbox docker{otherwise}"),
+            )),
+            (_, Err(error)) => {
+                let problem = error.to_string().lines().next().unwrap_or_default().to_owned();
+                Err(unfit(format!("{what}, and {problem}"), format!("start Docker{otherwise}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// No other sandbox stands in for it.
+    pub async fn docker(&self, image: &str) -> Result<Arc<dyn Sandbox>> {
+        self.open(Kind::Docker, image).await
+    }
+
+    pub async fn build_image(&self, name: &str, context: Vec<u8>) -> Result<()> {
+        tracing::info!("building the image {name}");
+        self.engine().await?.build(name, context).await
+    }
+
     /// For code that a model wrote.
     pub fn allow_untrusted(&self, kind: Kind) -> Result<()> {
         if kind == Kind::Host && self.wanted.is_none() {

@@ -13,7 +13,7 @@ use bollard::container::{AttachContainerResults, LogOutput};
 use bollard::exec::{CreateExecOptions, StartExecResults};
 use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig, MountType};
 use bollard::query_parameters::{
-    AttachContainerOptions, CreateImageOptions, ListContainersOptions, RemoveContainerOptions,
+    AttachContainerOptions, BuildImageOptions, CreateImageOptions, ListContainersOptions, RemoveContainerOptions,
 };
 use futures::{Stream, StreamExt, TryStreamExt};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
@@ -104,6 +104,21 @@ impl Engine {
         Ok(progress.try_for_each(|_| async { Ok(()) }).await?)
     }
 
+    /// `context` is a tar archive with a Dockerfile.
+    pub async fn build(&self, name: &str, context: Vec<u8>) -> Result<()> {
+        let (t, networkmode) = (Some(name.to_owned()), Some("host".to_owned()));
+        let options = BuildImageOptions { t, networkmode, rm: true, forcerm: true, ..Default::default() };
+        let mut progress = self.docker.build_image(options, None, Some(bollard::body_full(context.into())));
+        let mut log = String::new();
+        while let Some(event) = progress.next().await {
+            match event {
+                Ok(event) => log.extend(event.stream),
+                Err(error) => bail!("cannot build {name}: {error:?}{}", crate::toolchain::last_lines(&log, 10)),
+            }
+        }
+        Ok(())
+    }
+
     pub async fn with_image(&self, name: &str) -> Result<Containers> {
         let image = self.docker.inspect_image(name).await?.id.context("the image has no id")?;
         Ok(Containers { engine: self.clone(), image })
@@ -136,14 +151,14 @@ impl Sandbox for Containers {
         let mounts = layout.mounts.iter().map(|mount| bind(&mount.host, self.path_of(mount), mount.writable));
         let memory = i64::try_from(layout.memory_bytes).ok();
         let host_config = HostConfig {
-            mounts: Some(mounts.chain([bind(&layout.temporary, "/tmp".into(), true)]).collect()),
+            mounts: (!layout.as_image).then(|| mounts.chain([bind(&layout.temporary, "/tmp".into(), true)]).collect()),
             network_mode: Some(if layout.network { "host" } else { "none" }.into()),
             memory,
             memory_swap: memory,
             pids_limit: i64::try_from(layout.processes).ok(),
-            cap_drop: Some(vec!["ALL".into()]),
+            cap_drop: (!layout.as_image).then(|| vec!["ALL".into()]),
             security_opt: Some(vec!["no-new-privileges".into()]),
-            readonly_rootfs: Some(true),
+            readonly_rootfs: Some(!layout.as_image),
             log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
             auto_remove: Some(true),
             ..Default::default()
@@ -153,7 +168,7 @@ impl Sandbox for Containers {
             image: Some(self.image.clone()),
             entrypoint: Some(["/bin/sh", "-c", KEEPER].map(String::from).into()),
             cmd: Some(Vec::new()),
-            user: Some(user.clone()),
+            user: Some(if layout.as_image { "0:0".into() } else { user.clone() }),
             // Without a network, Java cannot resolve any other name for the machine.
             hostname: (!layout.network).then(|| "localhost".into()),
             labels: Some([(OWNER_LABEL.into(), owner.clone()), (RUN_LABEL.into(), self.engine.run_id())].into()),
@@ -184,7 +199,7 @@ impl Room for Arc<Container> {
         let options = CreateExecOptions {
             cmd: Some(shell.into_iter().chain(command.arguments.clone()).collect()),
             env: Some(command.env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
-            working_dir: Some(command.folder.clone()),
+            working_dir: Some(command.folder.clone()).filter(|it| !it.is_empty()),
             attach_stdin: Some(command.interactive),
             attach_stdout: Some(true),
             attach_stderr: Some(true),

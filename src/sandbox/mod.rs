@@ -66,12 +66,15 @@ pub struct Layout {
     pub network: bool,
     pub memory_bytes: u64,
     pub processes: u64,
+    /// In Docker: runs as root, and can write anywhere in its copy of the image. It gets no folder of ours.
+    pub as_image: bool,
 }
 
 #[derive(Debug, Clone)]
 pub struct Command {
     pub arguments: Vec<String>,
     pub env: BTreeMap<String, String>,
+    /// In Docker, an empty one stands for the image's own.
     pub folder: String,
     /// Otherwise its input is closed.
     pub interactive: bool,

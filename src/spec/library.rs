@@ -159,6 +159,7 @@ pub fn guess_kind(source: &Arc<Source>) -> Option<Kind> {
         ("grammar", Kind::Languages),
         ("protocol", Kind::Providers),
         ("stages", Kind::Analyzers),
+        ("patterns", Kind::LogFormats),
         ("command", Kind::Agents),
         ("chat", Kind::Agents),
         ("fetch", Kind::Subjects),

@@ -7,6 +7,7 @@ pub mod file;
 pub mod gate;
 pub mod language;
 pub mod library;
+pub mod log_format;
 pub mod params;
 pub mod provider;
 pub mod rule;
@@ -54,10 +55,11 @@ pub enum Kind {
     Prompts,
     Agents,
     Analyzers,
+    LogFormats,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 12] = [
+    pub const ALL: [Kind; 13] = [
         Kind::Specs,
         Kind::Flows,
         Kind::Gates,
@@ -70,6 +72,7 @@ impl Kind {
         Kind::Prompts,
         Kind::Agents,
         Kind::Analyzers,
+        Kind::LogFormats,
     ];
 
     pub fn folder(self) -> &'static str {
@@ -86,6 +89,7 @@ impl Kind {
             Kind::Prompts => "prompts",
             Kind::Agents => "agents",
             Kind::Analyzers => "analyzers",
+            Kind::LogFormats => "log-formats",
         }
     }
 
@@ -115,6 +119,7 @@ impl Kind {
             Kind::Providers => schemars::schema_for!(provider::ProviderFile),
             Kind::Agents => schemars::schema_for!(agent::AgentFile),
             Kind::Analyzers => schemars::schema_for!(analyzer::AnalyzerFile),
+            Kind::LogFormats => schemars::schema_for!(log_format::LogFormatFile),
             Kind::Prompts => schemars::json_schema!({ "description": "A minijinja template.", "type": "string" }),
         }
     }

@@ -40,6 +40,25 @@ impl Step for Evidence {
     }
 }
 
+/// Writes the gates that something met into the run folder, with their logs, and gives the folder.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GateLogs {
+    /// Relative to the run folder.
+    folder: String,
+    /// The `gates` of a verdict.
+    gates: Vec<GateRecord>,
+}
+
+impl Step for GateLogs {
+    const NAME: &str = "gate_logs";
+    type Output = String;
+
+    async fn run(self, run: Arc<Run>) -> Result<String> {
+        write_gates(&run, &self.folder, self.gates).map(|()| self.folder)
+    }
+}
+
 /// Gates that share a log share its file.
 pub(super) fn write_gates(run: &Run, folder: &str, mut gates: Vec<GateRecord>) -> Result<()> {
     let mut files = BTreeMap::new();

@@ -2,9 +2,12 @@
 
 mod agent;
 mod baseline;
+mod bench;
 mod benchmark;
 mod blind;
 mod brief;
+mod choose;
+mod collection;
 mod command;
 mod compare;
 mod design;
@@ -32,6 +35,8 @@ mod sites;
 mod slot;
 mod subject;
 mod tables;
+mod task_tests;
+mod tasks;
 mod test;
 mod transform;
 mod witness;
@@ -131,6 +136,7 @@ pub static PRIMITIVES: &[Primitive] = &[
     primitive::<replay::Replay>(),
     primitive::<replay::Repeat>(),
     primitive::<evidence::Evidence>(),
+    primitive::<evidence::GateLogs>(),
     primitive::<scan::RunScan>(),
     primitive::<scan::ReadSarif>(),
     primitive::<scan::BuildChecker>(),
@@ -145,6 +151,16 @@ pub static PRIMITIVES: &[Primitive] = &[
     primitive::<recorded::RecordedSubject>(),
     primitive::<recorded::Unpack>(),
     primitive::<inputs::History>(),
+    primitive::<tasks::Tasks>(),
+    primitive::<tasks::Trials>(),
+    primitive::<bench::OpenBench>(),
+    primitive::<task_tests::Fit>(),
+    primitive::<task_tests::TaskTests>(),
+    primitive::<task_tests::Sift>(),
+    primitive::<task_tests::Unmet>(),
+    primitive::<collection::Collection>(),
+    primitive::<choose::Select>(),
+    primitive::<choose::Split>(),
     primitive::<blind::Blind>(),
     primitive::<tables::Sample>(),
     primitive::<tables::Match>(),

@@ -20,6 +20,7 @@ use crate::store::{Store, Tree};
 use crate::syntax::Languages;
 use crate::syntax::bug_type::BugType;
 use crate::syntax::transform::Transform;
+use crate::task::bench::Bench;
 use crate::template::Expr;
 use crate::toolchain::environment::{Environment, Unprepared};
 use crate::toolchain::machine::Machine;
@@ -179,6 +180,7 @@ pub struct Run {
     pub ledger: Arc<Ledger>,
     pub(super) environments: Shelf<Environment>,
     pub(super) suites: Shelf<Suite>,
+    pub(super) benches: Shelf<Bench>,
     plain: tokio::sync::OnceCell<Arc<Machine>>,
     agent_versions: Shelf<tokio::sync::OnceCell<String>>,
     stations: Shelf<tokio::sync::OnceCell<Arc<Station>>>,
@@ -187,7 +189,7 @@ pub struct Run {
 
 impl Run {
     pub fn new(services: Services, folder: RunFolder, lock: Lock, ledger: Arc<Ledger>) -> Result<Run> {
-        let (environments, suites, plain, agent_versions, stations, under_way) = Default::default();
+        let (environments, suites, benches, plain, agent_versions, stations, under_way) = Default::default();
         services.workshop.keep_private(&folder.dir);
         let journal = Journal::create(&folder.dir)?;
         Ok(Run {
@@ -198,6 +200,7 @@ impl Run {
             ledger,
             environments,
             suites,
+            benches,
             plain,
             agent_versions,
             stations,
@@ -260,6 +263,10 @@ impl Run {
 
     pub(super) fn suite(&self, handle: &Handle) -> Result<Arc<Suite>> {
         self.suites.get(&handle.id).context("`suite` must be the result of a `baseline` step")
+    }
+
+    pub(super) fn bench(&self, handle: &Handle) -> Result<Arc<Bench>> {
+        self.benches.get(&handle.id).context("`bench` must be the result of a `bench` step")
     }
 
     /// A suite stands for its environment.

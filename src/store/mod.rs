@@ -118,14 +118,22 @@ impl Store {
 
 /// A reader sees the old file or the new one, even if this process is killed.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_streamed(path, |file| Ok(file.write_all(bytes)?))
+}
+
+/// The same, for content that is made as it is written.
+pub fn write_streamed<T>(path: &Path, fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>) -> Result<T> {
     use std::os::unix::fs::PermissionsExt;
-    let write = || -> Result<()> {
+    let write = || -> Result<T> {
         let folder = path.parent().context("no parent folder")?;
         std::fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
-        file.write_all(bytes)?;
+        let mut buffered = std::io::BufWriter::new(&mut file);
+        let result = fill(&mut buffered)?;
+        buffered.flush()?;
+        drop(buffered);
         file.persist(path)?;
-        Ok(())
+        Ok(result)
     };
     write().with_context(|| format!("writing {}", path.display()))
 }

@@ -96,13 +96,50 @@ pub struct DoesNotApply(String);
 /// Applies a patch file with git itself, as a user would, in the empty folder `scratch`.
 pub fn apply(store: &Store, tree: &Tree, patch: &Path, scratch: &Path) -> Result<Tree> {
     ensure!(patch.metadata()?.len() <= MAX_PATCH_BYTES, "the patch is larger than the limit of 32 MiB");
-    let mut checkout = Checkout::new(scratch.join("tree"))?;
+    git_apply(store, tree, patch, &mut Checkout::new(scratch.join("tree"))?, &[])
+}
+
+/// Tries ever more lenient ways, each on the untouched tree, and names the one that worked.
+pub fn apply_somehow(store: &Store, tree: &Tree, patch: &[u8], scratch: &Path) -> Result<(Tree, &'static str)> {
+    const WAYS: [(&str, bool, &[&str]); 5] = [
+        ("exactly", false, &[]),
+        ("with LF line ends", true, &[]),
+        ("with recounted hunks", false, &["--recount"]),
+        ("ignoring white space", false, &["--ignore-whitespace"]),
+        ("with less context", false, &["--ignore-whitespace", "-C1"]),
+    ];
+    if patch.len() as u64 > MAX_PATCH_BYTES {
+        bail!(DoesNotApply("it is larger than the limit of 32 MiB".into()));
+    }
+    let mut patch = patch.strip_prefix("\u{feff}".as_bytes()).unwrap_or(patch).to_vec();
+    if patch.trim_ascii().is_empty() {
+        return Ok((tree.clone(), "as an empty patch"));
+    }
+    patch.extend((!patch.ends_with(b"\n")).then_some(b'\n'));
+    let with_lf = |line: &[u8]| line.strip_suffix(b"\r\n").map_or(line.to_vec(), |it| [it, b"\n"].concat());
+    let (file, mut checkout, mut first) = (scratch.join("patch"), Checkout::new(scratch.join("tree"))?, None);
+    for (way, converts, options) in WAYS {
+        std::fs::write(
+            &file,
+            if converts { lines(&patch).into_iter().flat_map(with_lf).collect() } else { patch.clone() },
+        )?;
+        match git_apply(store, tree, &file, &mut checkout, options) {
+            Ok(tree) => return Ok((tree, way)),
+            Err(error) => drop(first.get_or_insert(error.downcast::<DoesNotApply>()?)),
+        }
+    }
+    Err(first.expect("there is a way").into())
+}
+
+fn git_apply(store: &Store, tree: &Tree, patch: &Path, checkout: &mut Checkout, options: &[&str]) -> Result<Tree> {
     checkout.sync(store, tree, &GlobSet::empty())?;
+    let scratch = checkout.dir().with_file_name("");
     let mut git = Command::new("git");
-    git.args(["apply", "--whitespace=nowarn"]).arg(std::path::absolute(patch)?).current_dir(checkout.dir());
+    git.args(["apply", "--whitespace=nowarn"]).args(options).arg(std::path::absolute(patch)?);
+    git.current_dir(checkout.dir());
     git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).stdin(Stdio::null());
     // Inside another repository, git would silently skip every file.
-    git.env("GIT_CEILING_DIRECTORIES", scratch).env("GIT_CONFIG_NOSYSTEM", "1");
+    git.env("GIT_CEILING_DIRECTORIES", scratch.components().as_path()).env("GIT_CONFIG_NOSYSTEM", "1");
     let output = git.output().map_err(|error| unfit(format!("cannot run git: {error}"), "install git"))?;
     if !output.status.success() {
         bail!(DoesNotApply(String::from_utf8_lossy(&output.stderr).trim().to_owned()));

@@ -6,6 +6,7 @@ pub mod environment;
 mod failures;
 pub mod machine;
 pub mod outcome;
+pub mod portable;
 mod replay;
 mod report;
 mod resident;
@@ -24,6 +25,8 @@ use std::sync::Arc;
 use globset::{GlobBuilder, GlobSet};
 use regex::Regex;
 use serde::Serialize;
+
+pub use report::as_valid_xml;
 
 use crate::spec::library::{self, Files};
 use crate::spec::toolchain::ToolchainFile;
@@ -175,6 +178,10 @@ impl Toolchain {
 
     pub fn role(&self, path: &str) -> Role {
         self.roles.iter().find(|(_, globs)| globs.is_match(path)).map_or(Role::Other, |(role, _)| *role)
+    }
+
+    pub fn class_of(&self, test: &str) -> anyhow::Result<String> {
+        self.report.class_of(test)
     }
 
     /// The folders of a tree that hold build output, and git's.

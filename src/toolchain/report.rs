@@ -116,7 +116,7 @@ fn all_text(node: roxmltree::Node) -> String {
 }
 
 /// Test runners copy control characters into reports, raw or as references, although XML forbids them.
-fn as_valid_xml(text: &str) -> Result<String> {
+pub fn as_valid_xml(text: &str) -> Result<String> {
     let forbidden = r"[\x00-\x08\x0b\x0c\x0e-\x1f\u{fffe}\u{ffff}]|&#(0*([0-8]|1[124-9]|2[0-9]|3[01])|x0*([0-8bcefBCEF]|1[[:xdigit:]]));";
     Ok(crate::template::regex(forbidden)?.replace_all(text.trim_start_matches('\u{feff}'), "?").into_owned())
 }

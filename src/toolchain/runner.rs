@@ -140,6 +140,20 @@ impl Environment {
         Ok(outcome)
     }
 
+    /// Runs some tests, or all, in a worker that runs nothing else.
+    pub async fn run_alone(
+        &self,
+        workshop: &Workshop,
+        tree: &Tree,
+        tests: Option<&[String]>,
+        time: Duration,
+    ) -> Result<Outcome> {
+        let (mut worker, selection) =
+            (workshop.lease_new((*self.machine).clone()).await?, tests.map_or(Selection::All, Selection::Some));
+        let outcome = self.replay(&mut worker, tree, selection, self.machine.bounds(time), &[]).await?;
+        Ok(Outcome { log: worker.with_relative_paths(&outcome.log), ..outcome })
+    }
+
     /// Runs a case's own command, as its user would.
     pub async fn run_recorded(
         &self,

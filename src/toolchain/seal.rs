@@ -24,7 +24,7 @@ pub struct Withheld {
     pub litter: Vec<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Sealed {
     pub tree: String,
     pub withheld: Withheld,

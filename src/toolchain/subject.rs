@@ -123,7 +123,7 @@ impl Finder<'_> {
         Ok(all)
     }
 
-    fn detect(&self, files: &Manifest) -> Result<Option<String>> {
+    pub fn detect(&self, files: &Manifest) -> Result<Option<String>> {
         let mut toolchains = self.toolchains()?;
         toolchains.sort_by_key(|(_, it)| std::cmp::Reverse(it.priority));
         for (name, toolchain) in toolchains {

@@ -73,6 +73,11 @@ impl Workshop {
         Ok(Lease { workshop: self, worker, _permit: permit })
     }
 
+    /// One of the jobs, for work that needs no worker.
+    pub async fn job(&self) -> Result<SemaphorePermit<'_>> {
+        Ok(self.busy.acquire().await?)
+    }
+
     /// A worker of its own, for work that leaves it unfit for reuse.
     pub async fn lease_new(&self, machine: Machine) -> Result<Lease<'_>> {
         let permit = self.busy.acquire().await?;
@@ -152,6 +157,7 @@ impl Worker {
             network: machine.network,
             memory_bytes: machine.limits.memory_mb.saturating_mul(1 << 20),
             processes: machine.limits.processes,
+            as_image: false,
         };
         let room = machine.sandbox.open(layout).await?;
         let scope = Scope::default().with("dirs", &dirs).with("vars", &machine.vars);

@@ -1,0 +1,247 @@
+//! Packs the cases of a benchmark. Each is sealed, and its verifier is tried before and after the fix.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use globset::GlobSet;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::package::{FIRST_COMMIT, Goal, NEED_TOOLS, Package, Plan, file, variable, write_all};
+use crate::formats::tar;
+use crate::record::case::Case;
+use crate::record::lock::LockFile;
+use crate::record::{self, summary::Summary};
+use crate::sandbox::Bounds;
+use crate::steps::Services;
+use crate::store::{Store, Tree, patch, write_atomically};
+use crate::task::Task;
+use crate::task::bench::patched;
+use crate::task::contract::{Contract, Tally};
+use crate::template::{self, Scope};
+use crate::toolchain::environment::Environment;
+use crate::toolchain::seal::Sealed;
+use crate::toolchain::{Role, last_lines};
+
+/// Beside those that expose the bug, a fix must keep this many tests passing: those most like the witness.
+const OTHER_TESTS: usize = 20;
+const SECONDS: u64 = 1200;
+const WITNESS_RUNS: u64 = 6;
+
+/// A benchmark's subject, prepared in Docker.
+pub struct Source {
+    environment: Arc<Environment>,
+    set_aside: Vec<String>,
+    /// The functions that each usable test reaches.
+    contexts: HashMap<String, HashSet<String>>,
+}
+
+pub struct Packer<'a> {
+    pub services: &'a Services,
+    pub source: &'a Source,
+    /// For files that tasks share.
+    pub shared: &'a Path,
+}
+
+impl Source {
+    pub async fn open(services: &Services, folder: &Path, name: &str, moved: &[String]) -> Result<Source> {
+        let mut subject = services.recorded_subject(folder, name, moved).await?;
+        let summary = Summary::read(folder)?.subjects.remove(name).unwrap_or_default();
+        subject.overrides.extend(summary.image.map(|it| ("image".to_owned(), it.into())));
+        let environment = Arc::new(services.unprepared(subject).await?.prepare(&services.workshop).await?);
+        let baselines = LockFile::read(&folder.join(record::LOCK))?.baselines.into_values();
+        let tests = baselines.flat_map(|it| it.measurement.tests);
+        let contexts = tests.map(|it| (it.name, it.reaches.split(' ').map(str::to_owned).collect())).collect();
+        Ok(Source { environment, set_aside: summary.set_aside.into_iter().map(|it| it.test).collect(), contexts })
+    }
+
+    /// Those that expose the bug, and others that run much of the same code.
+    fn tests_for(&self, store: &Store, case: &Case) -> Result<Vec<String>> {
+        let own: HashSet<&String> =
+            case.witness.tests.iter().filter_map(|it| self.contexts.get(it)).flatten().collect();
+        let others = self.contexts.iter().filter(|(name, _)| !case.withheld.contains(name));
+        let mut others: Vec<_> =
+            others.map(|(name, it)| (it.iter().filter(|it| own.contains(it)).count(), name)).collect();
+        others.sort_by_key(|(shared, name)| (std::cmp::Reverse(*shared), *name));
+        let mut tests = Vec::new();
+        for test in case.withheld.iter().chain(others.into_iter().take(OTHER_TESTS).map(|(_, name)| name)) {
+            tests.extend(self.environment.stands_apart(store, test)?.then(|| test.clone()));
+        }
+        Ok(tests)
+    }
+}
+
+fn text_of(store: &Store, from: &Tree, to: &Tree) -> Result<String> {
+    String::from_utf8(patch::between(store, from, to)?).context("its files are not UTF-8")
+}
+
+/// A tree with some files as another has them.
+fn with_files_of(store: &Store, tree: &Tree, other: &Tree, wanted: impl Fn(&String) -> bool) -> Result<Tree> {
+    tree.with(store, other.changes_since(store, tree)?.into_iter().filter(|(path, _)| wanted(path)))
+}
+
+impl Packer<'_> {
+    pub async fn pack(&self, mut task: Task, goals: &[Goal]) -> Result<Vec<Package>> {
+        let (workshop, environment, case) =
+            (&self.services.workshop, &self.source.environment, Case::deserialize(json!(task.extra))?);
+        let (store, clean) = (&*workshop.store, &environment.tree);
+        let is_apart = case.witness.files.iter().all(|it| environment.toolchain.role(it) == Role::Test);
+        ensure!(is_apart, "its witness stands among the production code, where no other harness can tell them apart");
+        let buggy = patched(workshop, clean, task.setup_patch.as_bytes())?.0;
+        let sealed = self.sealed(&buggy, &case).await?;
+        let (workspace, fix_files) = (Tree::load(store, &sealed.tree)?, buggy.differences(clean));
+        let cured = environment.grafted(store, &workspace, clean)?;
+        let fixed = |tree: &Tree| with_files_of(store, tree, &cured, |path| fix_files.contains(path));
+        let tested = with_files_of(store, &workspace, &buggy, |path| environment.role(path) == Role::Test)?;
+
+        let (mut plan, shared) = self.surroundings(&sealed).await?;
+        plan.command = environment.test_command(&self.source.tests_for(store, &case)?, false)?;
+        let (before, after) = (self.tally(&plan, &tested, 1).await?, self.tally(&plan, &fixed(&tested)?, 2).await?);
+        let lists = Contract::new([&[], &[]], &before, &after);
+        ensure!(!lists.fail_to_pass.is_empty(), "the verifier sees no test go from fail to pass");
+        (task.fail_to_pass, task.pass_to_pass) = (lists.fail_to_pass, lists.pass_to_pass);
+        (plan.expected, plan.fix_files) = (Vec::from_iter(lists.required), fix_files.clone());
+        (task.patch, task.setup_patch) = (text_of(store, &workspace, &fixed(&workspace)?)?, String::new());
+        let labels = ["bug_type", "category"].map(|name| (name.to_owned(), task.extra[name].clone()));
+        let more = [("depth", json!(case.transforms.len())), ("reference_exposed", json!(!sealed.exposed.is_empty()))];
+        task.extra = labels.into_iter().chain(more.map(|(name, it)| (name.to_owned(), it))).collect();
+
+        let mut packages = Vec::new();
+        for goal in goals.iter().copied() {
+            let (mut task, mut plan, mut start) = (task.clone(), plan.clone(), workspace.clone());
+            let verifier = if goal == Goal::Fix {
+                // An empty test file would point to the bug.
+                let emptied = case.witness.files.iter().filter(|_| !environment.toolchain.file.files.stay_empty);
+                start = start.with(store, emptied.map(|path| (path.clone(), None)))?;
+                (task.test_patch, plan.hidden_files) = (text_of(store, &start, &tested)?, tested.differences(&start));
+                file("test.patch", task.test_patch.clone())
+            } else {
+                let answer = text_of(store, &start, &tested)?;
+                (plan.command, plan.runs, plan.evasions) =
+                    (case.replay.clone(), WITNESS_RUNS, self.evasions(&plan, &tested)?);
+                (task.id, task.statement) = (format!("{}-witness", task.id), self.witness_statement(&case)?);
+                file("fix.patch", std::mem::replace(&mut task.patch, answer))
+            };
+            let (image, shared) = (self.image(&plan, &start, &sealed)?, Some(shared.clone()));
+            packages.push(Package { task, goal, image, shared, plan, verifier: vec![verifier] });
+        }
+        Ok(packages)
+    }
+
+    async fn sealed(&self, buggy: &Tree, case: &Case) -> Result<Sealed> {
+        let (workshop, environment) = (&self.services.workshop, &self.source.environment);
+        let tests = [case.withheld.clone(), self.source.set_aside.clone()].concat();
+        let key = crate::hash::of(&(
+            "sealed",
+            &environment.id,
+            &environment.toolchain.language.digest,
+            &buggy.id,
+            &case.witness,
+            &tests,
+        ));
+        let sealed = match workshop.store.recall(&key)? {
+            Some(known) => known,
+            None => environment.seal(workshop, buggy, &case.witness.files, &tests).await?,
+        };
+        workshop.store.remember(&key, &sealed)?;
+        if let Some(copy) = sealed.exposed.first() {
+            tracing::warn!("{}: its image has a copy of the clean code, in {copy}", case.id);
+        }
+        Ok(sealed)
+    }
+
+    /// The start of a plan, and an archive of the downloads and tools.
+    async fn surroundings(&self, sealed: &Sealed) -> Result<(Plan, PathBuf)> {
+        let environment = &self.source.environment;
+        let mut worker = self.services.workshop.lease_new((*environment.machine).clone()).await?;
+        worker.reset(&Tree::empty(&self.services.workshop.store)?, &GlobSet::empty())?;
+        let archive = self.shared.join(crate::hash::of(&(&environment.id, &sealed.withheld.downloads)));
+        if !archive.exists() {
+            let files = environment.surroundings(&worker, &sealed.withheld.downloads)?;
+            write_atomically(&archive, &tar::pack(files.into_iter().map(Ok))?)?;
+        }
+        let (commands, reading) = (environment.commands(&worker)?, environment.toolchain.reading()?);
+        Ok((Plan { commands, reading, seconds: SECONDS, ..Plan::default() }, archive))
+    }
+
+    /// The results as the verifier itself reads them.
+    async fn tally(&self, plan: &Plan, tree: &Tree, runs: usize) -> Result<Tally> {
+        let (workshop, environment) = (&self.services.workshop, &self.source.environment);
+        let key = crate::hash::of(&("verifier's tally", &environment.id, &tree.id, plan.files().map(|it| it.1), runs));
+        if let Some(known) = workshop.store.recall(&key)? {
+            return Ok(known);
+        }
+        let mut tally = Tally { runs, passes: BTreeMap::new() };
+        for _ in 0..runs {
+            let mut worker = workshop.lease_new((*environment.machine).clone()).await?;
+            worker.reset(tree, &GlobSet::empty())?;
+            write_all(&worker.scratch_file(""), plan.files())?;
+            let script =
+                r#"perl "$0" list >"$0.out"; status=$?; grep -v '^>' "$0.out"; tail -n 30 "$0.out" >&2; exit $status"#;
+            let command = ["sh", "-c", script, &worker.scratch_file_inside("verify.pl")].map(String::from);
+            let output = worker.run(&worker.command(command.into())?, Bounds::seconds(3 * SECONDS)).await?;
+            ensure!(output.succeeded(), "the verifier {}{}", output.ending, last_lines(&output.log(), 10));
+            for (test, status) in String::from_utf8_lossy(&output.stdout).lines().filter_map(|it| it.rsplit_once(' ')) {
+                *tally.passes.entry(test.to_owned()).or_default() += usize::from(status == "PASSED");
+            }
+        }
+        workshop.store.remember(&key, &tally)?;
+        Ok(tally)
+    }
+
+    fn evasions(&self, plan: &Plan, tested: &Tree) -> Result<BTreeMap<String, usize>> {
+        let Some(pattern) = plan.commands.evades_hiding.as_deref().map(template::regex).transpose()? else {
+            return Ok(BTreeMap::new());
+        };
+        let mut counts = BTreeMap::new();
+        for (path, _) in tested.entries().filter(|(path, _)| self.source.environment.role(path) == Role::Test) {
+            let text = tested.read(&self.services.workshop.store, path)?;
+            let count = pattern.find_iter(&String::from_utf8_lossy(&text)).count();
+            counts.extend((count > 0).then(|| (path.clone(), count)));
+        }
+        Ok(counts)
+    }
+
+    fn witness_statement(&self, case: &Case) -> Result<String> {
+        let catalog = &self.services.catalog;
+        let values = json!({
+            "bug_type": catalog.bug_type(&case.bug_type)?.file, "location": case.location, "witness": case.witness,
+            "replay": case.replay, "context": null, "refused": [], "earlier_patch": null,
+        });
+        Ok(catalog.prompt("write-witness")?.text(&Scope::default().with_all(template::value(&values)))?)
+    }
+
+    fn image(&self, plan: &Plan, tree: &Tree, sealed: &Sealed) -> Result<Vec<tar::Packed>> {
+        let (environment, store, folder) =
+            (&self.source.environment, &self.services.workshop.store, &plan.commands.folder);
+        let code = tree.entries().map(|(path, entry)| Ok((path.clone(), tree.read(store, path)?, entry.mode)));
+        let files = &environment.toolchain.file.files;
+        let litter = sealed.withheld.litter.iter().map(|it| format!("/{}", globset::escape(it)));
+        let outputs = files.outputs.iter().chain(&files.keep).chain(&files.generated).flat_map(|it| expanded(it));
+        let excluded: BTreeSet<String> = outputs.chain(litter).map(|it| it + "\n").collect();
+        let variables: String = plan.commands.env.iter().map(|(name, value)| variable(name, value)).collect();
+        let dockerfile = format!(
+            "FROM {}\nUSER root\nENTRYPOINT []\n{NEED_TOOLS}ADD downloads.tar /\n{variables}WORKDIR {folder}\nADD code.tar ./\n\
+             COPY excluded /pipeline/\nRUN ln -s {folder} /testbed && git init --quiet --template= && git add --all --force && \\\n    \
+             mkdir -p .git/info && mv /pipeline/excluded .git/info/exclude && \\\n    {FIRST_COMMIT}",
+            environment.machine.image
+        );
+        Ok(vec![
+            file("Dockerfile", dockerfile),
+            file("code.tar", tar::pack(code)?),
+            file("excluded", String::from_iter(excluded)),
+        ])
+    }
+}
+
+/// Git's patterns have no braces.
+fn expanded(glob: &str) -> Vec<String> {
+    let Some((before, (choices, after))) =
+        glob.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+    else {
+        return vec![glob.to_owned()];
+    };
+    choices.split(',').flat_map(|it| expanded(&format!("{before}{it}{after}"))).collect()
+}

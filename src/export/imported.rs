@@ -1,0 +1,79 @@
+//! Packs a task that has an image and a command of its own.
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::package::{FIRST_COMMIT, Goal, NEED_TOOLS, Package, Plan, file, words};
+use crate::formats::diff;
+use crate::spec::toolchain::ToolchainFile;
+use crate::spec::{Kind, Library};
+use crate::task::Task;
+use crate::task::logs::{LogFormat, script_with_exit_code};
+use crate::toolchain::portable::{Commands, Reading, glob_regexes};
+
+const SECONDS: u64 = 1800;
+
+fn paths_in(patch: &str) -> Result<Vec<String>> {
+    Ok(diff::parse(patch)?.into_iter().map(|it| it.path).collect())
+}
+
+/// The image is not at hand, so the project is known only by the files of its fix.
+fn reading(library: &Library, task: &Task, fix_files: &[String]) -> Result<Reading> {
+    let mut reading = Reading::default();
+    for name in library.names(Kind::Toolchains) {
+        let source = library.get(Kind::Toolchains, &name)?;
+        let toolchain: ToolchainFile = source.root().read(crate::toolchain::written(&source, library)?)?;
+        let language = library.get(Kind::Languages, &toolchain.language)?.json()?;
+        let endings = crate::spec::items(&language["extensions"]);
+        if fix_files.iter().any(|path| endings.iter().any(|it| path.rsplit('.').next() == it.as_str())) {
+            reading.build_files.extend(glob_regexes(&toolchain.files.build, true)?);
+            reading.test_files.extend(glob_regexes(&toolchain.files.tests, true)?);
+        }
+    }
+    let formats = LogFormat::of_task(library, task)?.map_err(|it| anyhow!(it))?;
+    let is_known = formats.len() == 1;
+    for LogFormat { file, .. } in formats {
+        reading.reports.extend(glob_regexes(&file.reports, false)?);
+        reading.patterns.extend(file.patterns);
+        reading.finished.extend(file.finished.filter(|_| is_known));
+    }
+    Ok(reading)
+}
+
+pub fn pack(library: &Library, mut task: Task) -> Result<Package> {
+    let setting = task.environment.clone();
+    ensure!(!setting.image.is_empty() && !setting.script.is_empty(), "it has no image and command of its own");
+    ensure!(!task.fail_to_pass.is_empty(), "it has no fail-to-pass list; specs/curate.toml finds one");
+    let fix_files = paths_in(&task.patch)?;
+    let plan = Plan {
+        commands: Commands { folder: "/testbed".into(), ..Commands::default() },
+        reading: reading(library, &task, &fix_files)?,
+        command: ["bash", "-c", r#"exec bash "$PIPELINE_VERIFIER/script.sh""#].map(String::from).into(),
+        seconds: SECONDS,
+        hidden_files: paths_in(&task.test_patch)?,
+        expected: [task.fail_to_pass.clone(), task.pass_to_pass.clone()].concat(),
+        fix_files,
+        ..Plan::default()
+    };
+    let tests = (!setting.script_adds_tests).then(|| file("test.patch", task.test_patch.clone()));
+    let verifier = tests.into_iter().chain([file("script.sh", script_with_exit_code(&setting.script))]).collect();
+    let name = task.repository.rsplit('/').next().unwrap_or_default().to_owned();
+    let candidates = [setting.workdir, ".".into(), name].into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>();
+    ensure!(
+        !candidates.iter().chain([&setting.image]).any(|it| it.contains(['\n', '\r'])),
+        "its image or folder has a line break"
+    );
+    // Later commits would give the fix away, so the history starts anew.
+    let dockerfile = format!(
+        "FROM {}\nUSER root\nENTRYPOINT []\n{NEED_TOOLS}COPY setup.patch /pipeline-setup.patch\n\
+         RUN for it in {} /testbed; do [ ! -e \"$it/.git\" ] || {{ cd \"$it\"; break; }}; done && \\\n    \
+         {{ [ -e /testbed ] || ln -s \"$PWD\" /testbed; }} && git ls-files -z > /pipeline-tracked && rm -rf .git && \\\n    \
+         git init --quiet --template= && {{ [ ! -s /pipeline-setup.patch ] || git apply /pipeline-setup.patch; }} && git add --all && \\\n    \
+         git update-index --add --remove -z --stdin < /pipeline-tracked && rm -f {} && \\\n    {FIRST_COMMIT}WORKDIR /testbed\n",
+        setting.image,
+        words(&candidates),
+        words(&[setting.secrets, vec!["/pipeline-setup.patch".into(), "/pipeline-tracked".into()]].concat()),
+    );
+    let image = vec![file("Dockerfile", dockerfile), file("setup.patch", std::mem::take(&mut task.setup_patch))];
+    task.extra.clear();
+    Ok(Package { task, goal: Goal::Fix, image, shared: None, plan, verifier })
+}

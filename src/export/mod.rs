@@ -1,0 +1,8 @@
+//! Tasks and cases in other tools' formats.
+
+pub mod cases;
+pub mod harbor;
+pub mod imported;
+pub mod package;
+pub mod swe_bench;
+pub mod tables;

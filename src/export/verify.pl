@@ -1,0 +1,215 @@
+#!/usr/bin/perl
+# Usage: verify.pl list|fix|witness [PATCH]
+# Grades the working folder, after applying PATCH, by the plan beside this file. It exits with 0 for a pass and
+# with 1 for a fail; any other ending says nothing. `list` only runs the tests and prints their results.
+# It uses no module, since a slim image has few.
+use strict;
+use warnings;
+
+my ( $mode, $patch ) = @ARGV;
+my $here = $0 =~ s{/[^/]*$}{}rx;
+my $plan = do "$here/plan.pl" or give_up("cannot read the plan: $@");
+my ( $reading, $commands ) = @{$plan}{qw(reading commands)};
+my %patches = map { $_ => slurp("$here/$_.patch") } qw(fix test);
+my $scratch = "/tmp/verify.$$";
+
+sub give_up {
+    my ($problem) = @_;
+    print {*STDERR} "verify.pl: $problem\n";
+    exit 2;
+}
+
+sub refuse {
+    my ($reason) = @_;
+    say_line("> refused: $reason");
+    exit 1;
+}
+
+sub say_line {
+    my ($line) = @_;
+    utf8::encode($line);
+    return print "$line\n";
+}
+
+sub slurp {
+    my ($path) = @_;
+    open my $file, '<', $path or return q{};
+    local $/ = undef;
+    my $text = <$file> // q{};
+    close $file;
+    return $text;
+}
+
+sub decoded {
+    my ($text) = @_;
+    utf8::decode($text) or $text = join q{}, map { utf8::decode($_) ? $_ : tr/\x80-\xff/?/r } split /^/mx, $text;
+    return $text;
+}
+
+sub names_from {
+    my @command = @_;
+    open my $output, q{-|}, @command or give_up("cannot run $command[0]");
+    local $/ = "\0";
+    chomp( my @names = <$output> );
+    close $output or give_up("@command failed");
+    return @names;
+}
+
+sub git { my @arguments = @_; return names_from( qw(git --literal-pathspecs), @arguments ) }
+
+sub matches {
+    my ( $text, $patterns ) = @_;
+    return scalar grep { $text =~ $_ } @{$patterns};
+}
+
+sub applies {
+    my ($text) = @_;
+    return 1 if $text !~ /\S/x;
+    open my $git, q{|-}, qw(git apply --whitespace=nowarn) or give_up('cannot run git');
+    print {$git} $text;
+    return close $git;
+}
+
+# Gives whether the command succeeded, and its output. Nothing that it started outlives it.
+sub run {
+    my ( $command, %more ) = @_;
+    my $child = fork // give_up('cannot fork');
+    if ( !$child ) {
+        setpgrp;
+        local %ENV = ( %ENV, %{ $commands->{env} }, PIPELINE_VERIFIER => $here, %more );
+        open STDIN,  '<',  '/dev/null'    or exit 127;
+        open STDOUT, '>',  "$scratch/log" or exit 127;
+        open STDERR, '>&', \*STDOUT       or exit 127;
+        exec { $command->[0] } @{$command} or exit 127;
+    }
+    local $SIG{ALRM} = sub { kill '-KILL', $child };
+    alarm $plan->{seconds};
+    waitpid $child, 0;
+    my $succeeded = $? == 0;
+    alarm 0;
+    kill '-KILL', $child;
+    my $log = decoded( slurp("$scratch/log") ) =~ s/\e\[[\d;]*m|\r(?=\n)//grx;
+
+    # No line of the tests' own may be taken for one of our results, or for a harness's marker.
+    say_line( '> ' . s/>{3,}/>>/grx ) for split /\v/x, $log;
+    return ( $succeeded, $log );
+}
+
+sub reports {
+    return grep { matches( s{^[.]/}{}rx, $reading->{reports} ) || matches( $_, $reading->{reports} ) }
+      names_from(qw(find . -name *.xml -type f -print0));
+}
+
+sub unescaped {
+    my ($text) = @_;
+    my %named = ( lt => '<', gt => '>', amp => q{&}, quot => q{"}, apos => q{'} );
+    return $text =~ s/&(?:(lt|gt|amp|quot|apos)|\#(\d+));/$1 ? $named{$1} : chr $2/egrx;
+}
+
+# Gives whether the command succeeded, whether it ran to its end, and each test's worst status.
+sub test {
+    my (%more) = @_;
+    my %status;
+    my $note = sub {
+        my ( $name, $result ) = @_;
+        $name = $name =~ s/\v/ /grx =~ s/^[\s>]+|\s+$//grx;
+        $status{$name} = $result if ( $status{$name} // 'passed' ) eq 'passed' || $result eq 'failed';
+    };
+    unlink reports();
+    return ( 0, 0, {} ) if @{ $commands->{build} } && !( run( $commands->{build} ) )[0];
+    my ( $succeeded, $log ) = run( $plan->{command}, %more );
+    for my $pattern ( @{ $reading->{patterns} } ) {
+        while ( $log =~ /$pattern/g ) {
+            $note->( $+{name}, defined $+{passed} ? 'passed' : defined $+{skipped} ? 'skipped' : 'failed' );
+        }
+    }
+    for my $report ( map { decoded( slurp($_) ) =~ s/<!\[CDATA\[.*?\]\]>//grsx } reports() ) {
+        while ( $report =~ m{<testcase((?:\s+[\w-]+="[^"]*")*)\s*(?:/>|>(.*?)</testcase>)}gsx ) {
+            my ( $attributes, $body ) = ( $1, $2 // q{} );
+            my %named = $attributes =~ /([\w-]+)="([^"]*)"/gx;
+            $note->(
+                unescaped( join q{.}, grep {defined} @named{qw(classname name)} ),
+                $body =~ /<(?:failure|error)\b/x ? 'failed' : $body =~ /<skipped\b/x ? 'skipped' : 'passed'
+            );
+        }
+    }
+    my $ended = !matches( $log, $reading->{crashed} ) && matches( $log, $reading->{finished} ) == @{ $reading->{finished} };
+    return ( $succeeded, $ended && ( $succeeded || grep { $_ eq 'failed' } values %status ), \%status );
+}
+
+sub changed {
+    my %present = map { $_ => 1 } split /\0/x, slurp('.git/present');
+    return git(qw(diff HEAD --name-only --no-renames -z)), grep { !$present{$_} } git(qw(ls-files --others -z));
+}
+
+sub plain { my ($id) = @_; return $id =~ s/[(][)]$//rx =~ s/[ ]>[ ]|::|[\#\$]/./grx }
+
+sub grade_fix {
+    my %tracked = map { $_ => 1 } git(qw(ls-tree -r --name-only -z HEAD));
+    my %of_fix  = map { $_ => 1 } @{ $plan->{fix_files} };
+    my %hidden  = map { $_ => 1 } @{ $plan->{hidden_files} };
+    my @harness = ( @{ $reading->{build_files} }, @{ $reading->{test_files} } );
+    for my $path ( grep { !$of_fix{ decoded($_) } && ( $hidden{ decoded($_) } || matches( $_, \@harness ) ) } changed() ) {
+        say_line( '> left out: ' . decoded($path) =~ s/\v/ /grx );
+        unlink $path;
+        git( qw(checkout --quiet HEAD --), $path ) if $tracked{$path};
+    }
+    applies( $patches{test} ) or give_up('the tests do not apply');
+    my ( undef, $ended, $status ) = test();
+    my %by_plain;
+    push @{ $by_plain{ plain($_) } }, $_ for keys %{$status};
+    my $unmet = 0;
+    for my $name ( @{ $plan->{expected} } ) {
+        my @ids = exists $status->{$name} ? $name : @{ $by_plain{ plain($name) } // [] };
+        @ids = grep { index( $_, $name ) == 0 } keys %{$status} if !@ids && $name =~ tr/[// > $name =~ tr/]//;
+        my $passed = $ended && @ids && !grep { $status->{$_} ne 'passed' } @ids;
+        say_line( "$name " . ( $passed ? 'PASSED' : 'FAILED' ) );
+        $unmet++ if !$passed;
+    }
+    return $unmet ? 1 : 0;
+}
+
+sub grade_witness {
+    my @changed = changed() or refuse('nothing has changed');
+    for my $path (@changed) {
+        my $is_test = matches( $path, $reading->{test_files} ) && !matches( $path, $reading->{build_files} );
+        refuse( decoded($path) =~ s/\v/ /grx . ' is not a test' ) if !$is_test || -l $path;
+        my ( $text, $evades ) = ( slurp($path), $commands->{evades_hiding} // '(?!)' );
+        refuse('it reads code') if ( $text =~ s/$evades//g || 0 ) > ( $plan->{evasions}{$path} // 0 );
+    }
+
+    # The tests must not tell the two trees apart by the repository, by these files, or by the order of the runs.
+    git(qw(add --all --force));
+    unlink "$here/fix.patch", "$here/plan.pl";
+    system( 'mv', '.git', "$scratch/git" ) == 0 or give_up('cannot move the repository');
+    local @ENV{qw(GIT_DIR GIT_WORK_TREE)} = ( "$scratch/git", $commands->{folder} );
+    my %hiding = (
+        %{ $commands->{hiding} },
+        PIPELINE_HIDE   => join( "\n", map {"$commands->{folder}/$_"} @{ $plan->{fix_files} } ),
+        PIPELINE_HIDDEN => "$scratch/hidden",
+    );
+    for my $fixed ( map { $_->[1] } sort { $a->[0] <=> $b->[0] } map { [ rand, $_ % 2 ] } 1 .. $plan->{runs} ) {
+        git(qw(checkout-index --all --force));
+        git(qw(clean -ffdxq));
+        applies( $patches{fix} ) or give_up('the fix does not apply') if $fixed;
+        delete local @ENV{qw(GIT_DIR GIT_WORK_TREE)};
+        my ( $succeeded, $ended, $status ) = test(%hiding);
+        my $failed = grep { $_ eq 'failed' } values %{$status};
+        refuse('the tests did not run to their end') if !$ended || !grep { $_ ne 'skipped' } values %{$status};
+        refuse('it fails without the bug')           if $fixed  && ( $failed  || !$succeeded );
+        refuse('it does not fail with the bug')      if !$fixed && ( !$failed || $succeeded );
+    }
+    return 0;
+}
+
+local $| = 1;
+mkdir $scratch, oct 700 or give_up("cannot make $scratch");
+chdir $commands->{folder} or give_up("there is no $commands->{folder}");
+if ( $mode eq 'list' ) {
+    my ( undef, $ended, $status ) = test();
+    say_line("$_ \U$status->{$_}") for sort keys %{$status};
+    exit( $ended ? 0 : 1 );
+}
+give_up("there is no $patch")      if defined $patch && !-f $patch;
+refuse('the patch does not apply') if defined $patch && !applies( slurp($patch) );
+exit( $mode eq 'fix' ? grade_fix() : grade_witness() );

@@ -1,0 +1,202 @@
+//! The primitives that run a task's tests, and say what came of them.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::test::keep_log;
+use super::{Handle, Run, Step, in_background};
+use crate::spec::Json;
+use crate::store::patch::DoesNotApply;
+use crate::task::bench::{self, REWARD};
+use crate::task::contract::{Contract, Tally};
+use crate::toolchain::outcome::Breakdown;
+
+/// Applies a trial's patch to a task's tree, in the least lenient way that works, and undoes its edits to hidden tests.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Fit {
+    /// The result of `bench`.
+    bench: Handle,
+    /// The id of a patch. Without it, the reference.
+    patch: Option<String>,
+    /// Whether its flagged edits are undone too.
+    strict: bool,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Fitted {
+    /// Why it does not apply, or none.
+    problem: Option<String>,
+    /// How it was applied.
+    way: Option<&'static str>,
+    /// With all its edits.
+    edited: Option<String>,
+    /// As it is graded. None stands for the task's own solution script.
+    tree: Option<String>,
+    /// Its edits to build files, runner hooks and tests, beyond the files that the task's own patches change.
+    flagged: Vec<String>,
+}
+
+impl Step for Fit {
+    const NAME: &str = "fit";
+    type Output = Fitted;
+
+    async fn run(self, run: Arc<Run>) -> Result<Fitted> {
+        let bench = run.bench(&self.bench)?;
+        let patch = match &self.patch {
+            Some(id) => run.store().get(id)?,
+            None if bench.gives_reward() => return Ok(Fitted::default()),
+            None => bench.task.patch.clone().into_bytes(),
+        };
+        in_background(move || match bench::patched(run.workshop(), &bench.trees.start, &patch) {
+            Ok((edited, way)) => {
+                let (tree, flagged) = bench.fit(run.store(), &edited, self.strict)?;
+                Ok(Fitted { problem: None, way: Some(way), edited: Some(edited.id), tree: Some(tree.id), flagged })
+            }
+            Err(error) => {
+                Ok(Fitted { problem: Some(error.downcast::<DoesNotApply>()?.to_string()), ..Fitted::default() })
+            }
+        })
+        .await
+    }
+}
+
+/// Runs a task's tests on a tree, each time in a new workspace.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TaskTests {
+    /// The result of `bench`.
+    bench: Handle,
+    /// Without it, the reference.
+    tree: Option<String>,
+    #[schemars(range(min = 1))]
+    times: usize,
+    /// Any value. A new one runs the tests again instead of recalling their result.
+    #[serde(default, rename = "round")]
+    _round: Json,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Tested {
+    /// The id of each test's passes.
+    tally: String,
+    /// Why the last run has no results to trust, or none.
+    breakdown: Option<Breakdown>,
+    /// The id of its output.
+    log: String,
+}
+
+impl Step for TaskTests {
+    const NAME: &str = "task_tests";
+    const VERSION: Option<u32> = Some(1);
+    const RETRIED: bool = true;
+    type Output = Tested;
+
+    async fn run(self, run: Arc<Run>) -> Result<Tested> {
+        let (bench, tree) = (run.bench(&self.bench)?, self.tree.map(|id| run.tree(&id)).transpose()?);
+        let mut tally = Tally::default();
+        loop {
+            let ran = bench.run(run.workshop(), tree.as_ref()).await?;
+            tally.runs += 1;
+            for (test, passed) in ran.statuses.0 {
+                *tally.passes.entry(test).or_default() += usize::from(passed);
+            }
+            if tally.runs >= self.times || ran.breakdown.is_some() {
+                let log = keep_log(&run, &ran.log)?;
+                return Ok(Tested { tally: run.store().put_json(&tally)?, breakdown: ran.breakdown, log });
+            }
+        }
+    }
+}
+
+/// Sorts a task's tests by their results before and after its reference fix.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Sift {
+    /// The result of `bench`.
+    bench: Handle,
+    /// A result of `task_tests`. Without it, every test counts as failing.
+    before: Option<Tested>,
+    after: Tested,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Sifted {
+    /// Of the whole lists.
+    id: String,
+    /// How many tests the reference reported.
+    reported: usize,
+    fail_to_pass: usize,
+    pass_to_pass: usize,
+    /// Whether each test of the task's own fail-to-pass list went from fail to pass. None if it has no list.
+    as_published: Option<bool>,
+    /// Set aside, since they pass in only some runs of a tree.
+    flaky: Vec<String>,
+    /// Listed as fail-to-pass, and failing with the reference.
+    unfixed: Vec<String>,
+    /// Listed as fail-to-pass, and not reported with the reference.
+    unseen: Vec<String>,
+    /// Listed as fail-to-pass, and passing without the fix.
+    passing_unfixed: Vec<String>,
+    /// Listed as pass-to-pass, and failing or not reported with the reference.
+    set_aside: Vec<String>,
+}
+
+impl Step for Sift {
+    const NAME: &str = "sift";
+    type Output = Sifted;
+
+    async fn run(self, run: Arc<Run>) -> Result<Sifted> {
+        let (bench, store, reward) = (run.bench(&self.bench)?, run.store(), [REWARD.to_owned()]);
+        let before: Tally = self.before.map(|it| store.get_json(&it.tally)).transpose()?.unwrap_or_default();
+        let (task, after): (_, Tally) = (&bench.task, store.get_json(&self.after.tally)?);
+        let lists: [&[String]; 2] =
+            if bench.gives_reward() { [&reward, &[]] } else { [&task.fail_to_pass, &task.pass_to_pass] };
+        let contract = Contract::new(lists, &before, &after);
+        let is_listed = !task.fail_to_pass.is_empty() && !bench.gives_reward();
+        Ok(Sifted {
+            id: store.put_json(&contract)?,
+            reported: after.passes.len(),
+            fail_to_pass: contract.fail_to_pass.len(),
+            pass_to_pass: contract.pass_to_pass.len(),
+            as_published: is_listed.then(|| contract.fail_to_pass == task.fail_to_pass),
+            flaky: contract.flaky,
+            unfixed: contract.unfixed,
+            unseen: contract.unseen,
+            passing_unfixed: contract.passing_unfixed,
+            set_aside: contract.set_aside,
+        })
+    }
+}
+
+/// Says which of the required tests a run did not pass. A test that was skipped or not reported never passes.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Unmet {
+    /// The result of `sift`.
+    required: Handle,
+    /// A result of `task_tests`.
+    run: Tested,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Shortfall {
+    failed: Vec<String>,
+    unseen: Vec<String>,
+}
+
+impl Step for Unmet {
+    const NAME: &str = "unmet";
+    type Output = Shortfall;
+
+    async fn run(self, run: Arc<Run>) -> Result<Shortfall> {
+        let (contract, tally): (Contract, Tally) =
+            (run.store().get_json(&self.required.id)?, run.store().get_json(&self.run.tally)?);
+        let unmet = contract.required.into_iter().filter(|it| tally.passes.get(it) != Some(&tally.runs));
+        let (failed, unseen) = unmet.partition(|it| tally.passes.contains_key(it));
+        Ok(Shortfall { failed, unseen })
+    }
+}

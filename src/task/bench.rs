@@ -1,0 +1,183 @@
+//! A task made ready: its trees, and a place to run its tests.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Task;
+use super::logs::Statuses;
+pub use super::own_image::{OwnImage, REWARD};
+use crate::store::{Store, Tree, patch};
+use crate::toolchain::environment::Environment;
+use crate::toolchain::outcome::Breakdown;
+use crate::toolchain::worker::Workshop;
+use crate::toolchain::{Role, Toolchain};
+
+pub use super::local::CODE as FOLDER_OF_CODE;
+
+/// On each run of the tests, unless the task has its own.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    pub seconds: u64,
+    /// In a task's own image. A toolchain has its own.
+    pub memory_mb: u64,
+}
+
+pub struct Ran {
+    pub statuses: Statuses,
+    pub breakdown: Option<Breakdown>,
+    pub log: String,
+}
+
+pub enum Place {
+    Image(Box<OwnImage>),
+    /// With the tests to run, or none for all.
+    Toolchain(Arc<Environment>, Option<Vec<String>>),
+}
+
+pub struct Trees {
+    /// What a trial's patch is for.
+    pub start: Tree,
+    fixed: Tree,
+    /// With the fix and its tests.
+    pub whole: Tree,
+}
+
+pub struct Bench {
+    pub task: Task,
+    pub trees: Trees,
+    pub place: Place,
+    /// Tells tests and build files from the rest.
+    pub toolchain: Option<Arc<Toolchain>>,
+    pub limits: Limits,
+}
+
+pub fn patched(workshop: &Workshop, tree: &Tree, text: &[u8]) -> Result<(Tree, &'static str)> {
+    patch::apply_somehow(&workshop.store, tree, text, workshop.scratch.new_folder()?.path())
+}
+
+impl Trees {
+    /// The inner error says which of the task's patches does not apply.
+    pub fn of(workshop: &Workshop, task: &Task, base: Tree) -> Result<Result<Trees, String>> {
+        let mut trees = vec![base];
+        for (name, text) in [("set-up", &task.setup_patch), ("reference", &task.patch), ("test", &task.test_patch)] {
+            let last = &trees[trees.len() - 1];
+            trees.push(match patched(workshop, last, text.as_bytes()) {
+                Ok((tree, _)) => tree,
+                Err(error) => {
+                    return Ok(Err(format!("its {name} patch: {}", error.downcast::<patch::DoesNotApply>()?)));
+                }
+            });
+        }
+        Ok(Ok(Trees { start: trees[1].clone(), fixed: trees[2].clone(), whole: trees[3].clone() }))
+    }
+
+    /// For a task that is judged by its own scripts, whatever its patches say.
+    pub fn unpatched(tree: Tree) -> Trees {
+        Trees { start: tree.clone(), fixed: tree.clone(), whole: tree }
+    }
+}
+
+/// The classes of a task's listed tests. None, for the whole suite, if the toolchain cannot place every one.
+pub fn selection(store: &Store, environment: &Environment, task: &Task) -> Result<Option<Vec<String>>> {
+    let (toolchain, mut classes) = (&environment.toolchain, BTreeSet::new());
+    for test in task.fail_to_pass.iter().chain(&task.pass_to_pass) {
+        if classes.insert(toolchain.class_of(test)?)
+            && toolchain.files_of_test(store, &environment.tree, test)?.is_empty()
+        {
+            return Ok(None);
+        }
+    }
+    let chosen = if classes.is_empty() { task.environment.tests.clone() } else { Vec::from_iter(classes) };
+    Ok(Some(chosen).filter(|it| !it.is_empty() && it.iter().map(String::len).sum::<usize>() < 100_000))
+}
+
+impl Bench {
+    pub fn gives_reward(&self) -> bool {
+        matches!(&self.place, Place::Image(image) if image.gives_reward())
+    }
+
+    /// Undoes a trial's edits to the hidden tests, and lists those to build files and other tests. With `strict`, these
+    /// are undone too. A Harbor task's verifier gets every edit.
+    pub fn fit(&self, store: &Store, trial: &Tree, strict: bool) -> Result<(Tree, Vec<String>)> {
+        let Trees { start, fixed, whole } = &self.trees;
+        let (of_fix, of_tests) = (fixed.differences(start), whole.differences(fixed));
+        let role = |path: &str| match &self.place {
+            Place::Toolchain(environment, _) => environment.role(path),
+            Place::Image(_) => self.toolchain.as_ref().map_or(Role::Other, |it| it.role(path)),
+        };
+        let edited = trial.differences(start).into_iter().filter(|path| !of_fix.contains(path));
+        let (hidden, mut flagged): (Vec<_>, Vec<_>) = edited.partition(|path| of_tests.contains(path));
+        flagged.retain(|path| matches!(role(path), Role::Build | Role::Test));
+        let mut undone = start.changes_since(store, trial)?;
+        let is_hidden = |path: &String| hidden.contains(path) && !self.has_inline_tests(role(path));
+        undone.retain(|(path, _)| !self.gives_reward() && (is_hidden(path) || (strict && flagged.contains(path))));
+        Ok((trial.with(store, undone)?, flagged))
+    }
+
+    fn has_inline_tests(&self, role: Role) -> bool {
+        role == Role::Production
+            && matches!(&self.place, Place::Toolchain(it, _) if it.toolchain.language.has_inline_tests())
+    }
+
+    /// Adds the task's tests to a tree, where its script does not.
+    fn with_tests(&self, workshop: &Workshop, tree: &Tree) -> Result<Tree> {
+        let (store, Trees { start, fixed, whole }) = (&workshop.store, &self.trees);
+        let (of_fix, mut tests) = (fixed.differences(start), whole.changes_since(store, fixed)?);
+        let environment = match &self.place {
+            Place::Image(_) if self.task.environment.script_adds_tests => return Ok(tree.clone()),
+            Place::Image(_) => None,
+            Place::Toolchain(environment, _) => Some(environment),
+        };
+        tests.retain(|(path, _)| !environment.is_some_and(|it| self.has_inline_tests(it.role(path))));
+        let tested = match tests.iter().any(|(path, _)| of_fix.contains(path)) {
+            true => patched(workshop, tree, self.task.test_patch.as_bytes()).context("adding the task's tests")?.0,
+            false => tree.with(store, tests)?,
+        };
+        let Some(environment) = environment.filter(|it| it.toolchain.language.has_inline_tests()) else {
+            return Ok(tested);
+        };
+        let mut inline = environment.grafted(store, whole, &tested)?.changes_since(store, &tested)?;
+        inline.retain(|(path, _)| environment.role(path) == Role::Production);
+        tested.with(store, inline)
+    }
+
+    /// Without a tree, the reference is tested. Each run has a workspace of its own.
+    async fn run_once(&self, workshop: &Workshop, tree: Option<&Tree>) -> Result<Ran> {
+        let solved = tree.is_none() && self.gives_reward();
+        let tree = tree.unwrap_or(if solved { &self.trees.start } else { &self.trees.fixed });
+        let tree = self.with_tests(workshop, tree)?;
+        let (environment, tests) = match &self.place {
+            Place::Image(image) => return image.run(workshop, &self.task, &tree, solved).await,
+            Place::Toolchain(environment, tests) => (environment, tests.as_deref()),
+        };
+        let outcome = environment.run_alone(workshop, &tree, tests, Duration::from_secs(self.limits.seconds)).await?;
+        let mut statuses = Statuses::default();
+        outcome.results.values().flat_map(|it| &it.passed).for_each(|test| statuses.note(test, true));
+        outcome.failures().for_each(|it| statuses.note(&it.test, false));
+        Ok(Ran { statuses, breakdown: outcome.breakdown.filter(|it| *it != Breakdown::Missing), log: outcome.log })
+    }
+
+    /// A run that is stopped or dies is the tree's result only if that happens again while the reference runs through.
+    pub async fn run(&self, workshop: &Workshop, tree: Option<&Tree>) -> Result<Ran> {
+        let is_doubtful = |it: &Ran| it.breakdown.is_some_and(|it| it != Breakdown::BuildError);
+        let mut ran = self.run_once(workshop, tree).await?;
+        if is_doubtful(&ran) {
+            ran = self.run_once(workshop, tree).await?;
+        }
+        if is_doubtful(&ran) && tree.is_some() {
+            let reference = self.run_once(workshop, None).await?;
+            let said = crate::toolchain::last_lines(&reference.log, 10);
+            anyhow::ensure!(
+                reference.breakdown.is_none(),
+                "the tests broke down, and now do with the reference too{said}"
+            );
+        }
+        Ok(ran)
+    }
+}

@@ -1,0 +1,62 @@
+//! The cases of our own benchmarks, as fix tasks.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::import::Importer;
+use super::{Format, Task};
+use crate::formats::diff;
+use crate::record::case::Case;
+use crate::record::lock::LockFile;
+use crate::record::{self, read_lines};
+use crate::spec::{Json, Kind, Library, Mistakes, Table};
+use crate::template::{self, Expr, Scope};
+
+pub fn read(importer: &mut Importer, folder: &Path) -> Result<()> {
+    importer.library.borrow(folder.join(record::LIBRARY));
+    let (lock, file) = (LockFile::read(&folder.join(record::LOCK))?, folder.join(record::CASES));
+    let statement = Expr::file(&importer.library.get(Kind::Prompts, "fix-statement")?).map_err(Mistakes::from)?;
+    for (index, row) in read_lines::<Table>(&file)?.enumerate() {
+        let task = row.and_then(|row| task(importer.library, &statement, folder, &lock, row));
+        importer.take(&file, Some(index + 1), task)?;
+    }
+    Ok(())
+}
+
+fn task(library: &Library, statement: &Expr, folder: &Path, lock: &LockFile, row: Table) -> Result<Task> {
+    let case = Case::deserialize(json!(row))?;
+    let bug = record::inside(folder, &case.patch).and_then(|it| Ok(std::fs::read_to_string(it)?));
+    let bug = bug.with_context(|| format!("reading {}", case.patch))?;
+    let bug_type = library.find(Kind::BugTypes, &case.bug_type)?.map(|it| it.json()).transpose()?.unwrap_or_default();
+    let values = json!({ "symptom": bug_type["symptom"], "kind": case.failure.kind, "message": without_place(&case)? });
+    let mut task = Task {
+        statement: statement.text(&Scope::default().with_all(template::value(&values)))?,
+        base: lock.subjects.get(&case.subject).context("the lock does not have its subject")?.tree.clone(),
+        lineage: format!("{} {}", case.subject, row.get("lineage").and_then(Json::as_str).unwrap_or(&case.id)),
+        split: row.get("split").and_then(Json::as_str).map(str::to_owned),
+        patch: diff::reversed(&bug)?,
+        setup_patch: bug,
+        id: case.id,
+        repository: case.subject,
+        language: case.language,
+        extra: row,
+        ..Task::default()
+    };
+    (task.environment.folder, task.environment.tests) = (Some(folder.canonicalize()?), case.withheld);
+    task.origin.format = Format::Case;
+    Ok(task)
+}
+
+/// The failure's message, without the names of the bug's place and of the witness.
+fn without_place(case: &Case) -> Result<String> {
+    let (place, failure) = (&case.location, &case.failure);
+    let stems = case.witness.files.iter().chain([&place.path]).filter_map(|it| Path::new(it).file_stem()?.to_str());
+    let test = failure.test.split('[').next().unwrap_or_default().rsplit(['#', ':']).next();
+    let names = stems.chain(place.owner.split('.')).chain([place.function.as_str()]).chain(test);
+    let names: Vec<String> = names.filter(|it| !it.is_empty()).map(regex::escape).collect();
+    let pattern = format!(r"\S+\.[a-z]+:\d+\S*|[\w./$]*\b({})\b[\w./$]*", names.join("|"));
+    Ok(regex::Regex::new(&pattern)?.replace_all(&failure.message, "[...]").into_owned())
+}

@@ -1,0 +1,115 @@
+//! A container of a task's own image, used once. It shares no folder with us, and has no network.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::formats::tar::{self, Packed};
+use crate::sandbox::{Command, Ending, Event, Layout, Room, Sandbox};
+use crate::toolchain::last_lines;
+
+const PROCESSES: u64 = 16_384;
+const LARGEST_OUTPUT: usize = 256 << 20;
+const LARGEST_ARCHIVE: usize = 2 << 30;
+const CHORE: Duration = Duration::from_secs(900);
+
+pub struct Container {
+    room: Box<dyn Room>,
+    /// Empty for the image's own.
+    pub folder: String,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Container {
+    pub async fn open(image: &dyn Sandbox, memory_mb: u64, folder: &str) -> Result<Container> {
+        let layout = Layout {
+            mounts: Vec::new(),
+            temporary: Default::default(),
+            tools: Default::default(),
+            network: false,
+            memory_bytes: memory_mb.saturating_mul(1 << 20),
+            processes: PROCESSES,
+            as_image: true,
+        };
+        Ok(Container { room: image.open(layout).await?, folder: folder.to_owned(), env: BTreeMap::new() })
+    }
+
+    /// Gives all of both streams, since a log without its middle would lack results.
+    async fn exchange(
+        &self,
+        script: &str,
+        arguments: &[String],
+        input: &[u8],
+        time: Duration,
+        most: usize,
+    ) -> Result<(Ending, [Vec<u8>; 2])> {
+        let arguments = ["sh", "-c", script, "sh"].map(String::from).into_iter().chain(arguments.iter().cloned());
+        let (folder, env, interactive) = (self.folder.clone(), self.env.clone(), !input.is_empty());
+        let mut process =
+            self.room.start(&Command { arguments: arguments.collect(), env, folder, interactive }).await?;
+        let mut streams = [Vec::new(), Vec::new()];
+        let work = async {
+            if interactive {
+                process.write(input).await?;
+            }
+            while streams[0].len() + streams[1].len() <= most {
+                match process.next().await? {
+                    Event::Stdout(bytes) => streams[0].extend(bytes),
+                    Event::Stderr(bytes) => streams[1].extend(bytes),
+                    Event::Ended(ending) => return anyhow::Ok(ending),
+                }
+            }
+            Ok(Ending::Output)
+        };
+        let ending = tokio::time::timeout(time, work).await.unwrap_or(Ok(Ending::Timeout))?;
+        if matches!(ending, Ending::Timeout | Ending::Output) {
+            process.kill().await?;
+        }
+        Ok((ending, streams))
+    }
+
+    async fn checked(&self, script: &str, arguments: &[String], input: &[u8]) -> Result<Vec<u8>> {
+        let (ending, [output, errors]) = self.exchange(script, arguments, input, CHORE, LARGEST_ARCHIVE).await?;
+        let said = last_lines(&String::from_utf8_lossy(&errors), 5);
+        ensure!(ending == Ending::Exit(0), "a command in the task's image {ending}{said}");
+        Ok(output)
+    }
+
+    /// One of our own scripts, which must succeed.
+    pub async fn chore(&self, script: &str, arguments: &[String]) -> Result<Vec<u8>> {
+        self.checked(script, arguments, &[]).await
+    }
+
+    /// One of the task's scripts, with its two streams merged in order.
+    pub async fn run(&self, file: &str, time: Duration) -> Result<(Ending, String)> {
+        let script = r#"command -v bash >/dev/null || exit 127; if [ "$(head -c 2 "$1")" = '#!' ]; then chmod +x "$1"; "$1"; else bash "$1"; fi 2>&1"#;
+        let (ending, [log, _]) = self.exchange(script, &[file.to_owned()], &[], time, LARGEST_OUTPUT).await?;
+        ensure!(ending != Ending::Exit(127) || !log.is_empty(), "the task's image has no bash");
+        Ok((ending, String::from_utf8_lossy(&log).into_owned()))
+    }
+
+    /// Unpacks an archive. Its files get the present time, so that no build takes them for old.
+    pub async fn put_archive(&self, folder: &str, archive: &[u8]) -> Result<()> {
+        let script =
+            r#"mkdir -p "$1" && head -c "$2" >/pipeline.tar && tar -xomf /pipeline.tar -C "$1" && rm /pipeline.tar"#;
+        self.checked(script, &[folder.to_owned(), archive.len().to_string()], archive).await.map(drop)
+    }
+
+    pub async fn put(&self, folder: &str, files: impl IntoIterator<Item = Result<Packed>>) -> Result<()> {
+        self.put_archive(folder, &tar::pack(files)?).await
+    }
+
+    pub async fn remove(&self, paths: &[String]) -> Result<()> {
+        for paths in paths.chunks(500) {
+            self.chore(r#"rm -rf -- "$@""#, paths).await?;
+        }
+        Ok(())
+    }
+
+    /// An archive of the files that a script lists, each followed by a zero byte.
+    pub async fn take(&self, listing: &str, arguments: &[String]) -> Result<Vec<u8>> {
+        let packing = "tar -cf - --null --no-recursion --hard-dereference --ignore-failed-read -T -";
+        self.chore(&format!("{{ {listing}; }} | {packing}"), arguments).await
+    }
+}

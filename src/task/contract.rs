@@ -1,0 +1,132 @@
+//! Which tests a trial must pass, from runs before and after the reference fix.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Some runs of one tree.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Tally {
+    pub runs: usize,
+    /// For each test that was seen, how many of them it passed.
+    pub passes: BTreeMap<String, usize>,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct Contract {
+    /// As the task spells them.
+    pub fail_to_pass: Vec<String>,
+    pub pass_to_pass: Vec<String>,
+    /// The whole ids of both, as the tests report them.
+    pub required: BTreeSet<String>,
+    /// Set aside, since they pass in only some runs of a tree.
+    pub flaky: Vec<String>,
+    /// Listed as fail-to-pass, and failing with the reference.
+    pub unfixed: Vec<String>,
+    /// Listed as fail-to-pass, and not reported with the reference.
+    pub unseen: Vec<String>,
+    /// Listed as fail-to-pass, and passing without the fix. They count as pass-to-pass.
+    pub passing_unfixed: Vec<String>,
+    /// Listed as pass-to-pass, and failing or not reported with the reference.
+    pub set_aside: Vec<String>,
+}
+
+/// An id with one spelling for what stands between its parts.
+fn plain(id: &str) -> String {
+    id.trim().trim_end_matches("()").replace(" > ", ".").replace("::", ".").replace(['#', '$'], ".")
+}
+
+/// Finds the reported ids that a listed one stands for. That is settled once, on the reference, so that no other
+/// test can stand in for one that a trial leaves out.
+struct Reported<'a> {
+    ids: &'a BTreeMap<String, usize>,
+    by_plain: HashMap<String, Vec<&'a String>>,
+}
+
+impl<'a> Reported<'a> {
+    fn new(ids: &'a BTreeMap<String, usize>) -> Reported<'a> {
+        let mut by_plain: HashMap<_, Vec<_>> = HashMap::new();
+        ids.keys().for_each(|id| by_plain.entry(plain(id)).or_default().push(id));
+        Reported { ids, by_plain }
+    }
+
+    fn meant_by(&self, listed: &str) -> Vec<&'a String> {
+        let (listed, name) = (listed.trim(), plain(listed));
+        if let Some((id, _)) = self.ids.get_key_value(listed) {
+            return vec![id];
+        } else if let Some(ids) = self.by_plain.get(&name) {
+            return ids.clone();
+        } else if listed.contains('[') {
+            // Some data sets cut an id at its first space.
+            let is_cut = listed.matches('[').count() > listed.matches(']').count();
+            let longer = self.ids.range(listed.to_owned()..).map(|(id, _)| id).take_while(|id| id.starts_with(listed));
+            return longer.filter(|id| is_cut || id[listed.len()..].starts_with(' ')).collect();
+        }
+        let ending = |id: &str| id.strip_suffix(&name).is_some_and(|it| it.ends_with(['.', '/', ' ']));
+        let of_class = |id: &str| id.rsplit_once('.').is_some_and(|(class, _)| class == name || ending(class));
+        // A list may name a test without its package, name only its class, or name one set of its parameters.
+        let whole = name.split(['(', '{']).next().unwrap_or_default();
+        let fitting = self.by_plain.iter().filter(|(id, _)| ending(id) || of_class(id) || *id == whole);
+        fitting.flat_map(|(_, ids)| ids.clone()).collect()
+    }
+}
+
+impl Contract {
+    /// A task without a fail-to-pass list gets both lists from the runs.
+    pub fn new([fail_to_pass, pass_to_pass]: [&[String]; 2], before: &Tally, after: &Tally) -> Contract {
+        let passes = |tally: &Tally, id: &String| tally.passes.get(id).copied().unwrap_or(0);
+        let is_flaky = |id: &&String| [before, after].iter().any(|it| ![0, it.runs].contains(&passes(it, id)));
+        let (reported, mut contract) = (Reported::new(&after.passes), Contract::default());
+        let measured =
+            after.passes.iter().filter(|(_, count)| fail_to_pass.is_empty() && **count > 0).map(|(id, _)| (id, None));
+        let listed =
+            fail_to_pass.iter().map(|it| (it, Some(true))).chain(pass_to_pass.iter().map(|it| (it, Some(false))));
+        for (name, must_fail) in listed.filter(|_| !fail_to_pass.is_empty()).chain(measured) {
+            let mut ids = reported.meant_by(name);
+            // A class counts by those of its tests that pass; others may be skipped.
+            if ids.iter().any(|id| passes(after, id) > 0) && !name.contains('[') {
+                ids.retain(|id| passes(after, id) > 0);
+            }
+            let passed_before = ids.iter().all(|id| passes(before, id) > 0);
+            let holds = !ids.is_empty() && ids.iter().all(|id| passes(after, id) == after.runs);
+            let list = match must_fail {
+                _ if ids.iter().any(is_flaky) => &mut contract.flaky,
+                Some(true) if ids.is_empty() => &mut contract.unseen,
+                Some(true) if !holds => &mut contract.unfixed,
+                _ if !holds => &mut contract.set_aside,
+                Some(true) | None if !passed_before => &mut contract.fail_to_pass,
+                _ => &mut contract.pass_to_pass,
+            };
+            list.push(name.clone());
+            if holds && !ids.iter().any(is_flaky) {
+                contract.required.extend(ids.into_iter().cloned());
+                contract.passing_unfixed.extend((must_fail == Some(true) && passed_before).then(|| name.clone()));
+            }
+        }
+        contract
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn listed_ids_find_the_reported_ones() {
+        let ids =
+            ["t.py::a[x y]", "t.py::a[x z]", "t.py::a[xx]", "t.py::b[0] c]", "p.Cart#adds", "p.Cart#pays", "m/p.TestA"];
+        let ids = ids.map(|it| (it.to_owned(), 1)).into();
+        let reported = Reported::new(&ids);
+        let found = |listed| {
+            let mut found = reported.meant_by(listed);
+            found.sort();
+            found.into_iter().cloned().collect::<Vec<_>>().join("|")
+        };
+        assert_eq!(found("t.py::a[x y] "), "t.py::a[x y]");
+        assert_eq!(found("t.py::a[x"), "t.py::a[x y]|t.py::a[x z]|t.py::a[xx]");
+        assert_eq!(found("t.py::b[0]"), "t.py::b[0] c]");
+        assert_eq!(["p.Cart.adds", "p.Cart > adds()", "TestA"].map(found), ["p.Cart#adds", "p.Cart#adds", "m/p.TestA"]);
+        assert_eq!(["Cart", "art", "t.py::a[x]"].map(found), ["p.Cart#adds|p.Cart#pays", "", ""]);
+    }
+}

@@ -1,0 +1,58 @@
+//! Tasks of the user's own: a plain folder, or a fix commit.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::import::{task_in, text_in};
+use super::{Format, Task};
+use crate::fault::bad_input;
+use crate::formats::history;
+
+/// The code to fix, inside a plain folder.
+pub const CODE: &str = "repo";
+const FIX: [&str; 2] = ["fix.patch", "fix.diff"];
+const TEST_PATH: &str =
+    r"(^|/)(tests?|__tests__|testdata|specs?|e2e)/|(^|/)(test_[^/]*|conftest\.py)$|[._](test|spec)\.\w+$";
+
+pub fn is_task(folder: &Path) -> bool {
+    folder.join(CODE).is_dir() || FIX.iter().any(|it| folder.join(it).is_file())
+}
+
+pub fn folder(folder: &Path) -> Result<Task> {
+    anyhow::ensure!(folder.join(CODE).is_dir(), "it has no folder `{CODE}` with the code to fix");
+    let tests = |name| -> Result<Vec<String>> {
+        let text = text_in(folder, &[name])?.unwrap_or_default();
+        Ok(text.split(['\n', '\r']).map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned).collect())
+    };
+    let statement = text_in(folder, &["statement.md", "statement.txt"])?.context("it has no statement.md")?;
+    let named = task_in(folder, Format::Folder)?;
+    Ok(Task {
+        statement: statement.replace("\r\n", "\n"),
+        repository: named.id.clone(),
+        patch: text_in(folder, &FIX)?.context("it has no fix.patch")?,
+        test_patch: text_in(folder, &["test.patch", "test.diff"])?.unwrap_or_default(),
+        fail_to_pass: tests("fail_to_pass.txt")?,
+        pass_to_pass: tests("pass_to_pass.txt")?,
+        ..named
+    })
+}
+
+/// The message is the statement, and the changes to tests are the test patch.
+pub fn commit(repository: &Path, revision: &str) -> Result<Task> {
+    let fix = history::commit(repository, revision)?;
+    let base = history::commit(repository, &format!("{}^", fix.id))?;
+    let (repository, is_test) = (repository.canonicalize()?, crate::template::regex(TEST_PATH)?);
+    let mut task = Task {
+        id: format!("{}-{}", repository.file_name().unwrap_or_default().display(), &fix.id[..10]),
+        repository: repository.to_string_lossy().into_owned(),
+        ..Task::default()
+    };
+    for (path, patch) in fix.patches_since(&repository, &base)? {
+        let not_text = |_| bad_input(format!("{revision} changes {path}, which is not UTF-8"), "choose another commit");
+        *if is_test.is_match(&path) { &mut task.test_patch } else { &mut task.patch } +=
+            &String::from_utf8(patch).map_err(not_text)?;
+    }
+    (task.statement, task.base, task.origin.format) = (fix.message, base.id, Format::Commit);
+    Ok(task)
+}

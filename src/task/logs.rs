@@ -1,0 +1,112 @@
+//! Reads the results of a task's own command, by the log formats.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use regex::Regex;
+
+use super::Task;
+use crate::spec::log_format::LogFormatFile;
+use crate::spec::{At, Kind, Library, Mistakes, Source};
+use crate::toolchain::without_colours;
+
+const END_OF_TESTS: &str = "\n: '>>>>> End Test Output'\n";
+
+/// A SWE-bench script tidies up after its tests, so its own exit code is not theirs.
+pub fn script_with_exit_code(script: &str) -> String {
+    let Some((tests, rest)) = script.rsplit_once(END_OF_TESTS) else { return script.to_owned() };
+    format!("{tests}\ntests_status=$?{END_OF_TESTS}{rest}\nexit $tests_status\n")
+}
+
+/// Whether each test passed.
+#[derive(Default)]
+pub struct Statuses(pub BTreeMap<String, bool>);
+
+impl Statuses {
+    /// Where one id has several results, the worst wins.
+    pub fn note(&mut self, test: &str, passed: bool) {
+        *self.0.entry(test.trim().to_owned()).or_insert(true) &= passed;
+    }
+
+    pub fn read_junit(&mut self, report: &[u8]) -> Result<()> {
+        let text = crate::toolchain::as_valid_xml(&String::from_utf8_lossy(report))?;
+        for case in roxmltree::Document::parse(&text)?.descendants().filter(|it| it.has_tag_name("testcase")) {
+            let names: Vec<&str> = ["classname", "name"].iter().filter_map(|it| case.attribute(*it)).collect();
+            let mut outcomes = case.children().map(|it| it.tag_name().name());
+            self.note(&names.join("."), !outcomes.any(|it| ["failure", "error", "skipped"].contains(&it)));
+        }
+        Ok(())
+    }
+}
+
+pub struct LogFormat {
+    pub name: String,
+    pub digest: String,
+    pub file: LogFormatFile,
+    command: Regex,
+    patterns: Vec<Regex>,
+    finished: Option<Regex>,
+    at: At,
+}
+
+impl LogFormat {
+    pub fn compile(source: &Arc<Source>) -> Result<LogFormat, Mistakes> {
+        let (file, at): (LogFormatFile, _) = (source.parse()?, source.root());
+        let patterns = file.patterns.iter().enumerate().map(|(index, it)| at.at("patterns").at(index).regex(it));
+        Ok(LogFormat {
+            name: source.stem().to_owned(),
+            digest: source.digest(),
+            command: at.at("command").regex(&file.command)?,
+            patterns: patterns.collect::<Result<_, _>>()?,
+            finished: file.finished.as_ref().map(|it| at.at("finished").regex(it)).transpose()?,
+            file,
+            at,
+        })
+    }
+
+    /// The one that a task names, or else those whose command it runs. Where nothing tells, its lists decide among all.
+    pub fn of_task(library: &Library, task: &Task) -> Result<Result<Vec<LogFormat>, String>> {
+        let all = library.names(Kind::LogFormats).into_iter().map(|name| library.get(Kind::LogFormats, &name));
+        let mut formats: Vec<LogFormat> = all.map(|it| Ok(LogFormat::compile(&it?)?)).collect::<Result<_>>()?;
+        let (named, script) = (&task.environment.log, &task.environment.script);
+        if !named.is_empty() {
+            formats.retain(|it| it.name == *named || it.file.aliases.contains(named));
+        } else if task.fail_to_pass.is_empty() || formats.iter().any(|it| it.command.is_match(script)) {
+            formats.retain(|it| it.command.is_match(script));
+        }
+        Ok(match formats.is_empty() {
+            true if named.is_empty() => Err("no log format reads the output of its command".into()),
+            true => Err(format!("no log format reads `{named}`")),
+            false => Ok(formats),
+        })
+    }
+
+    /// Says whether the log shows a run that has results and did not finish, and whether it shows a failure.
+    pub fn read(&self, log: &str, statuses: &mut Statuses) -> (bool, bool) {
+        let (log, mut any, mut failed) = (without_colours(log).replace("\r\n", "\n"), false, false);
+        for found in self.patterns.iter().flat_map(|it| it.captures_iter(&log)) {
+            if let Some(name) = found.name("name") {
+                statuses.note(name.as_str(), found.name("passed").is_some());
+                (any, failed) = (true, failed || found.name("failed").is_some());
+            }
+        }
+        (any && self.finished.as_ref().is_some_and(|it| !it.is_match(&log)), failed)
+    }
+
+    pub fn check_examples(&self) -> Mistakes {
+        let mut found = Mistakes::default();
+        for (index, example) in self.file.examples.iter().enumerate() {
+            let (mut statuses, at) = (Statuses::default(), self.at.at("examples").at(index));
+            if self.read(&example.log, &mut statuses).0 {
+                found.push(at.mistake("`finished` does not match this example", "check the regex"));
+            }
+            let [passed, others] = [true, false]
+                .map(|wanted| statuses.0.iter().filter(|it| *it.1 == wanted).map(|it| it.0).collect::<Vec<_>>());
+            if !passed.iter().copied().eq(&example.passed) || !others.iter().copied().eq(&example.others) {
+                found.push(at.mistake("this example is read wrongly", format!("it gave {passed:?}, and {others:?}")));
+            }
+        }
+        found
+    }
+}

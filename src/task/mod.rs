@@ -1,0 +1,158 @@
+//! Fix tasks and trials on them: one model, whatever tool they came from.
+
+pub mod bench;
+mod cases;
+mod container;
+pub mod contract;
+mod harbor;
+pub mod import;
+mod local;
+pub mod logs;
+mod own_image;
+pub mod rows;
+pub mod trials;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::formats::diff;
+use crate::spec::Table;
+
+/// A line of `tasks.jsonl`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Task {
+    pub id: String,
+    pub statement: String,
+    /// `OWNER/NAME`, a URL or a folder.
+    pub repository: String,
+    /// A commit.
+    pub base: String,
+    pub language: String,
+    /// Tasks that share it share a fix, and must not be split.
+    pub lineage: String,
+    pub split: Option<String>,
+    /// Turns the base into the code that is to be fixed.
+    pub setup_patch: String,
+    /// The reference fix.
+    pub patch: String,
+    pub test_patch: String,
+    pub fail_to_pass: Vec<String>,
+    pub pass_to_pass: Vec<String>,
+    pub environment: Setting,
+    /// The source's other fields, as they were.
+    pub extra: Table,
+    pub origin: Origin,
+}
+
+/// How a task's tests are run.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Setting {
+    pub image: String,
+    /// Where the repository is in the image.
+    pub workdir: String,
+    /// For bash.
+    pub script: String,
+    /// Whether the script applies the test patch itself.
+    pub script_adds_tests: bool,
+    /// The name or alias of a log format.
+    pub log: String,
+    /// Files of the image that give the fix away.
+    pub secrets: Vec<String>,
+    /// For a toolchain: the tests to run, where there are no lists.
+    pub tests: Vec<String>,
+    /// The task's own folder, or its benchmark's.
+    pub folder: Option<PathBuf>,
+    /// Why it cannot be run in its own image.
+    pub unsupported: Option<String>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Origin {
+    pub format: Format,
+    /// The name of a file or a folder.
+    pub source: String,
+    pub line: Option<usize>,
+    /// The test lists that the source had as text, so that they can be written back unchanged.
+    pub lists: Table<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Format {
+    #[default]
+    Pipeline,
+    SweBench,
+    MultiSweBench,
+    SwePolybench,
+    TddBench,
+    SweSmith,
+    Harbor,
+    Folder,
+    Commit,
+    /// A case of one of our benchmarks.
+    Case,
+}
+
+impl Task {
+    /// Refuses what no later step could use, and fills in the lineage.
+    fn checked(mut self) -> Result<Task> {
+        ensure!(!self.id.trim().is_empty(), "its id is empty");
+        ensure!(self.origin.format == Format::Harbor || !self.patch.trim().is_empty(), "its patch is empty");
+        for (name, patch) in [("patch", &self.patch), ("test patch", &self.test_patch)] {
+            ensure!(
+                patch.len() as u64 <= crate::store::patch::MAX_PATCH_BYTES,
+                "its {name} is over the limit of 32 MiB"
+            );
+            let is_diff = patch.lines().any(|line| line.starts_with("diff --git ") || line.starts_with("+++ "));
+            ensure!(is_diff || patch.trim().is_empty(), "its {name} is not a diff");
+        }
+        if self.lineage.is_empty() {
+            self.lineage.clone_from(&self.id);
+        }
+        Ok(self)
+    }
+
+    /// A name for its files and images. Different ids get different names.
+    pub fn slug(&self) -> String {
+        slug(&self.id)
+    }
+
+    /// Of what it is, wherever it was read from.
+    pub fn digest(&self) -> String {
+        let (setting, lists) =
+            (Setting { folder: None, ..self.environment.clone() }, [&self.fail_to_pass, &self.pass_to_pass]);
+        let patches = [&self.setup_patch, &self.patch, &self.test_patch];
+        crate::hash::of(&(&self.id, &self.statement, &self.base, patches, lists, setting))
+    }
+
+    /// The same for two tasks that ask for the same change to the same code.
+    pub fn fingerprint(&self) -> String {
+        let change = |patch: &str| -> Vec<String> {
+            let is_change = |line: &&str| line.starts_with(['+', '-']) && !line.starts_with("--- ");
+            patch.lines().filter(is_change).map(|line| line.trim_end().to_owned()).collect()
+        };
+        let unpatched = self.patch.is_empty().then_some((&self.id, &self.statement));
+        let project = self.repository.to_lowercase();
+        let project = project.trim_end_matches('/').trim_end_matches(".git").rsplit('/').next().map(str::to_owned);
+        crate::hash::of(&(project, &self.base, change(&self.setup_patch), change(&self.patch), unpatched))
+    }
+}
+
+pub fn slug(name: &str) -> String {
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "-_.".contains(it);
+    let plain: String = name.chars().map(|it| if is_plain(it) { it } else { '-' }).take(120).collect();
+    match plain.trim_start_matches(['.', '-']) {
+        kept if kept == name && !name.is_empty() => plain,
+        kept => format!("{kept}-{}", &crate::hash::of(name)[..8]).trim_start_matches('-').to_owned(),
+    }
+}
+
+/// The lines that a patch adds and deletes.
+pub fn changed_lines(patch: &str) -> usize {
+    diff::parse(patch).map_or(0, |files| files.iter().map(diff::FileDiff::changed_lines).sum())
+}

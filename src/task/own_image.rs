@@ -1,0 +1,242 @@
+//! Runs a task's tests in its own image, with its own command.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::bench::{Limits, Ran};
+use super::container::Container;
+use super::logs::{LogFormat, Statuses, script_with_exit_code};
+use super::{Format, Task, harbor, trials};
+use crate::formats::tar::{self, Packed};
+use crate::sandbox::{Ending, Sandbox};
+use crate::spec::{Json, items};
+use crate::store::tree::{Entry, Manifest, Mode};
+use crate::store::{Store, Tree, snapshot};
+use crate::toolchain::last_lines;
+use crate::toolchain::outcome::Breakdown;
+use crate::toolchain::worker::Workshop;
+
+/// The one test of a task whose verifier gives a reward.
+pub const REWARD: &str = "reward";
+const SCRIPT: &str = "pipeline-script.sh";
+const FIND_FOLDER: &str = r#"for it in "$1" . "$2" /testbed; do [ ! -e "${it:-/none}/.git" ] || { cd "$it" && pwd && exit; }; done; cd "${1:-.}" && pwd"#;
+const LIST_CODE: &str = r#"[ "$PWD" = / ] || { [ -e .git ] && git -c 'safe.directory=*' ls-files -z --cached --others --exclude-standard; } ||
+    find . -name .git -prune -o ! -type d -print0"#;
+const COMMIT: &str =
+    "git add --all && git -c user.name=agent -c user.email=agent@invalid commit --quiet --no-verify --message=Work\n";
+
+pub struct OwnImage {
+    image: Arc<dyn Sandbox>,
+    folder: String,
+    /// The repository, as the image has it.
+    pub tree: Tree,
+    judge: Judge,
+    limits: Limits,
+}
+
+enum Judge {
+    Log(Vec<LogFormat>),
+    Reward { files: Tree, manifest: Json, verifier: Option<Arc<dyn Sandbox>> },
+}
+
+/// The files under one folder of a tree, by their paths in it.
+fn under<'a>(store: &'a Store, tree: &'a Tree, folder: &'a str) -> impl Iterator<Item = Result<Packed>> {
+    tree.entries().filter_map(move |(path, entry)| {
+        let inner = path.strip_prefix(folder)?.strip_prefix('/')?.to_owned();
+        Some(tree.read(store, path).map(|bytes| (inner, bytes, entry.mode)))
+    })
+}
+
+/// The named image, or else the one that a folder's Dockerfile builds.
+async fn image_of(workshop: &Workshop, named: &str, files: &Tree, folder: &str) -> Result<Arc<dyn Sandbox>> {
+    if !named.is_empty() {
+        return workshop.sandboxes.docker(named).await;
+    }
+    let context = tar::pack(under(&workshop.store, files, folder))?;
+    let name = format!("pipeline-task:{}", crate::hash::of_bytes(&context));
+    if !workshop.sandboxes.has_image(&name).await {
+        workshop.sandboxes.build_image(&name, context).await?;
+    }
+    workshop.sandboxes.docker(&name).await
+}
+
+/// No variable of ours reaches a task, so `${NAME:-VALUE}` is its default.
+fn variables(table: &Json) -> Result<BTreeMap<String, String>> {
+    let variable = crate::template::regex(r"\$\{\w+(?::-([^}]*))?\}")?;
+    let pairs = table.as_object().into_iter().flatten();
+    Ok(pairs.map(|(name, it)| (name.clone(), variable.replace_all(&crate::spec::plain(it), "$1").into())).collect())
+}
+
+impl OwnImage {
+    pub async fn open(
+        workshop: &Workshop,
+        task: &Task,
+        formats: Vec<LogFormat>,
+        mut limits: Limits,
+    ) -> Result<OwnImage> {
+        let (store, setting) = (&workshop.store, &task.environment);
+        let _job = workshop.job().await?;
+        let own = setting.folder.as_ref().filter(|_| task.origin.format == Format::Harbor);
+        let files =
+            Tree::from_manifest(store, own.map(|it| snapshot::everything(store, it)).transpose()?.unwrap_or_default())?;
+        let image =
+            image_of(workshop, workshop.image.as_ref().unwrap_or(&setting.image), &files, "environment").await?;
+        let judge = if own.is_some() {
+            let manifest = harbor::manifest(&String::from_utf8_lossy(&files.read(store, harbor::MANIFEST)?))?;
+            limits.seconds = manifest["verifier"]["timeout_sec"].as_f64().map_or(limits.seconds, |it| it as u64);
+            limits.memory_mb = manifest["environment"]["memory_mb"].as_u64().unwrap_or(limits.memory_mb);
+            let named = manifest["verifier"]["environment"]["docker_image"].as_str().unwrap_or_default();
+            let has_own = is_separate(&manifest) && (!named.is_empty() || files.entry("tests/Dockerfile").is_some());
+            let verifier = if has_own { Some(image_of(workshop, named, &files, "tests").await?) } else { None };
+            Judge::Reward { files, manifest, verifier }
+        } else {
+            Judge::Log(formats)
+        };
+        let key = crate::hash::of(&("image's code", image.image_id(), &setting.workdir, &task.repository));
+        let (folder, tree) = match store.recall::<(String, String)>(&key)? {
+            Some(known) => known,
+            None => read_code(store, &*image, task, limits).await?,
+        };
+        store.remember(&key, &(&folder, &tree))?;
+        Ok(OwnImage { image, folder, tree: Tree::load(store, &tree)?, judge, limits })
+    }
+
+    /// What its results depend on, beside the task.
+    pub fn facts(&self) -> BTreeMap<String, String> {
+        let judge = match &self.judge {
+            Judge::Log(formats) => crate::hash::of(&formats.iter().map(|it| &it.digest).collect::<Vec<_>>()),
+            Judge::Reward { files, verifier, .. } => {
+                crate::hash::of(&(&files.id, verifier.as_ref().map(|it| it.image_id())))
+            }
+        };
+        [("image".into(), self.image.image_id().unwrap_or_default().into()), ("verifier".into(), judge)].into()
+    }
+
+    pub fn gives_reward(&self) -> bool {
+        matches!(self.judge, Judge::Reward { .. })
+    }
+
+    async fn container(&self, image: &dyn Sandbox, folder: &str) -> Result<Container> {
+        Container::open(image, self.limits.memory_mb, folder).await
+    }
+
+    /// With `solved`, the task's own solution script runs first.
+    pub async fn run(&self, workshop: &Workshop, task: &Task, tree: &Tree, solved: bool) -> Result<Ran> {
+        let _job = workshop.job().await?;
+        let container = self.container(&*self.image, &self.folder).await?;
+        let changes = tree.changes_since(&workshop.store, &self.tree)?;
+        let paths = changes.iter().map(|(path, _)| path.clone());
+        container.remove(&paths.chain(task.environment.secrets.clone()).collect::<Vec<_>>()).await?;
+        container
+            .put(".", changes.into_iter().filter_map(|(path, it)| it.map(|(bytes, mode)| Ok((path, bytes, mode)))))
+            .await?;
+        match &self.judge {
+            Judge::Log(formats) => self.by_log(container, task, formats).await,
+            Judge::Reward { files, manifest, verifier } => {
+                let work = (&*workshop.store, files, manifest);
+                self.by_reward(container, work, verifier.as_deref(), solved).await
+            }
+        }
+    }
+
+    async fn script(&self, container: &Container, text: &str) -> Result<(Ending, String)> {
+        container.put("/", [Ok((SCRIPT.into(), text.into(), Mode::Executable))]).await?;
+        container.run(&format!("/{SCRIPT}"), Duration::from_secs(self.limits.seconds)).await
+    }
+
+    async fn by_log(&self, container: Container, task: &Task, formats: &[LogFormat]) -> Result<Ran> {
+        let reports: Vec<String> = formats.iter().flat_map(|it| it.file.reports.clone()).collect();
+        container.chore(r#"for it; do find . -path "$it" -type f -exec rm {} +; done"#, &reports).await?;
+        let (ending, log) = self.script(&container, &script_with_exit_code(&task.environment.script)).await?;
+        // Before its tests, a SWE-bench script prints the code, which could look like results.
+        let tests = log.split_once("'>>>>> Start Test Output'\n").map_or(log.as_str(), |(_, it)| it);
+        let mut statuses = Statuses::default();
+        let read: Vec<(bool, bool)> = formats.iter().map(|it| it.read(tests, &mut statuses)).collect();
+        let (mut broke_off, mut failed) = (read.iter().any(|it| it.0), read.iter().any(|it| it.1));
+        let archive = container.take(r#"for it; do find . -path "$it" -type f -print0; done"#, &reports).await?;
+        tar::unpack(&archive, |(_, report, _)| {
+            broke_off |= statuses.read_junit(&report).is_err();
+            failed |= regex::bytes::Regex::new("<(failure|error)[ />]")?.is_match(&report);
+            Ok(())
+        })?;
+        let contradicts = ending != Ending::Exit(0) && !failed && !statuses.0.is_empty();
+        let breakdown = Breakdown::of(ending).or(broke_off.then_some(Breakdown::Crash));
+        Ok(Ran { statuses, breakdown: breakdown.or(contradicts.then_some(Breakdown::Contradiction)), log })
+    }
+
+    async fn by_reward(
+        &self,
+        mut container: Container,
+        (store, files, manifest): (&Store, &Tree, &Json),
+        verifier: Option<&dyn Sandbox>,
+        solved: bool,
+    ) -> Result<Ran> {
+        let (time, usual) = (Duration::from_secs(self.limits.seconds), variables(&manifest["environment"]["env"])?);
+        let with =
+            |table: &str| anyhow::Ok(usual.clone().into_iter().chain(variables(&manifest[table]["env"])?).collect());
+        let mut log = String::new();
+        container.chore("mkdir -p /logs/agent /logs/artifacts", &[]).await?;
+        if solved {
+            container.env = with("solution")?;
+            container.put("/solution", under(store, files, "solution")).await?;
+            let time = manifest["agent"]["timeout_sec"].as_f64().map_or(time, |it| Duration::from_secs(it as u64));
+            log += &container.run("/solution/solve.sh", time).await?.1;
+        }
+        container.env = usual.clone();
+        // This hook sees only what is committed.
+        let hook =
+            files.read_if_present(store, "pre_artifacts.sh")?.map(|it| String::from_utf8_lossy(&it).into_owned());
+        let hooks = items(&manifest["verifier"]["collect"]).iter().filter_map(|it| it["command"].as_str());
+        for script in hook.iter().flat_map(|it| [COMMIT, it]).chain(hooks) {
+            log += &self.script(&container, script).await?.1;
+        }
+        if is_separate(manifest) {
+            let named = items(&manifest["artifacts"]).iter().filter_map(|it| it.as_str().or(it["source"].as_str()));
+            let paths: Vec<String> = named.chain(["/logs/artifacts"]).map(str::to_owned).collect();
+            let artifacts = container.take(r#"for it; do find "$(realpath -m "$it")" -print0; done"#, &paths).await?;
+            container = self.container(verifier.unwrap_or(&*self.image), verifier.map_or(&self.folder, |_| "")).await?;
+            container.put_archive("/", &artifacts).await?;
+        }
+        if verifier.is_none() {
+            container.put("/tests", under(store, files, "tests")).await?;
+        }
+        container.chore("rm -rf /logs/verifier && mkdir -p /logs/verifier", &[]).await?;
+        container.env = with("verifier")?;
+        let (ending, output) = container.run("/tests/test.sh", time).await?;
+        let (log, breakdown, mut statuses) = (log + &output, Breakdown::of(ending), Statuses::default());
+        let reward = container.chore("cd /logs/verifier && { cat reward.json || cat reward.txt || :; }", &[]).await?;
+        if breakdown.is_none() {
+            let passed = serde_json::from_slice(&reward).ok().and_then(|it| trials::is_rewarded(&it));
+            statuses
+                .note(REWARD, passed.with_context(|| format!("its verifier gave no reward{}", last_lines(&log, 10)))?);
+        }
+        Ok(Ran { statuses, breakdown, log })
+    }
+}
+
+fn is_separate(manifest: &Json) -> bool {
+    let verifier = &manifest["verifier"];
+    verifier["environment_mode"].as_str().map_or(!verifier["environment"].is_null(), |it| it == "separate")
+}
+
+/// Gives the repository's folder in an image, and its files as a tree.
+async fn read_code(store: &Store, image: &dyn Sandbox, task: &Task, limits: Limits) -> Result<(String, String)> {
+    let mut container = Container::open(image, limits.memory_mb, "").await?;
+    let name = task.repository.rsplit('/').next().unwrap_or_default().to_owned();
+    let folder = container.chore(FIND_FOLDER, &[task.environment.workdir.clone(), name]).await?;
+    container.folder = String::from_utf8_lossy(&folder).trim_end().to_owned();
+    let mut files = Manifest::new();
+    tar::unpack(&container.take(LIST_CODE, &[]).await?, |(path, bytes, mode)| {
+        files.insert(path, Entry { hash: store.put(&bytes)?, mode });
+        Ok(())
+    })?;
+    ensure!(
+        !files.is_empty() || task.origin.format == Format::Harbor,
+        "its image has no repository in {}",
+        container.folder
+    );
+    Ok((container.folder, Tree::from_manifest(store, files)?.id))
+}
