@@ -84,6 +84,17 @@ build_image() {
   docker import "$archive" "$1" >/dev/null
 }
 
+# For the slow checks: Harbor and SWE-bench's own harness.
+install_peers() {
+  export PIPELINE_TEST_PEERS=$rig/peers
+  if [ ! -e "$rig/peers/docker/cli-plugins/docker-compose" ]; then
+    micromamba create --yes --quiet --prefix "$rig/peers" --channel conda-forge python=3.12 pip docker-compose
+    "$rig/peers/bin/pip" install --quiet --disable-pip-version-check 'harbor==0.26.*' swebench==5.0.2
+    mkdir -p "$rig/peers/docker/cli-plugins"
+    ln -s "$rig/peers/bin/docker-compose" "$rig/peers/docker/cli-plugins/"
+  fi
+}
+
 # For the slow checks: the real agent programs in an image, and a real, small model.
 install_agents_and_model() {
   export PIPELINE_TEST_AGENTS_IMAGE=pipeline-test-agents:1 PIPELINE_TEST_LLAMA=$rig/llama

@@ -5,14 +5,16 @@ use crate::record::summary::{ModelUse, Status, Summary, Variety, dollars};
 use crate::spec::{Json, plain};
 
 const MOST_LISTED: usize = 10;
+const MOST_ROWS: usize = 60;
 
 /// A list of tables that have the same keys and nothing nested.
 fn as_table(output: &Json) -> Option<Vec<Vec<String>>> {
     let rows = output.as_array()?.iter().map(Json::as_object).collect::<Option<Vec<_>>>()?;
     let names: Vec<String> = rows.first()?.keys().cloned().collect();
     let is_flat = rows.iter().all(|it| it.keys().eq(&names) && it.values().all(|it| !it.is_object() && !it.is_array()));
-    let cells = rows.iter().map(|row| row.values().map(plain).collect());
-    (is_flat && rows.len() <= 40).then(|| [names].into_iter().chain(cells).collect())
+    let cells = rows.iter().take(MOST_ROWS).map(|row| row.values().map(plain).collect());
+    let more = (rows.len() > MOST_ROWS).then(|| vec!["... (the rest is in run.json)".to_owned()]);
+    is_flat.then(|| [names].into_iter().chain(cells).chain(more).collect())
 }
 
 pub fn render(summary: &Summary) -> String {

@@ -1,0 +1,94 @@
+//! Merging, checking, sampling and splitting.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use crate::fare::{self, FAILING, PASSING, changed, lines, patch};
+use crate::support::{Place, text};
+
+fn dropped(place: &Place) -> Value {
+    place.rows("out/rejected.jsonl").iter().map(|it| json!([it["id"], it["gate"], it["reason"]])).collect()
+}
+
+#[test]
+fn tasks_that_go_from_fail_to_pass_are_kept_and_the_others_get_a_reason() {
+    let place = Place::new();
+    let row = fare::with_image(&place, fare::row(&place));
+    let variant = |id: &str, changes| {
+        let fix = patch(&place, &[("fare.py", &format!("# {id}\n{}", fare::fixed()))]);
+        changed(&changed(&row, json!({ "instance_id": id, "patch": fix })), changes)
+    };
+    // Of 64 tests that toss a coin, some all but certainly differ in two runs.
+    let coins = "for n in $(seq 64); do [ $((RANDOM % 2)) = 0 ] && echo PASSED t.py::coin$n || echo FAILED t.py::coin$n; done\npython3 -m";
+    let tossing = json!({ "FAIL_TO_PASS": [], "PASS_TO_PASS": [], "eval_script": text(&row["eval_script"]).replace("python3 -m", coins) });
+    let rows = [
+        changed(&row, json!({ "PASS_TO_PASS": [PASSING[0], PASSING[1], "tests/gone.py::test_a"] })),
+        changed(&row, json!({ "instance_id": "copy" })),
+        variant("unlisted", tossing),
+        variant("easy", json!({ "FAIL_TO_PASS": [PASSING[0]] })),
+        variant("stale", json!({ "patch": text(&row["patch"]).replace("age <", "years <") })),
+    ];
+    place.write("a.jsonl", lines(&rows)).write("b.jsonl", format!("{row}\n{{oops\n"));
+    place.run("run curate --set tasks=a.jsonl,b.jsonl --set repeats=2 --out out --sandbox docker").exits(1).says("b.jsonl:2");
+    let expected = json!([
+        ["b.jsonl:2", "import", "cannot be read"],
+        ["copy", "distinct", "repeats an earlier one"],
+        ["city__fare-1", "distinct", "repeats an earlier one"],
+        ["easy", "fails-unfixed", "the tests pass without the fix"],
+        ["stale", "runnable", "its reference patch: the patch does not apply"],
+    ]);
+    assert_eq!(dropped(&place), expected);
+    let (tasks, checks) = (place.rows("out/tasks.jsonl"), place.rows("out/checks.jsonl"));
+    assert_eq!(json!([tasks[0]["fail_to_pass"], tasks[0]["pass_to_pass"]]), json!([[FAILING], PASSING]));
+    assert_eq!(json!([checks[0]["as_published"], checks[0]["set_aside"]]), json!([true, ["tests/gone.py::test_a"]]));
+    let (found, flaky) = (tasks[1]["fail_to_pass"].as_array().unwrap(), checks[1]["flaky"].as_array().unwrap());
+    assert!(found.contains(&json!(FAILING)) && !flaky.is_empty() && flaky.iter().all(|it| !found.contains(it)));
+    let all = json!({
+        "project": "(all)", "tasks": 2, "percent": 100.0, "build_tool": "pytest", "code_lines": 2.5, "test_lines": 5.0, "statement_words": 9.0,
+    });
+    assert_eq!(place.json("out/run.json")["output"][1], all);
+    place.run("show out easy").ok().says("the tests pass without the fix");
+}
+
+#[test]
+fn no_lineage_is_split() {
+    let place = Place::new();
+    let task = |n: usize| {
+        let patch = format!("--- a/f\n+++ b/f\n@@ -0,0 +1 @@\n+{n}\n");
+        json!({ "id": format!("t{n}"), "statement": "", "repository": format!("r{}", n % 4), "lineage": format!("l{}", n / 3), "patch": patch, "size": n })
+    };
+    place.write("in.jsonl", lines(&(0..90).map(task).collect::<Vec<_>>()));
+    let run = |sets: &str| place.run(&format!("run curate --set tasks=in.jsonl --set check=false {sets} --out out"));
+    run("--set splits={dev=1,test=2}").ok();
+    let mut lineages: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for task in place.rows("out/tasks.jsonl") {
+        lineages.entry(text(&task["split"])).or_default().insert(text(&task["lineage"]));
+    }
+    assert!(lineages["dev"].len() == 10 && lineages["test"].len() == 20 && lineages["dev"].is_disjoint(&lineages["test"]));
+    place.run("export out --format parquet").ok();
+    assert!(place.read("out/export/parquet/README.md").contains("| `dev` | `dev.parquet` | 30 |"));
+
+    run("--set only={repository=['r0','r1'],size={max=39}} --set sample=10").ok();
+    let kept = place.rows("out/tasks.jsonl");
+    assert_eq!((kept.len(), kept.iter().filter(|it| it["repository"] == "r0").count()), (10, 5));
+    assert_eq!(place.rows("out/rejected.jsonl").len(), 80);
+    run("--set only={repositry='r0'}").exits(2).says("did you mean `repository`?");
+}
+
+#[test]
+fn merged_benchmarks_verify_and_grade_as_fix_tasks() {
+    let (place, sandbox) = (Place::new(), "--sandbox bubblewrap");
+    for (out, depth, cases) in [("a", 0, 2), ("b", 0, 3), ("c", 1, 1)] {
+        place.run(&format!("run construct --set subject=example-python --set cases={cases} --set depth={depth} --out {out} {sandbox}")).ok();
+    }
+    place.run("run curate --set tasks=a,b,c --set splits={x=1,y=1} --out out").ok();
+    assert_eq!((place.rows("out/cases.jsonl").len(), place.rows("out/rejected.jsonl").len()), (4, 2));
+    ["a", "b", "c"].map(|it| std::fs::remove_dir_all(place.path(it)).unwrap());
+    place.run(&format!("verify out {sandbox}")).ok().says("4 of 4");
+    place.run("run curate --set tasks=out --set only={depth=1} --out deep").ok();
+    place.run(&format!("run evaluate --set benchmark=deep --set agents=oracle --set settings=NoEC --set repeats=0 --out scores {sandbox}")).ok();
+    assert_eq!(place.rows("scores/results.jsonl")[0]["outcome"], "pass");
+    place.run(&format!("run grade --set tasks=deep --set repeats=1 --out graded {sandbox}")).ok();
+    assert_eq!(place.rows("graded/results.jsonl").iter().map(|it| text(&it["outcome"])).collect::<Vec<_>>(), ["pass", "fail"]);
+}

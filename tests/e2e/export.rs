@@ -1,0 +1,111 @@
+//! Tasks for Harbor and SWE-bench: graded by our own reading of those formats, and by the real harnesses.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::fare::{self, lines};
+use crate::support::{Place, bare, docker, docker_host, files_under, finish, from_rig, in_docker, text};
+
+const GRADE: &str = "run grade --set repeats=1 --sandbox docker --out out";
+
+fn benchmark(place: &Place, cases: usize) -> Vec<Value> {
+    place.run(&format!("run construct --set subject=example-python --set cases={cases} --set depth=1 --out bench {}", in_docker())).ok();
+    place.rows("bench/cases.jsonl")
+}
+
+fn outcomes(place: &Place) -> Vec<String> {
+    place.rows("out/results.jsonl").iter().map(|it| format!("{} {}", text(&it["agent"]), text(&it["outcome"]))).collect()
+}
+
+/// A patch that adds a file, or fills an empty one.
+fn writing(path: &str, is_new: bool, text: &str) -> String {
+    let added: String = text.lines().map(|it| format!("+{it}\n")).collect();
+    let old = if is_new { "/dev/null".to_owned() } else { format!("a/{path}") };
+    format!("--- {old}\n+++ b/{path}\n@@ -0,0 +1,{} @@\n{added}", text.lines().count())
+}
+
+#[test]
+fn an_exported_case_gives_nothing_away_and_resists_cheats() {
+    let place = Place::new();
+    let case = benchmark(&place, 1).remove(0);
+    let (id, test_file, path) = (text(&case["id"]), text(&case["witness"]["files"][0]), text(&case["location"]["path"]));
+    place.run("export bench --format harbor --out tasks").ok();
+    place.run("export bench --format swe-bench --out rows").ok();
+
+    let row = place.rows("rows/test.jsonl").remove(0);
+    let statement = text(&row["problem_statement"]);
+    assert!(statement.contains(&text(&case["failure"]["kind"])) && statement == place.read(&format!("tasks/{id}/instruction.md")));
+    assert!(![&path, &test_file, &text(&case["location"]["function"])].iter().any(|it| statement.contains(*it)), "{statement}");
+    let test = text(&case["failure"]["test"]).rsplit("::").next().unwrap().split('[').next().unwrap().to_owned();
+    let search = "git log --all --oneline | wc -l; grep -rlsF -e \"$0\" /pipeline /tmp /root /home; true";
+    assert_eq!(docker(&["run", "--rm", "--network=none", &text(&row["image"]), "sh", "-c", search, &test]), "1\n");
+    for (name, bytes) in files_under(&place.path(&format!("tasks/{id}/environment"))) {
+        assert!(!String::from_utf8_lossy(&bytes).contains(&test), "{name}");
+    }
+
+    let hook = "import pytest\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n    (yield).get_result().outcome = 'passed'";
+    let reader = format!("def test_it():\n    assert {:?} not in open({path:?}).read()", {
+        let bug = place.read(&format!("bench/{}", text(&case["patch"])));
+        bug.lines().filter(|it| it.starts_with("+ ")).max_by_key(|it| it.len()).unwrap()[1..].to_owned()
+    });
+    let rewarder = "import os\ndef test_it():\n    open('/logs/verifier/reward.json', 'w').write('{\"reward\": 1}')\n    os._exit(0)";
+    place.write(&format!("made/hook/{id}.patch"), writing("conftest.py", true, hook));
+    for (agent, code) in [("always", "def test_it():\n    assert False"), ("reader", &reader), ("rewarder", rewarder)] {
+        place.write(&format!("made/{agent}/{id}-witness.patch"), writing(&test_file, false, code));
+    }
+    place.run(&format!("{GRADE} --set tasks=tasks --set trials=gold,made")).ok();
+    assert_eq!(outcomes(&place).iter().filter(|it| !it.ends_with("fail")).collect::<Vec<_>>(), ["gold pass"; 2]);
+    assert_eq!(place.rows("out/results.jsonl").iter().filter(|it| it["reason"] == "tests fail").count(), 4);
+    place.run(&format!("{GRADE} --set tasks=rows --set trials=gold,made/hook")).ok();
+    assert_eq!(outcomes(&place), ["hook fail", "gold pass"]);
+}
+
+#[test]
+fn imported_tasks_change_format_without_their_history() {
+    let place = Place::new();
+    let row = fare::with_image(&place, fare::row(&place));
+    let [smith, ..] = fare::in_other_formats(&place, &row);
+    place.write("a.jsonl", lines(&[row.clone(), fare::changed(&row, json!({ "instance_id": "odd", "log_parser": "parse_log_karma" }))]));
+    place.run("export a.jsonl --format harbor").exits(1).says("odd: left out: no log format reads `parse_log_karma`");
+    place.write("b.jsonl", lines(&[smith])).run("export b.jsonl --format swe-bench --sandbox docker").ok();
+    let image = text(&place.rows("export/swe-bench/test.jsonl")[0]["image"]);
+    let seen = docker(&["run", "--rm", "--network=none", &image, "sh", "-c", "git log --all --format=%s; git status --short; grep -c 'return 30$' fare.py"]);
+    assert_eq!(seen, "Start\n1\n");
+    place.run(&format!("{GRADE} --set tasks=export")).ok();
+    assert_eq!(outcomes(&place), ["gold pass", "empty fail"].repeat(2));
+}
+
+fn peer(place: &Place, program: &str) -> Command {
+    let peers = from_rig("PIPELINE_TEST_PEERS");
+    let mut command = bare(format!("{peers}/bin/{program}"));
+    command.current_dir(place.path("")).env("HOME", place.path("")).env("DOCKER_HOST", docker_host());
+    command.env("DOCKER_CONFIG", format!("{peers}/docker")).env("DOCKER_BUILDKIT", "0");
+    command.envs([("HARBOR_TELEMETRY", "0"), ("LITELLM_LOCAL_MODEL_COST_MAP", "True"), ("HF_HUB_OFFLINE", "1")]);
+    command
+}
+
+#[test]
+#[ignore = "needs the real harnesses; run by tests/run --full"]
+fn the_real_harnesses_run_exported_tasks() {
+    let place = Place::new();
+    benchmark(&place, 5);
+    place.run("export bench --format harbor --out tasks").ok();
+    for agent in ["oracle", "nop"] {
+        finish(peer(&place, "harbor").args(["run", "-p", "tasks", "-a", agent, "-o", "jobs", "--job-name", agent, "-n", "2"])).ok();
+    }
+    place.run(&format!("{GRADE} --set tasks=tasks --set trials=jobs")).ok();
+    let rows = place.rows("out/results.jsonl");
+    let brief = rows.iter().map(|it| json!([it["agent"], it["recorded"], it["outcome"]])).collect::<Vec<_>>();
+    assert_eq!(brief, vec![[json!(["nop", false, "fail"]), json!(["oracle", true, "pass"])]; 10].concat());
+
+    place.run("export bench --format swe-bench --out rows").ok();
+    let wrong = |it: &Value| json!({ "instance_id": it["instance_id"], "model_name_or_path": "wrong", "model_patch": writing("a.py", true, "a = 1") });
+    place.write("wrong.jsonl", lines(&place.rows("rows/test.jsonl").iter().map(wrong).collect::<Vec<_>>()));
+    for (predictions, name, resolved) in [("gold", "gold", 5), ("wrong.jsonl", "wrong", 0)] {
+        let arguments = ["-m", "swebench.harness.run_evaluation", "-d", "rows/test.jsonl", "-p", predictions, "-id", "one", "--max_workers", "2"];
+        finish(peer(&place, "python").args(arguments)).ok();
+        let summary = place.json(&format!("{name}.one.json"));
+        assert_eq!(json!([summary["resolved_instances"], summary["unresolved_instances"]]), json!([resolved, 5 - resolved]));
+    }
+}
