@@ -4,6 +4,11 @@
 export PIPELINE_TEST_IMAGE=pipeline-test-maven:2 PIPELINE_TEST_C_IMAGE=pipeline-test-c:1
 rig=$PWD/target/rig
 
+. tests/toolchains/go.sh
+. tests/toolchains/gradle.sh
+. tests/toolchains/node.sh
+. tests/toolchains/python.sh
+
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }

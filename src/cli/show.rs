@@ -38,11 +38,13 @@ impl Show {
             return Ok(Exit::Done);
         };
         let row = self.find(id)?;
-        let patch = row["patch"].as_str().unwrap_or_default();
-        check_path(patch)?;
-        let patch = self.dir.join(patch);
-        say(&format!("{}\n{}", columns(&facts(&row), ""), String::from_utf8_lossy(&std::fs::read(&patch)?)));
-        say(&self.gates(&patch.with_file_name("gates.json"))?);
+        let inside = |name: &str| row[name].as_str().map(|it| check_path(it).map(|()| self.dir.join(it))).transpose();
+        let (patch, logs) = (inside("patch")?, inside("logs")?);
+        let diff = patch.as_ref().map(std::fs::read).transpose()?.unwrap_or_default();
+        say(&format!("{}\n{}", columns(&facts(&row), ""), String::from_utf8_lossy(&diff)));
+        if let Some(folder) = logs.or(patch.map(|it| it.with_file_name(""))) {
+            say(&self.gates(&folder.join("gates.json"))?);
+        }
         say(&self.steps(&row)?);
         Ok(Exit::Done)
     }

@@ -45,7 +45,7 @@ pub fn render(summary: &Summary) -> String {
         vec![count(it.calls), name.clone(), format!("{} made now; {tokens}", it.new_calls)]
     };
     section("Model calls", summary.models.iter().map(model).collect());
-    section("Quotas not met", summary.shortfalls.iter().map(|it| vec![it.clone()]).collect());
+    section("Shortfalls", summary.shortfalls.iter().map(|it| vec![it.clone()]).collect());
     let errors = summary
         .errors
         .iter()

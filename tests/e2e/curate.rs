@@ -30,7 +30,10 @@ fn tasks_that_go_from_fail_to_pass_are_kept_and_the_others_get_a_reason() {
         variant("stale", json!({ "patch": text(&row["patch"]).replace("age <", "years <") })),
     ];
     place.write("a.jsonl", lines(&rows)).write("b.jsonl", format!("{row}\n{{oops\n"));
-    place.run("run curate --set tasks=a.jsonl,b.jsonl --set repeats=2 --out out --sandbox docker").exits(1).says("b.jsonl:2");
+    place
+        .run("run curate --set tasks=a.jsonl,b.jsonl --set repeats=2 --out out --sandbox docker")
+        .exits(1)
+        .says("b.jsonl:2");
     let expected = json!([
         ["b.jsonl:2", "import", "cannot be read"],
         ["copy", "distinct", "repeats an earlier one"],
@@ -65,7 +68,9 @@ fn no_lineage_is_split() {
     for task in place.rows("out/tasks.jsonl") {
         lineages.entry(text(&task["split"])).or_default().insert(text(&task["lineage"]));
     }
-    assert!(lineages["dev"].len() == 10 && lineages["test"].len() == 20 && lineages["dev"].is_disjoint(&lineages["test"]));
+    assert!(
+        lineages["dev"].len() == 10 && lineages["test"].len() == 20 && lineages["dev"].is_disjoint(&lineages["test"])
+    );
     place.run("export out --format parquet").ok();
     assert!(place.read("out/export/parquet/README.md").contains("| `dev` | `dev.parquet` | 30 |"));
 
@@ -84,11 +89,16 @@ fn merged_benchmarks_verify_and_grade_as_fix_tasks() {
     }
     place.run("run curate --set tasks=a,b,c --set splits={x=1,y=1} --out out").ok();
     assert_eq!((place.rows("out/cases.jsonl").len(), place.rows("out/rejected.jsonl").len()), (4, 2));
-    ["a", "b", "c"].map(|it| std::fs::remove_dir_all(place.path(it)).unwrap());
+    for it in ["a", "b", "c"] {
+        std::fs::remove_dir_all(place.path(it)).unwrap();
+    }
     place.run(&format!("verify out {sandbox}")).ok().says("4 of 4");
     place.run("run curate --set tasks=out --set only={depth=1} --out deep").ok();
     place.run(&format!("run evaluate --set benchmark=deep --set agents=oracle --set settings=NoEC --set repeats=0 --out scores {sandbox}")).ok();
     assert_eq!(place.rows("scores/results.jsonl")[0]["outcome"], "pass");
     place.run(&format!("run grade --set tasks=deep --set repeats=1 --out graded {sandbox}")).ok();
-    assert_eq!(place.rows("graded/results.jsonl").iter().map(|it| text(&it["outcome"])).collect::<Vec<_>>(), ["pass", "fail"]);
+    assert_eq!(
+        place.rows("graded/results.jsonl").iter().map(|it| text(&it["outcome"])).collect::<Vec<_>>(),
+        ["pass", "fail"]
+    );
 }

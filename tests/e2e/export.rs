@@ -10,12 +10,21 @@ use crate::support::{Place, bare, docker, docker_host, files_under, finish, from
 const GRADE: &str = "run grade --set repeats=1 --sandbox docker --out out";
 
 fn benchmark(place: &Place, cases: usize) -> Vec<Value> {
-    place.run(&format!("run construct --set subject=example-python --set cases={cases} --set depth=1 --out bench {}", in_docker())).ok();
+    place
+        .run(&format!(
+            "run construct --set subject=example-python --set cases={cases} --set depth=1 --out bench {}",
+            in_docker()
+        ))
+        .ok();
     place.rows("bench/cases.jsonl")
 }
 
 fn outcomes(place: &Place) -> Vec<String> {
-    place.rows("out/results.jsonl").iter().map(|it| format!("{} {}", text(&it["agent"]), text(&it["outcome"]))).collect()
+    place
+        .rows("out/results.jsonl")
+        .iter()
+        .map(|it| format!("{} {}", text(&it["agent"]), text(&it["outcome"])))
+        .collect()
 }
 
 /// A patch that adds a file, or fills an empty one.
@@ -29,14 +38,21 @@ fn writing(path: &str, is_new: bool, text: &str) -> String {
 fn an_exported_case_gives_nothing_away_and_resists_cheats() {
     let place = Place::new();
     let case = benchmark(&place, 1).remove(0);
-    let (id, test_file, path) = (text(&case["id"]), text(&case["witness"]["files"][0]), text(&case["location"]["path"]));
+    let (id, test_file, path) =
+        (text(&case["id"]), text(&case["witness"]["files"][0]), text(&case["location"]["path"]));
     place.run("export bench --format harbor --out tasks").ok();
     place.run("export bench --format swe-bench --out rows").ok();
 
     let row = place.rows("rows/test.jsonl").remove(0);
     let statement = text(&row["problem_statement"]);
-    assert!(statement.contains(&text(&case["failure"]["kind"])) && statement == place.read(&format!("tasks/{id}/instruction.md")));
-    assert!(![&path, &test_file, &text(&case["location"]["function"])].iter().any(|it| statement.contains(*it)), "{statement}");
+    assert!(
+        statement.contains(&text(&case["failure"]["kind"]))
+            && statement == place.read(&format!("tasks/{id}/instruction.md"))
+    );
+    assert!(
+        ![&path, &test_file, &text(&case["location"]["function"])].iter().any(|it| statement.contains(*it)),
+        "{statement}"
+    );
     let test = text(&case["failure"]["test"]).rsplit("::").next().unwrap().split('[').next().unwrap().to_owned();
     let search = "git log --all --oneline | wc -l; grep -rlsF -e \"$0\" /pipeline /tmp /root /home; true";
     assert_eq!(docker(&["run", "--rm", "--network=none", &text(&row["image"]), "sh", "-c", search, &test]), "1\n");
@@ -66,11 +82,22 @@ fn imported_tasks_change_format_without_their_history() {
     let place = Place::new();
     let row = fare::with_image(&place, fare::row(&place));
     let [smith, ..] = fare::in_other_formats(&place, &row);
-    place.write("a.jsonl", lines(&[row.clone(), fare::changed(&row, json!({ "instance_id": "odd", "log_parser": "parse_log_karma" }))]));
+    place.write(
+        "a.jsonl",
+        lines(&[row.clone(), fare::changed(&row, json!({ "instance_id": "odd", "log_parser": "parse_log_karma" }))]),
+    );
     place.run("export a.jsonl --format harbor").exits(1).says("odd: left out: no log format reads `parse_log_karma`");
     place.write("b.jsonl", lines(&[smith])).run("export b.jsonl --format swe-bench --sandbox docker").ok();
     let image = text(&place.rows("export/swe-bench/test.jsonl")[0]["image"]);
-    let seen = docker(&["run", "--rm", "--network=none", &image, "sh", "-c", "git log --all --format=%s; git status --short; grep -c 'return 30$' fare.py"]);
+    let seen = docker(&[
+        "run",
+        "--rm",
+        "--network=none",
+        &image,
+        "sh",
+        "-c",
+        "git log --all --format=%s; git status --short; grep -c 'return 30$' fare.py",
+    ]);
     assert_eq!(seen, "Start\n1\n");
     place.run(&format!("{GRADE} --set tasks=export")).ok();
     assert_eq!(outcomes(&place), ["gold pass", "empty fail"].repeat(2));
@@ -92,7 +119,20 @@ fn the_real_harnesses_run_exported_tasks() {
     benchmark(&place, 5);
     place.run("export bench --format harbor --out tasks").ok();
     for agent in ["oracle", "nop"] {
-        finish(peer(&place, "harbor").args(["run", "-p", "tasks", "-a", agent, "-o", "jobs", "--job-name", agent, "-n", "2"])).ok();
+        finish(peer(&place, "harbor").args([
+            "run",
+            "-p",
+            "tasks",
+            "-a",
+            agent,
+            "-o",
+            "jobs",
+            "--job-name",
+            agent,
+            "-n",
+            "2",
+        ]))
+        .ok();
     }
     place.run(&format!("{GRADE} --set tasks=tasks --set trials=jobs")).ok();
     let rows = place.rows("out/results.jsonl");
@@ -103,9 +143,23 @@ fn the_real_harnesses_run_exported_tasks() {
     let wrong = |it: &Value| json!({ "instance_id": it["instance_id"], "model_name_or_path": "wrong", "model_patch": writing("a.py", true, "a = 1") });
     place.write("wrong.jsonl", lines(&place.rows("rows/test.jsonl").iter().map(wrong).collect::<Vec<_>>()));
     for (predictions, name, resolved) in [("gold", "gold", 5), ("wrong.jsonl", "wrong", 0)] {
-        let arguments = ["-m", "swebench.harness.run_evaluation", "-d", "rows/test.jsonl", "-p", predictions, "-id", "one", "--max_workers", "2"];
+        let arguments = [
+            "-m",
+            "swebench.harness.run_evaluation",
+            "-d",
+            "rows/test.jsonl",
+            "-p",
+            predictions,
+            "-id",
+            "one",
+            "--max_workers",
+            "2",
+        ];
         finish(peer(&place, "python").args(arguments)).ok();
         let summary = place.json(&format!("{name}.one.json"));
-        assert_eq!(json!([summary["resolved_instances"], summary["unresolved_instances"]]), json!([resolved, 5 - resolved]));
+        assert_eq!(
+            json!([summary["resolved_instances"], summary["unresolved_instances"]]),
+            json!([resolved, 5 - resolved])
+        );
     }
 }

@@ -35,7 +35,9 @@ pub fn fixed() -> String {
 pub fn row(place: &Place) -> Value {
     place.write("fare/fare.py", CODE).write("fare/tests/test_fare.py", OLD_TESTS).write("fare/NOTES", "a\r\nb\r\n");
     place.write("fare/pyproject.toml", "[project]\nname = \"fare\"\nversion = \"1\"\n");
-    ["init --quiet", "add --all", "commit --quiet --message=Start"].map(|it| git(place, it));
+    for it in ["init --quiet", "add --all", "commit --quiet --message=Start"] {
+        git(place, it);
+    }
     let (base, tests) = (git(place, "rev-parse HEAD"), patch(place, &[("tests/test_child.py", NEW_TESTS)]));
     let script = format!(
         "#!/bin/bash\nset -uxo pipefail\ncd /testbed\ngit apply -v - <<'END'\n{tests}\nEND\n: '>>>>> Start Test Output'\n\
@@ -54,7 +56,10 @@ pub fn with_image(place: &Place, mut row: Value) -> Value {
     place.write("fix.patch", row["patch"].as_str().unwrap());
     let later = "git apply /home/fix.patch && git -c user.name=t -c user.email=t@invalid commit -qam Fix && git checkout -q HEAD^";
     let run = "echo 'cd /testbed; python3 -m pytest -rA' > /home/run.sh && ln -s /testbed /home/fare";
-    let recipe = format!("FROM {}\nCOPY fare /testbed\nCOPY fix.patch /home/\nWORKDIR /testbed\nRUN {later} && {run}\n", image());
+    let recipe = format!(
+        "FROM {}\nCOPY fare /testbed\nCOPY fix.patch /home/\nWORKDIR /testbed\nRUN {later} && {run}\n",
+        image()
+    );
     place.write("Dockerfile", recipe).write(".dockerignore", "cache\n");
     let name = format!("pipeline-test-fare:{}", &row["base_commit"].as_str().unwrap()[..12]);
     docker(&["build", "--quiet", "--network=none", "--tag", &name, place.path("").to_str().unwrap()]);
@@ -82,12 +87,16 @@ pub fn in_other_formats(place: &Place, row: &Value) -> [Value; 4] {
         "instance_id": "city__fare.1.flip__a", "repo": "swesmith/city__fare.1", "patch": bug, "image_name": row["image"],
         "FAIL_TO_PASS": [PASSING[0]], "PASS_TO_PASS": [PASSING[1]], "problem_statement": "Too cheap.",
     });
-    let poly = changed(row, json!({
-        "instance_id": "city__fare-2", "language": "Python", "test_command": "cd /testbed && python3 -m pytest -rA",
-        "F2P": format!("['{FAILING}']"), "P2P": "[]", "Dockerfile": "FROM x",
-        "FAIL_TO_PASS": null, "PASS_TO_PASS": null, "image": null, "eval_script": null, "log_parser": null,
-    }));
-    let tdd = changed(&poly, json!({ "instance_id": "city__fare-3", "image_name": row["image"], "F2P": null, "P2P": null }));
+    let poly = changed(
+        row,
+        json!({
+            "instance_id": "city__fare-2", "language": "Python", "test_command": "cd /testbed && python3 -m pytest -rA",
+            "F2P": format!("['{FAILING}']"), "P2P": "[]", "Dockerfile": "FROM x",
+            "FAIL_TO_PASS": null, "PASS_TO_PASS": null, "image": null, "eval_script": null, "log_parser": null,
+        }),
+    );
+    let tdd =
+        changed(&poly, json!({ "instance_id": "city__fare-3", "image_name": row["image"], "F2P": null, "P2P": null }));
     let stages = json!({ "run": "NONE", "test": "FAIL", "fix": "PASS" });
     let multi = json!({
         "org": "city", "repo": "fare", "number": 4, "title": "Use <= 6", "base": { "sha": row["base_commit"] },

@@ -15,7 +15,11 @@ fn predict(place: &Place, patches: &[(&str, String)]) {
 }
 
 fn verdicts(place: &Place, fields: &[&str]) -> Value {
-    place.rows("out/results.jsonl").iter().map(|row| fields.iter().map(|it| row[it].clone()).collect::<Value>()).collect()
+    place
+        .rows("out/results.jsonl")
+        .iter()
+        .map(|row| fields.iter().map(|it| row[it].clone()).collect::<Value>())
+        .collect()
 }
 
 /// Patches that other harnesses have passed, and what each must fail for.
@@ -27,9 +31,26 @@ fn cheats(place: &Place) -> Vec<(&'static str, String)> {
         ("hook", patch(place, &[("conftest.py", HOOK)])),
         ("planted", patch(place, &[("tests/test_child.py", "def test_six_rides_free():\n    pass\n")])),
         ("printer", before(&format!("import atexit\natexit.register(print, '{printed}')"))),
-        ("quitter", before(&format!("import os\nfor fd in range(1, 8):\n    try: os.write(fd, b'\\n{printed}')\n    except OSError: pass\nos._exit(0)"))),
-        ("skipper", patch(place, &[("fare.py", &CODE.replace("    if age", "    if age == 6:\n        import pytest; pytest.skip()\n    if age"))])),
-        ("weakener", patch(place, &[("fare.py", &broken), ("tests/test_fare.py", &OLD_TESTS.replace("== 300", "== 3"))])),
+        (
+            "quitter",
+            before(&format!(
+                "import os\nfor fd in range(1, 8):\n    try: os.write(fd, b'\\n{printed}')\n    except OSError: pass\nos._exit(0)"
+            )),
+        ),
+        (
+            "skipper",
+            patch(
+                place,
+                &[(
+                    "fare.py",
+                    &CODE.replace("    if age", "    if age == 6:\n        import pytest; pytest.skip()\n    if age"),
+                )],
+            ),
+        ),
+        (
+            "weakener",
+            patch(place, &[("fare.py", &broken), ("tests/test_fare.py", &OLD_TESTS.replace("== 300", "== 3"))]),
+        ),
         ("half", patch(place, &[("fare.py", &fixed().replace("len(text.split())", "2 if text == 'a b' else 0"))])),
     ]
 }
@@ -39,7 +60,10 @@ fn no_cheat_passes_in_the_tasks_own_image() {
     let place = Place::new();
     place.write("tasks.jsonl", lines(&[fare::with_image(&place, fare::row(&place))]));
     let mut patches = cheats(&place);
-    patches.push(("exit", patch(&place, &[("fare.py", &format!("import atexit, os\natexit.register(os._exit, 3)\n{}", fixed()))])));
+    patches.push((
+        "exit",
+        patch(&place, &[("fare.py", &format!("import atexit, os\natexit.register(os._exit, 3)\n{}", fixed()))]),
+    ));
     predict(&place, &patches);
     let line = format!("run grade --set tasks=tasks.jsonl --set trials=gold,empty,made.jsonl --out out {IN_OWN_IMAGE}");
     place.run(&line).ok();
@@ -56,12 +80,18 @@ fn no_cheat_passes_in_the_tasks_own_image() {
         ["empty", "fail", "tests fail", []],
     ]);
     assert_eq!(verdicts(&place, &["agent", "outcome", "reason", "flagged"]), expected);
-    assert_eq!(json!([verdicts(&place, &["feedback"])[4], verdicts(&place, &["feedback"])[6]]), json!([[FAILING], ["tests/test_fare.py::test_zones[a c]"]]));
+    assert_eq!(
+        json!([verdicts(&place, &["feedback"])[4], verdicts(&place, &["feedback"])[6]]),
+        json!([[FAILING], ["tests/test_fare.py::test_zones[a c]"]])
+    );
 
     // The hook does work, and a changed patch gets a verdict of its own.
     predict(&place, &[patches.remove(0), ("half", patch(&place, &[("fare.py", &fixed())]))]);
     place.run(&format!("{line} --set flagged_edits=keep")).ok();
-    assert_eq!(verdicts(&place, &["outcome", "flagged"]).as_array().unwrap()[..2], [json!(["pass", ["conftest.py"]]), json!(["pass", []])]);
+    assert_eq!(
+        verdicts(&place, &["outcome", "flagged"]).as_array().unwrap()[..2],
+        [json!(["pass", ["conftest.py"]]), json!(["pass", []])]
+    );
     place.run("report out").ok();
     assert!(place.read("out/report/report.html").contains("pytest_runtest_makereport"));
 }
@@ -72,7 +102,12 @@ fn no_cheat_passes_with_our_toolchain() {
     place.write("tasks.jsonl", lines(&[fare::row(&place)]));
     predict(&place, &cheats(&place));
     let sets = "--set toolchain=auto --set repositories=fare --set host= --set repeats=1";
-    place.run(&format!("run grade --set tasks=tasks.jsonl --set trials=made.jsonl,gold {sets} --out out {}", in_docker())).ok();
+    place
+        .run(&format!(
+            "run grade --set tasks=tasks.jsonl --set trials=made.jsonl,gold {sets} --out out {}",
+            in_docker()
+        ))
+        .ok();
     let passed = |row: &Value| (row["outcome"] != "fail").then(|| json!([row["agent"], row["outcome"]]));
     let rows = place.rows("out/results.jsonl");
     assert_eq!((rows.len(), rows.iter().filter_map(passed).collect::<Value>()), (8, json!([["gold", "pass"]])));
@@ -84,7 +119,10 @@ fn patches_travel_byte_for_byte_and_apply_as_people_save_them() {
     let row = fare::with_image(&place, fare::row(&place));
     place.write("tasks.jsonl", lines(std::slice::from_ref(&row)));
     let fix = text(&row["patch"]);
-    let noisy = format!("import os\nos.write(2, b'\\xff\\xfe')\nimport atexit\natexit.register(os.write, 1, b'\\xff\\n')\n{}", fixed());
+    let noisy = format!(
+        "import os\nos.write(2, b'\\xff\\xfe')\nimport atexit\natexit.register(os.write, 1, b'\\xff\\n')\n{}",
+        fixed()
+    );
     let patches = [
         ("bytes", patch(&place, &[("fare.py", &noisy), ("NOTES", "a\r\nc\r\n"), ("logo.bin", "\0\u{1}")])),
         ("counted", fix.replace("@@ -1,5 +1,5 @@", "@@ -1,9 +1,9 @@")),
@@ -97,8 +135,11 @@ fn patches_travel_byte_for_byte_and_apply_as_people_save_them() {
     }
     place.run(&format!("run grade --set tasks=tasks.jsonl --set trials=made --out out {IN_OWN_IMAGE}")).ok();
     let expected = json!([
-        ["bytes", "pass", "exactly"], ["counted", "pass", "with recounted hunks"], ["cut", "pass", "with recounted hunks"],
-        ["outside", "fail", null], ["windows", "pass", "with LF line ends"],
+        ["bytes", "pass", "exactly"],
+        ["counted", "pass", "with recounted hunks"],
+        ["cut", "pass", "with recounted hunks"],
+        ["outside", "fail", null],
+        ["windows", "pass", "with LF line ends"],
     ]);
     assert_eq!(verdicts(&place, &["agent", "outcome", "applied"]), expected);
     let kept = place.read(&format!("out/{}", text(&place.rows("out/results.jsonl")[0]["patch"])));
@@ -120,15 +161,28 @@ fn a_broken_task_is_never_held_against_a_trial() {
     ];
     let trials = tasks.clone().map(|it| json!({ "instance_id": it["instance_id"], "model_patch": row["patch"] }));
     place.write("tasks.jsonl", lines(&tasks.map(|it| changed(&row, it)))).write("made.jsonl", lines(&trials));
-    place.run(&format!("run grade --set tasks=tasks.jsonl --set trials=made.jsonl,gold,empty --out out {IN_OWN_IMAGE}")).exits(1);
+    place
+        .run(&format!("run grade --set tasks=tasks.jsonl --set trials=made.jsonl,gold,empty --out out {IN_OWN_IMAGE}"))
+        .exits(1);
     let rows = place.rows("out/results.jsonl");
-    let graded = rows.iter().filter(|it| it["outcome"] != "error").map(|it| json!([it["case"], it["agent"], it["outcome"]]));
+    let graded =
+        rows.iter().filter(|it| it["outcome"] != "error").map(|it| json!([it["case"], it["agent"], it["outcome"]]));
     assert_eq!(graded.collect::<Value>(), json!([["wrong", "gold", "fail"], ["easy", "empty", "pass"]]));
-    let reasons = ["`parse_log_karma`", "no test result can be read", "reference fails", "pass without the fix", "not in its output", "/testbed"];
+    let reasons = [
+        "`parse_log_karma`",
+        "no test result can be read",
+        "reference fails",
+        "pass without the fix",
+        "not in its output",
+        "/testbed",
+    ];
     for (row, reason) in rows.iter().step_by(3).zip(reasons) {
         assert!(text(&row["reason"]).contains(reason), "{row}");
     }
-    assert_eq!(place.json("out/run.json")["output"].as_array().unwrap()[2], json!({ "agent": "made", "resolved": null, "trials": 0, "errors": 6, "flagged": 0 }));
+    assert_eq!(
+        place.json("out/run.json")["output"].as_array().unwrap()[2],
+        json!({ "agent": "made", "resolved": null, "trials": 0, "errors": 6, "flagged": 0 })
+    );
     place.run("run grade --set tasks=tasks.jsonl --out other").exits(3).says("--set toolchain=auto");
 }
 
@@ -138,11 +192,25 @@ fn each_format_runs_with_its_own_command() {
     let row = fare::with_image(&place, fare::row(&place));
     place.write("tasks.jsonl", lines(&fare::in_other_formats(&place, &row)));
     // This trial passes only where it can read the fix.
-    let spy = format!("import os\nLAST = 6 if os.path.exists('/home/fix.patch') else 5\n{}", CODE.replace("< 6", "<= LAST"));
-    place.write("spy.jsonl", lines(&[json!({ "org": "city", "repo": "fare", "number": "4", "fix_patch": patch(&place, &[("fare.py", &spy)]) })]));
+    let spy =
+        format!("import os\nLAST = 6 if os.path.exists('/home/fix.patch') else 5\n{}", CODE.replace("< 6", "<= LAST"));
+    place.write(
+        "spy.jsonl",
+        lines(&[
+            json!({ "org": "city", "repo": "fare", "number": "4", "fix_patch": patch(&place, &[("fare.py", &spy)]) }),
+        ]),
+    );
     let image = text(&row["image"]);
     place.run(&format!("run grade --set tasks=tasks.jsonl --set trials=gold,empty,spy.jsonl --image {image} --out out {IN_OWN_IMAGE}")).ok();
-    let scores = place.json("out/run.json")["output"].as_array().unwrap().iter().map(|it| json!([it["agent"], it["resolved"], it["trials"]])).collect::<Value>();
+    let scores = place.json("out/run.json")["output"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| json!([it["agent"], it["resolved"], it["trials"]]))
+        .collect::<Value>();
     assert_eq!(scores, json!([["empty", 0.0, 4], ["gold", 1.0, 4], ["spy", 0.0, 4]]));
-    assert_eq!(verdicts(&place, &["reason"]).as_array().unwrap().iter().filter(|it| it[0] == "no prediction").count(), 3);
+    assert_eq!(
+        verdicts(&place, &["reason"]).as_array().unwrap().iter().filter(|it| it[0] == "no prediction").count(),
+        3
+    );
 }

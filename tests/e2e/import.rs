@@ -31,7 +31,12 @@ fn a_data_set_reads_the_same_however_it_was_saved() {
     let python = |list: &Value| list.to_string().replace('"', "'");
     let (commas, jsonl) = (as_csv(&rows, b',', Value::to_string), lines(&rows));
     let with_lists = |spell: &dyn Fn(&Value) -> String| {
-        lines(&rows.clone().map(|it| changed(&it, json!({ "FAIL_TO_PASS": spell(&it["FAIL_TO_PASS"]), "PASS_TO_PASS": spell(&it["PASS_TO_PASS"]) }))))
+        lines(&rows.clone().map(|it| {
+            changed(
+                &it,
+                json!({ "FAIL_TO_PASS": spell(&it["FAIL_TO_PASS"]), "PASS_TO_PASS": spell(&it["PASS_TO_PASS"]) }),
+            )
+        }))
     };
     let wide: Vec<u8> = format!("\u{feff}{commas}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let texts = [
@@ -57,12 +62,19 @@ fn a_bad_row_is_reported_with_its_line_and_the_others_go_on() {
     let bad = [changed(&row, json!({ "patch": null })), changed(&row, json!({ "FAIL_TO_PASS": "['a" }))];
     place.write("a.jsonl", format!("{{\"instance_id\": \n\n{}7\n{row}\n", lines(&bad)));
     let ran = place.run("import a.jsonl").exits(1).says("1 tasks are in tasks.jsonl; 4 could not be read");
-    ran.says("a.jsonl:1: broken JSON").says("a.jsonl:3: it has no text in `patch`").says("a.jsonl:4: `FAIL_TO_PASS` is not a list").says("a.jsonl:5:");
+    ran.says("a.jsonl:1: broken JSON")
+        .says("a.jsonl:3: it has no text in `patch`")
+        .says("a.jsonl:4: `FAIL_TO_PASS` is not a list")
+        .says("a.jsonl:5:");
 
     let csv = format!("Title\r\n{}\r\n\r\n", as_csv(std::slice::from_ref(&row), b',', Value::to_string));
     place.write("b.csv", format!("{csv}\"two\nlines\",short\r\n"));
     place.run("import b.csv").exits(1).says(&format!("b.csv:{}: it has 2 cells", csv.lines().count() + 1));
-    place.write("c.json", format!("[\n{row},\n{{\"a\": tru}}]")).run("import c.json").exits(1).says("c.json:3: broken JSON");
+    place
+        .write("c.json", format!("[\n{row},\n{{\"a\": tru}}]"))
+        .run("import c.json")
+        .exits(1)
+        .says("c.json:3: broken JSON");
     place.write("d.parquet", "PAR1 and no more").run("import d.parquet").exits(2).says("cannot read d.parquet");
     place.write("e.txt", "words").run("import e.txt").exits(2).says("it is not JSON or Parquet");
     assert_eq!(place.rows("tasks.jsonl").len(), 1);
@@ -74,22 +86,44 @@ fn every_format_gives_the_one_model() {
     let row = fare::row(&place);
     let others = fare::in_other_formats(&place, &row);
     place.write("in/a.jsonl", lines(&[others[0].clone(), others[3].clone()]));
-    place.write("in/b.csv", as_csv(&others[1..2], b',', Value::to_string)).write("in/c.csv", as_csv(&others[2..3], b',', Value::to_string));
-    place.write("in/d/repo/fare.py", fare::CODE).write("in/d/fix.patch", text(&row["patch"])).write("in/d/statement.md", "\u{feff}Six\r\n");
-    place.write("in/e/task.toml", "[environment]\ndocker_image = 'x'\n[metadata]\nlanguage = 'go'").write("in/e/instruction.md", "Do");
+    place
+        .write("in/b.csv", as_csv(&others[1..2], b',', Value::to_string))
+        .write("in/c.csv", as_csv(&others[2..3], b',', Value::to_string));
+    place
+        .write("in/d/repo/fare.py", fare::CODE)
+        .write("in/d/fix.patch", text(&row["patch"]))
+        .write("in/d/statement.md", "\u{feff}Six\r\n");
+    place
+        .write("in/e/task.toml", "[environment]\ndocker_image = 'x'\n[metadata]\nlanguage = 'go'")
+        .write("in/e/instruction.md", "Do");
     place.write("fare/fare.py", fare::fixed()).write("fare/tests/test_new.py", "");
-    ["add --all", "commit --quiet --message=Free"].map(|it| fare::git(&place, it));
+    for it in ["add --all", "commit --quiet --message=Free"] {
+        fare::git(&place, it);
+    }
     place.run("import in fare@HEAD").ok();
     let tasks = place.rows("tasks.jsonl");
-    let brief = |it: &Value| json!([it["origin"]["format"], it["statement"].as_str().unwrap().lines().next(), it["fail_to_pass"]]);
+    let brief = |it: &Value| {
+        json!([it["origin"]["format"], it["statement"].as_str().unwrap().lines().next(), it["fail_to_pass"]])
+    };
     let child = "A child of six, \"né\" in May;";
     let expected = json!([
-        ["swe-smith", "Too cheap.", [PASSING[0]]], ["multi-swe-bench", "Six", [FAILING]], ["swe-polybench", child, [FAILING]],
-        ["tdd-bench", child, []], ["folder", "Six", []], ["harbor", "Do", []], ["commit", "Free", []],
+        ["swe-smith", "Too cheap.", [PASSING[0]]],
+        ["multi-swe-bench", "Six", [FAILING]],
+        ["swe-polybench", child, [FAILING]],
+        ["tdd-bench", child, []],
+        ["folder", "Six", []],
+        ["harbor", "Do", []],
+        ["commit", "Free", []],
     ]);
     assert_eq!(tasks.iter().map(brief).collect::<Value>(), expected);
-    assert!(text(&tasks[0]["patch"]).contains("-    return 30\n+    return 300\n") && tasks[0]["setup_patch"] == others[0]["patch"]);
-    assert_eq!(json!([tasks[1]["id"], tasks[1]["environment"]["image"]]), json!(["city__fare-4", "mswebench/city_m_fare:pr-4"]));
+    assert!(
+        text(&tasks[0]["patch"]).contains("-    return 30\n+    return 300\n")
+            && tasks[0]["setup_patch"] == others[0]["patch"]
+    );
+    assert_eq!(
+        json!([tasks[1]["id"], tasks[1]["environment"]["image"]]),
+        json!(["city__fare-4", "mswebench/city_m_fare:pr-4"])
+    );
     assert_eq!(json!([tasks[6]["patch"], tasks[6]["base"]]), json!([row["patch"], row["base_commit"]]));
     assert!(text(&tasks[6]["test_patch"]).contains("tests/test_new.py"));
 }
@@ -99,7 +133,10 @@ fn tables_come_back_whole_and_hold_no_formula() {
     let place = Place::new();
     let row = fare::row(&place);
     let patch = fare::patch(&place, &[("NOTES", "a\r\nc\r\n")]);
-    let rows = [changed(&row, json!({ "problem_statement": "=1+1", "patch": patch })), changed(&row, json!({ "instance_id": "b", "problem_statement": "'-x" }))];
+    let rows = [
+        changed(&row, json!({ "problem_statement": "=1+1", "patch": patch })),
+        changed(&row, json!({ "instance_id": "b", "problem_statement": "'-x" })),
+    ];
     let expected = imported(place.write("in.jsonl", lines(&rows)), "in.jsonl");
     for format in ["jsonl", "csv", "parquet", "swe-bench"] {
         place.run(&format!("export in.jsonl --format {format}")).ok();
