@@ -134,7 +134,7 @@ sub test {
         }
     }
     my $ended = !matches( $log, $reading->{crashed} ) && matches( $log, $reading->{finished} ) == @{ $reading->{finished} };
-    return ( $succeeded, $ended && ( $succeeded || grep { $_ eq 'failed' } values %status ), \%status );
+    return ( $succeeded, $ended && ( $succeeded || scalar grep { $_ eq 'failed' } values %status ), \%status );
 }
 
 sub changed {

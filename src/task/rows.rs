@@ -63,7 +63,7 @@ pub fn task(row: Table) -> Result<Task> {
 }
 
 fn own(mut row: Row) -> Result<Task> {
-    let (is_csv, mut known) = (row.0.get("origin").is_some_and(Json::is_string), Table::new());
+    let (is_csv, mut known) = (row.0.get("fail_to_pass").is_some_and(Json::is_string) && row.has("origin"), Table::new());
     for name in json!(Task::default()).as_object().into_iter().flat_map(|it| it.keys()) {
         let value = match name.as_str() {
             "environment" | "extra" | "origin" => row.nested(name)?,
@@ -122,7 +122,7 @@ fn swe_smith(row: &mut Row) -> Result<Task> {
         tests.map(|it| it.split_once(".py::").map(|(file, _)| quoted(&format!("./{file}.py")))).collect();
     if let Some(files) = files.filter(|it| !it.is_empty()) {
         let activate = "source /opt/miniconda3/bin/activate && conda activate testbed";
-        task.environment.script = format!("{activate}\npython -m pytest -rA {}\n", Vec::from_iter(files).join(" "));
+        task.environment.script = format!("{activate}\npython3 -m pytest -rA {}\n", Vec::from_iter(files).join(" "));
     }
     Ok(task)
 }

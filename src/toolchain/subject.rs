@@ -74,7 +74,8 @@ impl Finder<'_> {
             let tree = Tree::from_manifest(&self.workshop.store, files)?.id;
             anyhow::Ok(Subject { name: name.to_owned(), tree, toolchain, overrides: Table::new() })
         };
-        if path.is_dir() {
+        // `--out` may have given a run folder the name of its subject.
+        if path.is_dir() && !crate::record::is_run_folder(path) {
             let path = path.canonicalize()?;
             let name = path.file_name().map_or("subject".into(), |name| name.to_string_lossy());
             return Ok((plain(&name, self.folder(&path)?)?, path.to_string_lossy().into_owned()));

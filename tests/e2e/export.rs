@@ -40,8 +40,8 @@ fn an_exported_case_gives_nothing_away_and_resists_cheats() {
     let case = benchmark(&place, 1).remove(0);
     let (id, test_file, path) =
         (text(&case["id"]), text(&case["witness"]["files"][0]), text(&case["location"]["path"]));
-    place.run("export bench --format harbor --out tasks").ok();
-    place.run("export bench --format swe-bench --out rows").ok();
+    place.run("export bench --format harbor --out tasks --sandbox docker").ok();
+    place.run("export bench --format swe-bench --out rows --sandbox docker").ok();
 
     let row = place.rows("rows/test.jsonl").remove(0);
     let statement = text(&row["problem_statement"]);
@@ -117,7 +117,7 @@ fn peer(place: &Place, program: &str) -> Command {
 fn the_real_harnesses_run_exported_tasks() {
     let place = Place::new();
     benchmark(&place, 5);
-    place.run("export bench --format harbor --out tasks").ok();
+    place.run("export bench --format harbor --out tasks --sandbox docker").ok();
     for agent in ["oracle", "nop"] {
         finish(peer(&place, "harbor").args([
             "run",
@@ -139,7 +139,7 @@ fn the_real_harnesses_run_exported_tasks() {
     let brief = rows.iter().map(|it| json!([it["agent"], it["recorded"], it["outcome"]])).collect::<Vec<_>>();
     assert_eq!(brief, vec![[json!(["nop", false, "fail"]), json!(["oracle", true, "pass"])]; 10].concat());
 
-    place.run("export bench --format swe-bench --out rows").ok();
+    place.run("export bench --format swe-bench --out rows --sandbox docker").ok();
     let wrong = |it: &Value| json!({ "instance_id": it["instance_id"], "model_name_or_path": "wrong", "model_patch": writing("a.py", true, "a = 1") });
     place.write("wrong.jsonl", lines(&place.rows("rows/test.jsonl").iter().map(wrong).collect::<Vec<_>>()));
     for (predictions, name, resolved) in [("gold", "gold", 5), ("wrong.jsonl", "wrong", 0)] {

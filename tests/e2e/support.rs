@@ -55,6 +55,15 @@ pub fn finish(command: &mut Command) -> Ran {
     Ran { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
 }
 
+impl Drop for Place {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.disable_cleanup(true);
+            eprintln!("the test's files are kept in {}", self.0.path().display());
+        }
+    }
+}
+
 impl Place {
     pub fn new() -> Place {
         Place(tempfile::tempdir().unwrap())
