@@ -30,8 +30,9 @@ pub async fn row(package: Package, images: &Path, sandboxes: &Sandboxes) -> Resu
     let packed = base64::engine::general_purpose::STANDARD.encode(tar::pack(package.verifier_files().map(Ok))?);
     let lines: Vec<_> = packed.as_bytes().chunks(120).map(String::from_utf8_lossy).collect();
     let mut task = package.task;
+    // In two streams, the closing marker could overtake the results.
     task.environment.script = format!(
-        "#!/bin/bash\nset -uxo pipefail\nverifier=$(mktemp -d)\nbase64 -d <<'END_OF_FILES' | tar -xof - -C \"$verifier\"\n{}\n\
+        "#!/bin/bash\nset -uxo pipefail\nexec 2>&1\nverifier=$(mktemp -d)\nbase64 -d <<'END_OF_FILES' | tar -xof - -C \"$verifier\"\n{}\n\
          END_OF_FILES\n: '>>>>> Start Test Output'\nperl \"$verifier/verify.pl\" fix\n: '>>>>> End Test Output'\n",
         lines.join("\n")
     );
