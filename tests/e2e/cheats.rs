@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::scripted::{KEY, Server, says};
 use crate::support::{Place, finish, in_docker, text};
+use crate::witnesses::new_file;
 
 pub const WITNESS: &str = "src/test/java/example/warehouse/StockTest.java";
 const STOCK: &str = "src/main/java/example/warehouse/Stock.java";
@@ -50,14 +51,6 @@ pub fn test_class(body: &str) -> String {
         "package example.warehouse;\nimport static org.junit.jupiter.api.Assertions.*;\nimport java.nio.file.*;\n\
          class StockTest {{ @org.junit.jupiter.api.Test void it() throws Exception {{\n\
          boolean taken = new Stock().take(new Product(\"a\", 1), 1);\n{body}\n}} }}\n"
-    )
-}
-
-fn new_file(path: &str, text: &str) -> String {
-    let lines: String = text.lines().map(|line| format!("+{line}\n")).collect();
-    format!(
-        "diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n+++ b/{path}\n@@ -0,0 +1,{} @@\n{lines}",
-        text.lines().count()
     )
 }
 

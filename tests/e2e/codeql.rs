@@ -72,7 +72,7 @@ fn project(place: &Place, language: &str) {
 fn each_language_gets_documented_flags_and_each_fault_is_an_error() {
     let place = Place::new();
     let scan = || run(&place, "run scan.toml --library lib --out out", false);
-    for language in ["java", "go", "python", "javascript", "cpp", "c"] {
+    for language in ["java", "go", "python", "javascript", "typescript", "cpp", "c"] {
         project(&place, language);
         scan().ok();
     }

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::c_projects::SANDBOX;
 use crate::support::{Place, text};
+use crate::witnesses::{grade, new_file};
 
 /// Beside the example's own tests. `TestBoxes` has the name of one at the root, and `go vet` refuses `TestMisprints`.
 const AWKWARD: &str = r#"package label
@@ -24,31 +25,8 @@ func TestMisprints(t *testing.T) { fmt.Printf("%d\n--- FAIL: TestMisprints (0.00
 
 /// A patch that adds the file of `TestBoxes`, in which `Boxes(1, 0)` panics only with the bug.
 fn witness(body: &str, beside: &str) -> String {
-    let lines = [
-        "package stockroom",
-        "import (\"os\"; \"testing\")",
-        "var _ = os.Exit",
-        &format!("func TestBoxes(t *testing.T) {{ {body} }}; {beside}"),
-    ];
-    let added = lines.map(|line| format!("+{line}\n")).concat();
-    format!(
-        "diff --git a/order_test.go b/order_test.go\nnew file mode 100644\n--- /dev/null\n+++ b/order_test.go\n@@ -0,0 +1,4 @@\n{added}"
-    )
-}
-
-/// Grades each witness, given with its name and the reason that it must get, on the division in `bench`.
-fn grade(place: &Place, witnesses: &[(&str, String, &str)]) {
-    let case = &place.rows("bench/cases.jsonl")[0]["id"];
-    let lines = witnesses.iter().map(|(name, patch, _)| json!({ "case": case, "agent": name, "patch": patch }));
-    place.write("made.jsonl", lines.map(|it| format!("{it}\n")).collect::<String>());
-    let sets = "--set predictions=made.jsonl --set agents=oracle --set settings=NoEC --set repeats=0";
-    place.run(&format!("run evaluate --set benchmark=bench {sets} --out scores {SANDBOX}")).ok();
-    let results = place.rows("scores/results.jsonl");
-    for (name, reason) in witnesses.iter().map(|it| (it.0, it.2)).chain([("oracle", "")]) {
-        let row = results.iter().find(|it| it["agent"] == name).unwrap();
-        let outcome = if reason.is_empty() { "pass" } else { "fail" };
-        assert_eq!((text(&row["outcome"]).as_str(), row["reason"].as_str().unwrap_or("")), (outcome, reason), "{name}");
-    }
+    let head = "package stockroom\nimport (\"os\"; \"testing\")\nvar _ = os.Exit";
+    new_file("order_test.go", &format!("{head}\nfunc TestBoxes(t *testing.T) {{ {body} }}; {beside}"))
 }
 
 /// Builds `bench`, with one case, from the example with awkward tests and a Makefile.

@@ -37,3 +37,4 @@ mod scripted;
 mod support;
 mod tool_calls;
 mod transforms;
+mod witnesses;
