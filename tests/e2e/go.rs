@@ -33,7 +33,7 @@ fn witness(body: &str, beside: &str) -> String {
 fn one_division(place: &Place) {
     place.copy("examples/stockroom", "stockroom").write("stockroom/label/awkward_test.go", AWKWARD);
     place.write("stockroom/Makefile", "test:\n\tfalse\n");
-    let sets = "--set subject=stockroom --set bug_types=division-by-zero --set cases=1 --set depth=1";
+    let sets = "--set subject=stockroom --set bug_types=division-by-zero --set cases=1";
     place.run(&format!("run construct {sets} --out bench {SANDBOX}")).ok().says("10 usable tests, 3 set aside");
 }
 
@@ -89,7 +89,7 @@ fn the_go_example_takes_every_type_that_has_rules() {
 #[ignore = "takes minutes; run by tests/run --full"]
 fn a_real_go_module_and_a_real_crate() {
     let place = Place::new();
-    for subject in ["semver-go", "strsim"] {
+    for subject in ["semver-go", "json-rust"] {
         let sets = format!("--set subject={subject} --set cases=3 --set depth=1");
         place.run(&format!("run construct {sets} --out {subject}-cases {SANDBOX}")).ok();
         place.run(&format!("verify {subject}-cases {SANDBOX}")).ok().says("3 of 3");
