@@ -2,20 +2,10 @@
 
 use super::columns;
 use crate::record::summary::{ModelUse, Status, Summary, Variety, dollars};
-use crate::spec::{Json, plain};
+use crate::report::output;
 
 const MOST_LISTED: usize = 10;
 const MOST_ROWS: usize = 60;
-
-/// A list of tables that have the same keys and nothing nested.
-fn as_table(output: &Json) -> Option<Vec<Vec<String>>> {
-    let rows = output.as_array()?.iter().map(Json::as_object).collect::<Option<Vec<_>>>()?;
-    let names: Vec<String> = rows.first()?.keys().cloned().collect();
-    let is_flat = rows.iter().all(|it| it.keys().eq(&names) && it.values().all(|it| !it.is_object() && !it.is_array()));
-    let cells = rows.iter().take(MOST_ROWS).map(|row| row.values().map(plain).collect());
-    let more = (rows.len() > MOST_ROWS).then(|| vec!["... (the rest is in run.json)".to_owned()]);
-    is_flat.then(|| [names].into_iter().chain(cells).chain(more).collect())
-}
 
 pub fn render(summary: &Summary) -> String {
     let mut text = String::new();
@@ -55,8 +45,15 @@ pub fn render(summary: &Summary) -> String {
         &format!("Errors ({}; run.json has them in full, and a rerun tries them again)", summary.errors.len()),
         errors.collect(),
     );
-    if let Some(rows) = as_table(&summary.output) {
-        section("Output", rows);
+    if let Some(sections) = output::sections(&summary.output) {
+        for it in sections {
+            let mut rows: Vec<_> =
+                it.rows.into_iter().chain(it.text.lines().map(|line| vec![line.to_owned()])).collect();
+            if rows.len() > MOST_ROWS {
+                rows.splice(MOST_ROWS.., [vec!["... (the rest is in run.json)".to_owned()]]);
+            }
+            section(&it.title, rows);
+        }
     } else if !summary.output.is_null() {
         let output = serde_json::to_string_pretty(&summary.output).unwrap_or_default();
         let more = output.lines().nth(40).map(|_| "... (the rest is in run.json)");

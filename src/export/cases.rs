@@ -178,8 +178,7 @@ impl Packer<'_> {
             let mut worker = workshop.lease_new((*environment.machine).clone()).await?;
             worker.reset(tree, &GlobSet::empty())?;
             write_all(&worker.scratch_file(""), plan.files())?;
-            let script =
-                r#"perl "$0" list >"$0.out" 2>"$0.err"; status=$?; grep -v '^>' "$0.out"; tail -qn 30 "$0.out" "$0.err" >&2; exit $status"#;
+            let script = r#"perl "$0" list >"$0.out" 2>"$0.err"; status=$?; grep -v '^>' "$0.out"; tail -qn 30 "$0.out" "$0.err" >&2; exit $status"#;
             let command = ["sh", "-c", script, &worker.scratch_file_inside("verify.pl")].map(String::from);
             let output = worker.run(&worker.command(command.into())?, Bounds::seconds(3 * SECONDS)).await?;
             ensure!(output.succeeded(), "the verifier {}{}", output.ending, last_lines(&output.log(), 10));

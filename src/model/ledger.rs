@@ -74,16 +74,17 @@ impl Ledger {
         matches!(self.allowance, Allowance::Offline)
     }
 
-    /// A new `round` asks the same again.
+    /// The answer is kept under `known_as`. A new `round` asks the same again.
     pub async fn ask(
         self: &Arc<Self>,
         provider: &Arc<Provider>,
         model: &str,
         request: &Request,
+        known_as: &Request,
         round: &Json,
     ) -> Result<Reply> {
         let call = Call { endpoint: provider.endpoint(), body: provider.body(model, request), features: None };
-        let key = hash::of(&("answer", provider.url_of(call.endpoint).as_str(), &call.body, round));
+        let key = hash::of(&("answer", provider.url_of(call.endpoint).as_str(), provider.body(model, known_as), round));
         let cell = locked(&self.asked).entry(key.clone()).or_default().clone();
         let entry = Entry { provider: provider.clone(), model: model.to_owned(), key };
         cell.get_or_try_init(|| self.clone().obtain(entry, call)).await.cloned()

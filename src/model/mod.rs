@@ -32,6 +32,7 @@ pub enum Role {
     Assistant,
 }
 
+#[derive(Clone)]
 pub struct Request {
     pub system: Option<String>,
     pub messages: Vec<Message>,

@@ -3,6 +3,7 @@
 mod content;
 mod dag;
 mod entries;
+pub mod output;
 pub mod rates;
 mod render;
 mod stats;

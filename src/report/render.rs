@@ -8,7 +8,7 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 use serde_json::json;
 
 use super::content::{Chart, Rows};
-use super::{dag, entries};
+use super::{dag, entries, output};
 use crate::formats::tables::as_text_cell;
 use crate::record::summary::{Summary, dollars};
 use crate::record::{self, PlannedStep};
@@ -36,6 +36,7 @@ pub fn write(dir: &Path, summary: &Summary, out: &Path) -> Result<Vec<PathBuf>> 
         "funnel": counts("Funnel", summary.funnel.iter().collect()),
         "transforms": counts("Steps by operator", summary.transforms.iter().collect()),
         "comparisons": rows.comparisons(), "filters": filters, "entries": entries,
+        "sections": output::sections(&summary.output),
         "output": Some(&summary.output).filter(|it| !it.is_null()).map(|it| format!("{it:#}")),
     }));
     let pages = pages()?;

@@ -51,6 +51,8 @@ pub struct LanguageFile {
     pub api: Api,
     pub variables: Variables,
     pub trace: Trace,
+    /// Needed to outline a tree, and to run the tests that a patch adds.
+    pub outline: Option<Outline>,
     /// Files of further matchers, facts and helpers, by their path in `languages/` without `.toml`.
     #[serde(default)]
     pub include: Vec<String>,
@@ -100,6 +102,22 @@ pub struct TestFiles {
     pub matcher: Matcher,
     /// Gives a list of files and folders, from `node` and its file's `path`.
     pub paths: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Outline {
+    /// Matches the name in a file's declaration of its package. Without it, a file's folder names its package.
+    pub package: Option<Matcher>,
+    /// Matches an import that would mean the same in another file.
+    pub import: Matcher,
+    /// Matches the name in a call of any function or constructor.
+    pub call: Matcher,
+    /// Node kinds that wrap a definition and belong to it, as decorators do.
+    #[serde(default)]
+    pub wrappers: Vec<String>,
+    /// A regex for the usual paths of files with tests. Of the files that a patch changes, these are run if there are any.
+    pub test_file: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

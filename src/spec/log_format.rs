@@ -22,6 +22,9 @@ pub struct LogFormatFile {
     /// JUnit XML files to read as well, as patterns for `find -path`. A test there is `CLASS.NAME`.
     #[serde(default)]
     pub reports: Vec<String>,
+    /// The line `command` of a task's script, changed to run only the test files at `paths`, whose main types are
+    /// `classes`. A template. Without it, no test can be added to a task in its own image.
+    pub narrowed: Option<String>,
     #[schemars(length(min = 1))]
     pub examples: Vec<Example>,
 }

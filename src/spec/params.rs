@@ -84,7 +84,9 @@ impl Param {
         if let Some(min) = self.min.filter(|min| value.as_f64().is_some_and(|number| number < *min)) {
             return Err((format!("`{name}` is too small: {value}"), format!("use {min} or more")));
         }
-        if let Some(given) = value.as_str().filter(|it| self.kind() == Type::Subject && !it.contains('@')) {
+        let is_unset = value == "" && self.default.as_ref() == Some(&value);
+        if let Some(given) = value.as_str().filter(|it| self.kind() == Type::Subject && !it.contains('@') && !is_unset)
+        {
             let known = library.names(Kind::Subjects);
             if !std::path::Path::new(given).is_dir() && !known.iter().any(|it| it == given) {
                 return Err((

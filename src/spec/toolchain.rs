@@ -143,6 +143,8 @@ pub struct Test {
     pub file: String,
     /// A regex for that file's text, with its path as a first line. A template.
     pub file_contains: Option<String>,
+    /// The name that runs all the tests of one file, from its `path`, its `package` and its main `type`. A template.
+    pub of_file: Option<String>,
 }
 
 /// Results come from `junit_xml` or from `line`.

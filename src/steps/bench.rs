@@ -47,6 +47,10 @@ pub struct Opened {
     refusal: Option<String>,
     /// The tree that a trial's patch is for.
     tree: Option<String>,
+    /// The same with the reference fix.
+    fixed: Option<String>,
+    /// Why no test can be added to it, or none.
+    takes_no_tests: Option<String>,
     /// The one that runs its tests, or that knows its project.
     toolchain: Option<String>,
 }
@@ -59,7 +63,7 @@ impl Step for OpenBench {
 
     async fn run(self, run: Arc<Run>) -> Result<Opened> {
         let task = self.task.load(&run)?;
-        let is_ours = [Format::Folder, Format::Commit, Format::Case].contains(&task.origin.format)
+        let is_ours = [Format::Folder, Format::Commit, Format::Case, Format::Issue].contains(&task.origin.format)
             || (task.origin.format == Format::Pipeline && task.environment.image.is_empty());
         if !["own", "auto"].contains(&self.toolchain.as_str()) {
             run.catalog().library.get(Kind::Toolchains, &self.toolchain)?;
@@ -86,8 +90,9 @@ impl Step for OpenBench {
         run.lock.environment(&format!("task {}", bench.task.id), facts)?;
         let (tree, toolchain) =
             (Some(bench.trees.start.id.clone()), bench.toolchain.as_ref().map(|it| it.name.clone()));
+        let (fixed, takes_no_tests) = (Some(bench.trees.fixed.id.clone()), bench.lacks_for_added_tests()?);
         run.benches.put(&id, bench);
-        Ok(Opened { id: Some(id), refusal: None, tree, toolchain })
+        Ok(Opened { id: Some(id), refusal: None, tree, fixed, takes_no_tests, toolchain })
     }
 }
 
@@ -125,7 +130,11 @@ impl OpenBench {
 
     async fn subject(&self, run: &Run, task: &Task) -> Result<Subject> {
         let source = match (task.origin.format, &task.environment.folder) {
-            (Format::Case, Some(folder)) => {
+            (Format::Issue, _) => {
+                let subject = run.services.finder().find(&task.repository).await?.0;
+                return run.lock.subject(&subject).map(|()| subject);
+            }
+            (Format::Case | Format::Pipeline, Some(folder)) => {
                 let mut subject = run.services.recorded_subject(folder, &task.repository, &self.repositories).await?;
                 let image = Summary::read(folder)?.subjects.remove(&task.repository).and_then(|it| it.image);
                 subject.overrides.extend(image.map(|it| ("image".to_owned(), it.into())));
@@ -157,7 +166,7 @@ impl OpenBench {
     }
 
     async fn with_toolchain(&self, run: &Arc<Run>, task: Task) -> Result<Made> {
-        if task.patch.is_empty() {
+        if task.patch.is_empty() && task.origin.format != Format::Issue {
             return Ok(Err("it has no reference patch, so it can run only in its own image".into()));
         }
         let mut subject = self.subject(run, &task).await?;

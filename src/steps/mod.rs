@@ -1,5 +1,6 @@
 //! The primitives, one file each, and the cache in front of them.
 
+mod added_tests;
 mod agent;
 mod baseline;
 mod bench;
@@ -23,6 +24,8 @@ mod locate;
 mod measure;
 mod model;
 mod offer;
+mod options;
+mod outline;
 mod prepare;
 mod prompt;
 mod recorded;
@@ -152,12 +155,21 @@ pub static PRIMITIVES: &[Primitive] = &[
     primitive::<recorded::Unpack>(),
     primitive::<inputs::History>(),
     primitive::<tasks::Tasks>(),
+    primitive::<tasks::Issue>(),
+    primitive::<tasks::ReadTask>(),
     primitive::<tasks::Trials>(),
     primitive::<bench::OpenBench>(),
     primitive::<task_tests::Fit>(),
     primitive::<task_tests::TaskTests>(),
     primitive::<task_tests::Sift>(),
     primitive::<task_tests::Unmet>(),
+    primitive::<added_tests::AddedTests>(),
+    primitive::<added_tests::TryTests>(),
+    primitive::<outline::MakeOutline>(),
+    primitive::<outline::LookUp>(),
+    primitive::<outline::NewNames>(),
+    primitive::<options::Shortlist>(),
+    primitive::<options::Among>(),
     primitive::<collection::Collection>(),
     primitive::<choose::Select>(),
     primitive::<choose::Split>(),

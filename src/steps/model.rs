@@ -25,6 +25,8 @@ pub struct Ask {
     #[serde(default)]
     history: Vec<Message>,
     prompt: String,
+    /// Goes before `prompt`, but an answer is recalled whatever it says. For logs, which differ from run to run.
+    preface: Option<String>,
     /// A JSON Schema for the answer.
     schema: Option<Table>,
     /// How often an answer may go back. 2 by default.
@@ -52,6 +54,8 @@ pub struct Answered {
     problems: Vec<String>,
     /// How many calls it took.
     calls: usize,
+    /// In US dollars, whenever they were paid for. None if that is unknown.
+    cost: Option<f64>,
 }
 
 impl Step for Ask {
@@ -80,17 +84,28 @@ impl Step for Ask {
         let messages = self.history.into_iter().chain([Message { role: Role::User, content }]).collect();
         let max_tokens = self.max_tokens.unwrap_or(4096);
         let mut request = Request { system: self.system, messages, max_tokens, schema, options: self.options };
-        let mut calls = 0;
+        let (mut calls, mut cost, asking) = (0, Some(0.0), request.messages.len() - 1);
         loop {
-            let reply = run.ledger.ask(&provider, model, &request, &self.round).await?;
-            calls += 1;
+            let mut sent = request.clone();
+            self.preface.iter().for_each(|it| sent.messages[asking].content.insert_str(0, &format!("{it}\n\n")));
+            let reply = run.ledger.ask(&provider, model, &sent, &request, &self.round).await?;
+            let price = if reply.status == Status::TooLong { Some(0.0) } else { provider.cost(model, reply.usage) };
+            (calls, cost) = (calls + 1, cost.zip(price).map(|(sum, more)| sum + more));
             let read = shape.as_ref().filter(|_| reply.status == Status::Ok).map(|it| it.read(&reply.text));
             let (status, value, problems) = match read {
                 Some(Err(problems)) => (Status::Invalid, Json::Null, problems),
                 read => (reply.status, read.and_then(Result::ok).unwrap_or_default(), Vec::new()),
             };
             if status != Status::Invalid || calls > self.repairs.unwrap_or(DEFAULT_REPAIRS) {
-                return Ok(Answered { ok: status == Status::Ok, status, text: reply.text, value, problems, calls });
+                return Ok(Answered {
+                    ok: status == Status::Ok,
+                    status,
+                    text: reply.text,
+                    value,
+                    problems,
+                    calls,
+                    cost,
+                });
             }
             let feedback = render(&run, "repair", &json!({ "problems": problems }))?;
             let turns = [(Role::Assistant, reply.text), (Role::User, feedback)];

@@ -101,7 +101,7 @@ impl Step for TaskTests {
         loop {
             let ran = bench.run(run.workshop(), tree.as_ref()).await?;
             tally.runs += 1;
-            for (test, passed) in ran.statuses.0 {
+            for (test, passed) in ran.statuses.reported {
                 *tally.passes.entry(test).or_default() += usize::from(passed);
             }
             if tally.runs >= self.times || ran.breakdown.is_some() {

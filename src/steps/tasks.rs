@@ -1,7 +1,7 @@
 //! The primitives that read tasks and trials. Steps get a brief of each, and the rest stays in the cache.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::inputs::pinned;
 use super::{Run, Step, in_background};
 use crate::fault::bad_input;
-use crate::spec::Table;
+use crate::spec::{Json, Table};
 use crate::task::import::{BadRow, Importer};
 use crate::task::{self, Format, Task, changed_lines, trials};
+use crate::toolchain::test_files::Names;
 
 /// Of a source's own fields, a brief has those that are this short.
 const LONGEST_FIELD: usize = 100;
@@ -134,6 +135,43 @@ impl Step for Tasks {
     }
 }
 
+/// Makes a task that has no fix from a project and an issue. It gives what `tasks` gives for each.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Issue {
+    /// A folder, a `URL@rev` or the name of a subject file.
+    subject: String,
+    /// The issue's text.
+    file: PathBuf,
+}
+
+impl Step for Issue {
+    const NAME: &str = "issue";
+    type Output = Brief;
+
+    async fn run(self, run: Arc<Run>) -> Result<Brief> {
+        let task = task::local::issue(self.subject, &self.file)?;
+        pinned(&run, "issue", &task.statement)?;
+        Tasks { sources: Vec::new(), fields: Vec::new() }.brief(&run, task)
+    }
+}
+
+/// Gives all of a task, as a line of `tasks.jsonl` has it. That includes its fix.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReadTask {
+    task: Stored,
+}
+
+impl Step for ReadTask {
+    const NAME: &str = "task";
+    type Output = Json;
+
+    async fn run(self, run: Arc<Run>) -> Result<Json> {
+        Ok(serde_json::to_value(self.task.load(&run)?)?)
+    }
+}
+
 /// Imports trials on some tasks. An agent that has none for a task gets one without a patch.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -155,6 +193,8 @@ pub struct Trial {
     patch: Option<String>,
     /// Whether the source's own harness passed it.
     recorded: Option<bool>,
+    /// For a patch of tests, those that its source names.
+    names: Names,
 }
 
 impl Step for Trials {
@@ -175,17 +215,25 @@ impl Step for Trials {
                 continue;
             }
             let (mut matched, mut others) = (0, Vec::new());
-            let bad = trials::read(Path::new(source), &mut |trials::Trial { task, agent, patch, recorded }| {
-                let known = names.get(&task).or(names.get(&task.to_lowercase()));
-                let Some(list) = known.and_then(|id| by_task.get_mut(*id)) else { return Ok(others.push(task)) };
-                let id = format!("{}-{}", task::slug(&agent), list.iter().filter(|it| it.agent == agent).count() + 1);
-                let (kind, patch) =
-                    (if patch.is_some() { "patch" } else { "unkept" }, patch.map(|it| run.store().put(&it)));
-                agents.entry(agent.clone()).or_insert("missing");
-                list.push(Trial { id, agent, kind, patch: patch.transpose()?, recorded });
-                matched += 1;
-                Ok(())
-            })?;
+            let bad =
+                trials::read(Path::new(source), &mut |trials::Trial {
+                                                          task,
+                                                          agent,
+                                                          patch,
+                                                          recorded,
+                                                          names: tests,
+                                                      }| {
+                    let known = names.get(&task).or(names.get(&task.to_lowercase()));
+                    let Some(list) = known.and_then(|id| by_task.get_mut(*id)) else { return Ok(others.push(task)) };
+                    let id =
+                        format!("{}-{}", task::slug(&agent), list.iter().filter(|it| it.agent == agent).count() + 1);
+                    let (kind, patch) =
+                        (if patch.is_some() { "patch" } else { "unkept" }, patch.map(|it| run.store().put(&it)));
+                    agents.entry(agent.clone()).or_insert("missing");
+                    list.push(Trial { id, agent, kind, patch: patch.transpose()?, recorded, names: tests });
+                    matched += 1;
+                    Ok(())
+                })?;
             fall_short(&run, &bad);
             match others.first() {
                 Some(other) if matched == 0 => {
@@ -200,7 +248,14 @@ impl Step for Trials {
             for (agent, kind) in &agents {
                 if list.iter().all(|it| it.agent != *agent) {
                     let patch = (*kind == "empty").then(|| run.store().put(b"")).transpose()?;
-                    list.push(Trial { id: task::slug(agent), agent: agent.clone(), kind, patch, recorded: None });
+                    list.push(Trial {
+                        id: task::slug(agent),
+                        agent: agent.clone(),
+                        kind,
+                        patch,
+                        recorded: None,
+                        names: Names::default(),
+                    });
                 }
             }
         }

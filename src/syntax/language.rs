@@ -7,6 +7,7 @@ use ast_grep_config::{DeserializeEnv, SerializableRuleCore};
 use ast_grep_language::SupportLang;
 
 use super::node::Subject;
+use super::outline::Outliner;
 use super::rule_scope::FUNCTIONS;
 use super::{File, Matcher};
 use crate::spec::file::placed;
@@ -46,6 +47,7 @@ pub struct Language {
     pub(super) probe_own_line: Option<Matcher>,
     pub(super) probe: Expr,
     pub(super) probe_files: Vec<(Expr, Expr)>,
+    pub(super) outliner: Option<Outliner>,
     pub(super) facts: Arc<Table<Expr>>,
     pub(super) helpers: Table<(Vec<String>, Expr)>,
     parsed: Mutex<VecDeque<(String, Arc<File>)>>,
@@ -185,6 +187,7 @@ impl Language {
             used: matchers.compile(&file.variables.used, &at.at("variables").at("used"))?,
             written: matchers.compile(&file.variables.written, &at.at("variables").at("written"))?,
             test_files: test_files.transpose()?,
+            outliner: file.outline.map(|it| Outliner::compile(it, &matchers, &at.at("outline"))).transpose()?,
             extensions: file.extensions,
             tolerates_errors: file.tolerates_errors,
             file_names_matter: file.file_names_matter,

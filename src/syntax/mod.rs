@@ -12,6 +12,7 @@ mod language;
 mod layout;
 pub mod mark;
 mod node;
+pub mod outline;
 pub mod places;
 pub mod rewrite;
 mod rule;

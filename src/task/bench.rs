@@ -43,7 +43,7 @@ pub enum Place {
 pub struct Trees {
     /// What a trial's patch is for.
     pub start: Tree,
-    fixed: Tree,
+    pub fixed: Tree,
     /// With the fix and its tests.
     pub whole: Tree,
 }
@@ -159,7 +159,7 @@ impl Bench {
         let outcome = environment.run_alone(workshop, &tree, tests, Duration::from_secs(self.limits.seconds)).await?;
         let mut statuses = Statuses::default();
         outcome.results.values().flat_map(|it| &it.passed).for_each(|test| statuses.note(test, true));
-        outcome.failures().for_each(|it| statuses.note(&it.test, false));
+        outcome.failures().for_each(|it| statuses.note_failure(&it.test));
         Ok(Ran { statuses, breakdown: outcome.breakdown.filter(|it| *it != Breakdown::Missing), log: outcome.log })
     }
 

@@ -1,4 +1,4 @@
-//! Tasks of the user's own: a plain folder, or a fix commit.
+//! Tasks of the user's own: a plain folder, a fix commit, or an issue.
 
 use std::path::Path;
 
@@ -54,5 +54,24 @@ pub fn commit(repository: &Path, revision: &str) -> Result<Task> {
             &String::from_utf8(patch).map_err(not_text)?;
     }
     (task.statement, task.base, task.origin.format) = (fix.message, base.id, Format::Commit);
+    Ok(task)
+}
+
+/// Its repository is the subject, as `Finder` takes it.
+pub fn issue(subject: String, file: &Path) -> Result<Task> {
+    let refuse =
+        |problem: String| bad_input(format!("the issue {} {problem}", file.display()), "give a text file in UTF-8");
+    let bytes = std::fs::read(file).map_err(|error| refuse(format!("cannot be read: {error}")))?;
+    let (text, _, is_broken) = encoding_rs::UTF_8.decode(&bytes);
+    if is_broken || text.contains('\0') || text.trim().is_empty() {
+        return Err(refuse(if text.trim().is_empty() { "is empty" } else { "is not text" }.into()));
+    }
+    let mut task = Task {
+        id: file.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+        statement: text.replace("\r\n", "\n").replace('\r', "\n").trim().to_owned(),
+        repository: subject,
+        ..Task::default()
+    };
+    (task.lineage, task.origin.format) = (task.id.clone(), Format::Issue);
     Ok(task)
 }

@@ -1,6 +1,6 @@
 //! Reads the results of a task's own command, by the log formats.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -9,6 +9,8 @@ use regex::Regex;
 use super::Task;
 use crate::spec::log_format::LogFormatFile;
 use crate::spec::{At, Kind, Library, Mistakes, Source};
+use crate::template::{Expr, Scope, Value};
+use crate::toolchain::test_files::TestFile;
 use crate::toolchain::without_colours;
 
 const END_OF_TESTS: &str = "\n: '>>>>> End Test Output'\n";
@@ -19,22 +21,34 @@ pub fn script_with_exit_code(script: &str) -> String {
     format!("{tests}\ntests_status=$?{END_OF_TESTS}{rest}\nexit $tests_status\n")
 }
 
-/// Whether each test passed.
 #[derive(Default)]
-pub struct Statuses(pub BTreeMap<String, bool>);
+pub struct Statuses {
+    /// Whether each test passed.
+    pub reported: BTreeMap<String, bool>,
+    /// Of those that did not, the ones that were not merely skipped.
+    pub failed: BTreeSet<String>,
+}
 
 impl Statuses {
     /// Where one id has several results, the worst wins.
     pub fn note(&mut self, test: &str, passed: bool) {
-        *self.0.entry(test.trim().to_owned()).or_insert(true) &= passed;
+        *self.reported.entry(test.trim().to_owned()).or_insert(true) &= passed;
+    }
+
+    pub fn note_failure(&mut self, test: &str) {
+        self.note(test, false);
+        self.failed.insert(test.trim().to_owned());
     }
 
     pub fn read_junit(&mut self, report: &[u8]) -> Result<()> {
         let text = crate::toolchain::as_valid_xml(&String::from_utf8_lossy(report))?;
         for case in roxmltree::Document::parse(&text)?.descendants().filter(|it| it.has_tag_name("testcase")) {
             let names: Vec<&str> = ["classname", "name"].iter().filter_map(|it| case.attribute(*it)).collect();
-            let mut outcomes = case.children().map(|it| it.tag_name().name());
-            self.note(&names.join("."), !outcomes.any(|it| ["failure", "error", "skipped"].contains(&it)));
+            let has = |tag: &str| case.children().any(|it| it.has_tag_name(tag));
+            match has("failure") || has("error") {
+                true => self.note_failure(&names.join(".")),
+                false => self.note(&names.join("."), !has("skipped")),
+            }
         }
         Ok(())
     }
@@ -47,6 +61,7 @@ pub struct LogFormat {
     command: Regex,
     patterns: Vec<Regex>,
     finished: Option<Regex>,
+    narrowed: Option<Expr>,
     at: At,
 }
 
@@ -54,7 +69,14 @@ impl LogFormat {
     pub fn compile(source: &Arc<Source>) -> Result<LogFormat, Mistakes> {
         let (file, at): (LogFormatFile, _) = (source.parse()?, source.root());
         let patterns = file.patterns.iter().enumerate().map(|(index, it)| at.at("patterns").at(index).regex(it));
+        let mut found = Mistakes::default();
+        let narrowed = file
+            .narrowed
+            .as_ref()
+            .map(|it| Expr::closed(it, &at.at("narrowed"), &["command", "paths", "classes"], &mut found));
+        found.into_result()?;
         Ok(LogFormat {
+            narrowed,
             name: source.stem().to_owned(),
             digest: source.digest(),
             command: at.at("command").regex(&file.command)?,
@@ -82,12 +104,26 @@ impl LogFormat {
         })
     }
 
+    /// A line of a script, changed to run only the tests of some files. None if it is no line that this format can change.
+    pub fn narrowed(&self, line: &str, files: &[TestFile]) -> Result<Option<String>> {
+        let Some(narrowed) = self.narrowed.as_ref().filter(|_| self.command.is_match(line)) else { return Ok(None) };
+        let class = |it: &TestFile| format!("{}.{}", it.package, it.main_type).trim_start_matches('.').to_owned();
+        let scope = Scope::default()
+            .with("command", line)
+            .with("paths", Value::from_iter(files.iter().map(|it| it.path.as_str())))
+            .with("classes", Value::from_iter(files.iter().map(class)));
+        Ok(Some(narrowed.text(&scope)?))
+    }
+
     /// Says whether the log shows a run that has results and did not finish, and whether it shows a failure.
     pub fn read(&self, log: &str, statuses: &mut Statuses) -> (bool, bool) {
         let (log, mut any, mut failed) = (without_colours(log).replace("\r\n", "\n"), false, false);
         for found in self.patterns.iter().flat_map(|it| it.captures_iter(&log)) {
             if let Some(name) = found.name("name") {
-                statuses.note(name.as_str(), found.name("passed").is_some());
+                match found.name("failed") {
+                    Some(_) => statuses.note_failure(name.as_str()),
+                    None => statuses.note(name.as_str(), found.name("passed").is_some()),
+                }
                 (any, failed) = (true, failed || found.name("failed").is_some());
             }
         }
@@ -102,7 +138,7 @@ impl LogFormat {
                 found.push(at.mistake("`finished` does not match this example", "check the regex"));
             }
             let [passed, others] = [true, false]
-                .map(|wanted| statuses.0.iter().filter(|it| *it.1 == wanted).map(|it| it.0).collect::<Vec<_>>());
+                .map(|wanted| statuses.reported.iter().filter(|it| *it.1 == wanted).map(|it| it.0).collect::<Vec<_>>());
             if !passed.iter().copied().eq(&example.passed) || !others.iter().copied().eq(&example.others) {
                 found.push(at.mistake("this example is read wrongly", format!("it gave {passed:?}, and {others:?}")));
             }

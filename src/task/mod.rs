@@ -1,12 +1,13 @@
 //! Fix tasks and trials on them: one model, whatever tool they came from.
 
+pub mod added;
 pub mod bench;
 mod cases;
 mod container;
 pub mod contract;
 mod harbor;
 pub mod import;
-mod local;
+pub mod local;
 pub mod logs;
 mod own_image;
 pub mod rows;
@@ -96,6 +97,8 @@ pub enum Format {
     Commit,
     /// A case of one of our benchmarks.
     Case,
+    /// A project and an issue, with no fix.
+    Issue,
 }
 
 impl Task {

@@ -27,6 +27,9 @@ const LIST_CODE: &str = r#"[ "$PWD" = / ] || { [ -e .git ] && git -c 'safe.direc
     find . -name .git -prune -o ! -type d -print0"#;
 const COMMIT: &str =
     "git add --all && git -c user.name=agent -c user.email=agent@invalid commit --quiet --no-verify --message=Work\n";
+/// Some builds want a commit to be there.
+const FORGET_HISTORY: &str = "[ -e .git ] || exit 0; rm -rf .git && { git init --quiet && \
+    git -c 'safe.directory=*' -c user.name=agent -c user.email=agent@invalid commit --quiet --allow-empty --message=Start || :; }";
 
 pub struct OwnImage {
     image: Arc<dyn Sandbox>,
@@ -123,9 +126,7 @@ impl OwnImage {
         Container::open(image, self.limits.memory_mb, folder).await
     }
 
-    /// With `solved`, the task's own solution script runs first.
-    pub async fn run(&self, workshop: &Workshop, task: &Task, tree: &Tree, solved: bool) -> Result<Ran> {
-        let _job = workshop.job().await?;
+    async fn container_with(&self, workshop: &Workshop, task: &Task, tree: &Tree) -> Result<Container> {
         let container = self.container(&*self.image, &self.folder).await?;
         let changes = tree.changes_since(&workshop.store, &self.tree)?;
         let paths = changes.iter().map(|(path, _)| path.clone());
@@ -133,8 +134,37 @@ impl OwnImage {
         container
             .put(".", changes.into_iter().filter_map(|(path, it)| it.map(|(bytes, mode)| Ok((path, bytes, mode)))))
             .await?;
+        Ok(container)
+    }
+
+    /// Empty for a task that is judged by a reward.
+    pub fn formats(&self) -> &[LogFormat] {
         match &self.judge {
-            Judge::Log(formats) => self.by_log(container, task, formats).await,
+            Judge::Log(formats) => formats,
+            Judge::Reward { .. } => &[],
+        }
+    }
+
+    /// Runs a script in place of the task's own, where no later commit of the image can be read.
+    pub async fn run_script(
+        &self,
+        workshop: &Workshop,
+        task: &Task,
+        tree: &Tree,
+        script: &str,
+    ) -> Result<(Ran, Ending)> {
+        let _job = workshop.job().await?;
+        let container = self.container_with(workshop, task, tree).await?;
+        container.chore(FORGET_HISTORY, &[]).await?;
+        self.by_log(container, script).await
+    }
+
+    /// With `solved`, the task's own solution script runs first.
+    pub async fn run(&self, workshop: &Workshop, task: &Task, tree: &Tree, solved: bool) -> Result<Ran> {
+        let _job = workshop.job().await?;
+        let container = self.container_with(workshop, task, tree).await?;
+        match &self.judge {
+            Judge::Log(_) => Ok(self.by_log(container, &script_with_exit_code(&task.environment.script)).await?.0),
             Judge::Reward { files, manifest, verifier } => {
                 let work = (&*workshop.store, files, manifest);
                 self.by_reward(container, work, verifier.as_deref(), solved).await
@@ -147,10 +177,11 @@ impl OwnImage {
         container.run(&format!("/{SCRIPT}"), Duration::from_secs(self.limits.seconds)).await
     }
 
-    async fn by_log(&self, container: Container, task: &Task, formats: &[LogFormat]) -> Result<Ran> {
+    async fn by_log(&self, container: Container, script: &str) -> Result<(Ran, Ending)> {
+        let formats = self.formats();
         let reports: Vec<String> = formats.iter().flat_map(|it| it.file.reports.clone()).collect();
         container.chore(r#"for it; do find . -path "$it" -type f -exec rm {} +; done"#, &reports).await?;
-        let (ending, log) = self.script(&container, &script_with_exit_code(&task.environment.script)).await?;
+        let (ending, log) = self.script(&container, script).await?;
         // Before its tests, a SWE-bench script prints the code, which could look like results.
         let tests = log.split_once("'>>>>> Start Test Output'\n").map_or(log.as_str(), |(_, it)| it);
         let mut statuses = Statuses::default();
@@ -162,9 +193,9 @@ impl OwnImage {
             failed |= regex::bytes::Regex::new("<(failure|error)[ />]")?.is_match(&report);
             Ok(())
         })?;
-        let contradicts = ending != Ending::Exit(0) && !failed && !statuses.0.is_empty();
+        let contradicts = ending != Ending::Exit(0) && !failed && !statuses.reported.is_empty();
         let breakdown = Breakdown::of(ending).or(broke_off.then_some(Breakdown::Crash));
-        Ok(Ran { statuses, breakdown: breakdown.or(contradicts.then_some(Breakdown::Contradiction)), log })
+        Ok((Ran { statuses, breakdown: breakdown.or(contradicts.then_some(Breakdown::Contradiction)), log }, ending))
     }
 
     async fn by_reward(

@@ -63,7 +63,8 @@ pub fn task(row: Table) -> Result<Task> {
 }
 
 fn own(mut row: Row) -> Result<Task> {
-    let (is_csv, mut known) = (row.0.get("fail_to_pass").is_some_and(Json::is_string) && row.has("origin"), Table::new());
+    let (is_csv, mut known) =
+        (row.0.get("fail_to_pass").is_some_and(Json::is_string) && row.has("origin"), Table::new());
     for name in json!(Task::default()).as_object().into_iter().flat_map(|it| it.keys()) {
         let value = match name.as_str() {
             "environment" | "extra" | "origin" => row.nested(name)?,

@@ -9,6 +9,7 @@ use crate::fault::bad_input;
 use crate::formats::tables;
 use crate::spec::{Json, Table, plain};
 use crate::store::patch::MAX_PATCH_BYTES;
+use crate::toolchain::test_files::Names;
 
 const HARBOR_RESULT: &str = "result.json";
 const DEEPEST_FOLDER: usize = 4;
@@ -21,6 +22,7 @@ pub struct Trial {
     pub patch: Option<Vec<u8>>,
     /// Whether the source's own harness passed it.
     pub recorded: Option<bool>,
+    pub names: Names,
 }
 
 type Visit<'a> = dyn FnMut(Trial) -> Result<()> + 'a;
@@ -51,6 +53,7 @@ pub fn read(source: &Path, visit: &mut Visit) -> Result<Vec<BadRow>> {
 
 fn prediction(row: &Table, file: &str) -> Result<Trial> {
     let text = |name: &str| row.get(name).filter(|it| !it.is_null()).map(plain).filter(|it| !it.is_empty());
+    let named = |name: &str| text(name).map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
     let numbered = || Some(format!("{}__{}-{}", text("org")?, text("repo")?, text("number")?));
     let patch = row.get("model_patch").or(row.get("fix_patch")).context("it has no `model_patch`")?;
     anyhow::ensure!(patch.is_string() || patch.is_null(), "its patch is not text");
@@ -59,6 +62,7 @@ fn prediction(row: &Table, file: &str) -> Result<Trial> {
         agent: text("model_name_or_path").unwrap_or(file.to_owned()),
         patch: Some(patch.as_str().unwrap_or_default().into()),
         recorded: None,
+        names: Names { file: named("file_name"), class: named("class_name"), function: named("function_name") },
     })
 }
 
@@ -76,7 +80,13 @@ fn patch_in(path: &Path) -> Result<Vec<u8>> {
 }
 
 fn patch_file(path: &Path, task: &str, agent: &str) -> Result<Trial> {
-    Ok(Trial { task: task.to_owned(), agent: agent.to_owned(), patch: Some(patch_in(path)?), recorded: None })
+    Ok(Trial {
+        task: task.to_owned(),
+        agent: agent.to_owned(),
+        patch: Some(patch_in(path)?),
+        recorded: None,
+        names: Names::default(),
+    })
 }
 
 /// Patches are `TASK.patch`, or `TASK/patch.diff` as in SWE-bench's logs. The folder that holds those names the agent.
@@ -126,5 +136,6 @@ fn harbor_trial(dir: &Path) -> Result<Trial> {
         agent: names.iter().filter_map(|it| it.as_str()).collect::<Vec<_>>().join(":"),
         patch: kept.into_iter().flatten().next().map(|it| patch_in(&it)).transpose()?,
         recorded: is_rewarded(&result["verifier_result"]["rewards"]),
+        names: Names::default(),
     })
 }

@@ -45,6 +45,11 @@ impl Reader {
         })
     }
 
+    /// Whether an id stands for a whole class, as that of a failed set-up does.
+    pub fn is_unnamed(&self, test: &str) -> bool {
+        self.unnamed.as_ref().is_some_and(|it| it.is_match(test))
+    }
+
     /// `folders` are the worker's own paths, which must not reach a result.
     pub fn read(&self, reported: Reported, folders: &[String]) -> Failure {
         let matches = |regex: &Option<Regex>, text: &str| regex.as_ref().is_some_and(|it| it.is_match(text));
@@ -73,7 +78,7 @@ impl Reader {
         // XML attributes cannot keep line breaks, so no runner does.
         let message = message.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST_MESSAGE).collect();
         let kind = kind.split(|it: char| it == ':' || it.is_whitespace()).next().unwrap_or_default().to_owned();
-        let counts = !kind.is_empty() && !matches(&self.never, &kind) && !matches(&self.unnamed, &reported.test);
+        let counts = !kind.is_empty() && !matches(&self.never, &kind) && !self.is_unnamed(&reported.test);
         Failure { test: reported.test, kind, message, origin: frames.first().cloned(), frames, counts }
     }
 }

@@ -6,6 +6,7 @@ pub mod environment;
 mod failures;
 pub mod machine;
 pub mod outcome;
+pub mod outline;
 pub mod portable;
 mod replay;
 mod report;
@@ -15,6 +16,7 @@ pub mod seal;
 pub mod subject;
 pub mod suite;
 mod test_code;
+pub mod test_files;
 mod trace;
 pub mod trial;
 pub mod worker;
@@ -63,6 +65,7 @@ pub struct Toolchain {
     out_of_memory: Option<Regex>,
     test_file: Expr,
     test_file_contains: Option<Expr>,
+    test_of_file: Option<Expr>,
     report: report::Reader,
     failures: failures::Reader,
     resident: Option<ResidentCommands>,
@@ -144,6 +147,11 @@ impl Toolchain {
                 .file_contains
                 .as_ref()
                 .map(|it| Expr::closed(it, &test.at("file_contains"), &["test"], &mut found)),
+            test_of_file: file
+                .test
+                .of_file
+                .as_ref()
+                .map(|it| Expr::closed(it, &test.at("of_file"), &["path", "package", "type"], &mut found)),
             copies: file
                 .copies
                 .as_ref()

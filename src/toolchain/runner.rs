@@ -148,8 +148,28 @@ impl Environment {
         tests: Option<&[String]>,
         time: Duration,
     ) -> Result<Outcome> {
-        let (mut worker, selection) =
-            (workshop.lease_new((*self.machine).clone()).await?, tests.map_or(Selection::All, Selection::Some));
+        self.in_new_worker(workshop, tree, tests.map_or(Selection::All, Selection::Some), time).await
+    }
+
+    /// The same with the command that a user would type.
+    pub async fn replay_alone(
+        &self,
+        workshop: &Workshop,
+        tree: &Tree,
+        tests: &[String],
+        time: Duration,
+    ) -> Result<Outcome> {
+        self.in_new_worker(workshop, tree, Selection::Recorded(tests, &self.test_command(tests, true)?), time).await
+    }
+
+    async fn in_new_worker(
+        &self,
+        workshop: &Workshop,
+        tree: &Tree,
+        selection: Selection<'_>,
+        time: Duration,
+    ) -> Result<Outcome> {
+        let mut worker = workshop.lease_new((*self.machine).clone()).await?;
         let outcome = self.replay(&mut worker, tree, selection, self.machine.bounds(time), &[]).await?;
         Ok(Outcome { log: worker.with_relative_paths(&outcome.log), ..outcome })
     }

@@ -9,7 +9,9 @@ use crate::support::{Place, text};
 pub fn new_file(path: &str, content: &str) -> String {
     let added: String = content.lines().map(|line| format!("+{line}\n")).collect();
     let count = content.lines().count();
-    format!("diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n+++ b/{path}\n@@ -0,0 +1,{count} @@\n{added}")
+    format!(
+        "diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n+++ b/{path}\n@@ -0,0 +1,{count} @@\n{added}"
+    )
 }
 
 /// Grades each witness, given with its name and the reason that it must get, on the first case in `bench`.

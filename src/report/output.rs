@@ -1,0 +1,37 @@
+//! A spec's output as tables and texts, where it has such a shape.
+
+use serde::Serialize;
+
+use crate::spec::{Json, plain};
+
+#[derive(Serialize)]
+pub struct Section {
+    pub title: String,
+    /// The first is the header. Empty for a text.
+    pub rows: Vec<Vec<String>>,
+    pub text: String,
+}
+
+/// A list of tables that have the same keys and nothing nested.
+fn rows(output: &Json) -> Option<Vec<Vec<String>>> {
+    let rows = output.as_array()?.iter().map(Json::as_object).collect::<Option<Vec<_>>>()?;
+    let names: Vec<String> = rows.first()?.keys().cloned().collect();
+    let is_flat = rows.iter().all(|it| it.keys().eq(&names) && it.values().all(|it| !it.is_object() && !it.is_array()));
+    let cell = |it: &Json| if it.is_null() { "-".to_owned() } else { plain(it) };
+    let cells = rows.iter().map(|row| row.values().map(cell).collect());
+    is_flat.then(|| [names].into_iter().chain(cells).collect())
+}
+
+/// For one such list, or for a table of such lists and of texts. What is empty is left out.
+pub fn sections(output: &Json) -> Option<Vec<Section>> {
+    let section = |name: &str, it: &Json| {
+        let (title, text) = (heck::ToTitleCase::to_title_case(name).to_lowercase(), it.as_str().unwrap_or_default());
+        let title = title.chars().take(1).flat_map(char::to_uppercase).chain(title.chars().skip(1)).collect();
+        Some(Section { title, rows: if it.is_string() { Vec::new() } else { rows(it)? }, text: text.to_owned() })
+    };
+    let is_empty = |it: &Json| it.is_null() || it == "" || it.as_array().is_some_and(Vec::is_empty);
+    match output {
+        Json::Array(_) => Some(vec![section("output", output)?]),
+        _ => output.as_object()?.iter().filter(|(_, it)| !is_empty(it)).map(|(name, it)| section(name, it)).collect(),
+    }
+}

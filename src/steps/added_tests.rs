@@ -1,0 +1,130 @@
+//! The primitives that run tests which are not a task's own.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::test::keep_log;
+use super::{Handle, Run, Step, in_background};
+use crate::spec::Json;
+use crate::store::patch::DoesNotApply;
+use crate::store::tree::Mode;
+use crate::task::added::Tried;
+use crate::task::bench::{self, Bench};
+use crate::toolchain::Role;
+use crate::toolchain::test_files::{Names, TestFile};
+
+const EXCERPT_CHARACTERS: usize = 6000;
+
+/// Finds the tests that a patch or a tree adds to a task, and undoes its edits to production code. Without either, it finds
+/// those of the task's own test patch.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AddedTests {
+    /// The result of `bench`.
+    bench: Handle,
+    /// The id of a patch.
+    patch: Option<String>,
+    /// An edit of the bench's tree.
+    tree: Option<String>,
+    names: Option<Names>,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Added {
+    /// Why the patch does not apply, or none.
+    problem: Option<String>,
+    /// Empty if no test is found.
+    files: Vec<TestFile>,
+    /// Those of them that the task's code already has.
+    existing: Vec<TestFile>,
+    /// The trees with the tests in them, without the fix and with it.
+    before: Option<String>,
+    after: Option<String>,
+    /// The edits that were undone: those to production code, and links.
+    flagged: Vec<String>,
+}
+
+impl AddedTests {
+    fn find(self, run: &Run, bench: &Bench) -> Result<Added> {
+        let (store, trees, toolchain) = (run.store(), &bench.trees, bench.known_toolchain()?);
+        let is_own = self.tree.is_none() && self.patch.is_none();
+        let edited = match (self.tree, self.patch) {
+            (Some(tree), _) => run.tree(&tree)?,
+            (_, Some(patch)) => match bench::patched(run.workshop(), &trees.start, &store.get(&patch)?) {
+                Ok((tree, _)) => tree,
+                Err(error) => {
+                    return Ok(Added {
+                        problem: Some(error.downcast::<DoesNotApply>()?.to_string()),
+                        ..Added::default()
+                    });
+                }
+            },
+            _ => trees.start.with(store, trees.whole.changes_since(store, &trees.fixed)?)?,
+        };
+        let is_link = |path: &str| edited.entry(path).is_some_and(|it| it.mode == Mode::Symlink);
+        let mut undone = trees.start.changes_since(store, &edited)?;
+        undone.retain(|(path, _)| !is_own && (toolchain.role(path) == Role::Production || is_link(path)));
+        let flagged = undone.iter().map(|(path, _)| path.clone()).collect();
+        let before = edited.with(store, undone)?;
+        let after = if is_own { trees.whole.clone() } else { bench.with_fix(run.workshop(), &before)? };
+        let files = toolchain.test_files(store, &trees.start, &before, &self.names.unwrap_or_default())?;
+        let existing = files.iter().filter(|it| trees.start.entry(&it.path).is_some()).cloned().collect();
+        Ok(Added { problem: None, files, existing, before: Some(before.id), after: Some(after.id), flagged })
+    }
+}
+
+impl Step for AddedTests {
+    const NAME: &str = "added_tests";
+    type Output = Added;
+
+    async fn run(self, run: Arc<Run>) -> Result<Added> {
+        let bench = run.bench(&self.bench)?;
+        in_background(move || self.find(&run, &bench)).await
+    }
+}
+
+/// Runs some test files on a tree, in a new workspace of a task.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TryTests {
+    /// The result of `bench`.
+    bench: Handle,
+    tree: String,
+    /// From the result of `added_tests`.
+    #[schemars(length(min = 1))]
+    files: Vec<TestFile>,
+    /// Any value. A new one runs the tests again instead of recalling their result.
+    #[serde(default, rename = "round")]
+    _round: Json,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Logged {
+    #[serde(flatten)]
+    tried: Tried,
+    /// The id of the output.
+    log: String,
+    /// Its last 6,000 characters.
+    excerpt: String,
+}
+
+impl Step for TryTests {
+    const NAME: &str = "try_tests";
+    const VERSION: Option<u32> = Some(1);
+    const RETRIED: bool = true;
+    type Output = Logged;
+
+    async fn depends_on(&self, run: &Run) -> Result<String> {
+        Ok(run.bench(&self.bench)?.known_toolchain()?.digest.clone())
+    }
+
+    async fn run(self, run: Arc<Run>) -> Result<Logged> {
+        let (tried, log) =
+            run.bench(&self.bench)?.try_tests(run.workshop(), &run.tree(&self.tree)?, &self.files).await?;
+        let start = log.char_indices().nth_back(EXCERPT_CHARACTERS - 1).map_or(0, |(at, _)| at);
+        Ok(Logged { tried, log: keep_log(&run, &log)?, excerpt: log[start..].to_owned() })
+    }
+}
