@@ -15,6 +15,8 @@ use crate::toolchain::Toolchain;
 use crate::toolchain::machine::Machine;
 use crate::toolchain::worker::Workshop;
 
+const UNTRIED: &str = "not tried";
+
 #[derive(Args)]
 pub struct Doctor {
     #[command(flatten)]
@@ -33,7 +35,8 @@ fn row(name: &str, finding: &Result<String>) -> Vec<String> {
             _ => format!("{error:#}"),
         },
     };
-    vec![if finding.is_ok() { "ok" } else { "no" }.to_owned(), name.to_owned(), detail]
+    let works = if detail.starts_with(UNTRIED) { "?" } else { "ok" };
+    vec![if finding.is_ok() { works } else { "no" }.to_owned(), name.to_owned(), detail]
 }
 
 impl Doctor {
@@ -97,7 +100,7 @@ impl Doctor {
         let must_pull = may_use_docker
             && workshop.sandboxes.check(sandbox::Kind::Docker).await.is_ok()
             && !workshop.sandboxes.has_image(image).await;
-        must_pull.then(|| format!("not tried: a run will first pull {image}"))
+        must_pull.then(|| format!("{UNTRIED}: a run will first pull {image}"))
     }
 
     async fn toolchain(&self, workshop: &Workshop, toolchain: &Toolchain) -> Result<String> {

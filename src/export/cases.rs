@@ -104,6 +104,7 @@ impl Packer<'_> {
         (task.fail_to_pass, task.pass_to_pass) = (lists.fail_to_pass, lists.pass_to_pass);
         (plan.expected, plan.fix_files) = (Vec::from_iter(lists.required), fix_files.clone());
         (task.patch, task.setup_patch) = (text_of(store, &workspace, &fixed(&workspace)?)?, String::new());
+        let untransformed = self.untransformed(&task, &workspace, &buggy)?;
         let labels = ["bug_type", "category"].map(|name| (name.to_owned(), task.extra[name].clone()));
         let more = [("depth", json!(case.transforms.len())), ("reference_exposed", json!(!sealed.exposed.is_empty()))];
         task.extra = labels.into_iter().chain(more.map(|(name, it)| (name.to_owned(), it))).collect();
@@ -116,18 +117,38 @@ impl Packer<'_> {
                 let emptied = case.witness.files.iter().filter(|_| !environment.toolchain.file.files.stay_empty);
                 start = start.with(store, emptied.map(|path| (path.clone(), None)))?;
                 (task.test_patch, plan.hidden_files) = (text_of(store, &start, &tested)?, tested.differences(&start));
-                file("test.patch", task.test_patch.clone())
+                vec![file("test.patch", task.test_patch.clone())]
             } else {
                 let answer = text_of(store, &start, &tested)?;
                 (plan.command, plan.runs, plan.evasions) =
                     (case.replay.clone(), WITNESS_RUNS, self.evasions(&plan, &tested)?);
                 (task.id, task.statement) = (format!("{}-witness", task.id), self.witness_statement(&case)?);
-                file("fix.patch", std::mem::replace(&mut task.patch, answer))
+                vec![
+                    file("fix.patch", std::mem::replace(&mut task.patch, answer)),
+                    file("untransformed.patch", untransformed.clone()),
+                ]
             };
             let (image, shared) = (self.image(&plan, &start, &sealed)?, Some(shared.clone()));
-            packages.push(Package { task, goal, image, shared, plan, verifier: vec![verifier] });
+            packages.push(Package { task, goal, image, shared, plan, verifier });
         }
         Ok(packages)
+    }
+
+    /// The patch that leaves the bug and undoes its transformations. Empty if there are none, or an agent made them.
+    fn untransformed(&self, task: &Task, workspace: &Tree, buggy: &Tree) -> Result<String> {
+        let (workshop, case) = (&self.services.workshop, json!(task.extra));
+        let by_rules = case["transformer"].as_str().is_none_or(|it| it == "rules");
+        let Some((folder, name)) =
+            task.environment.folder.as_ref().zip(case["untransformed_patch"].as_str()).filter(|_| by_rules)
+        else {
+            return Ok(String::new());
+        };
+        let plain = patched(workshop, &self.source.environment.tree, &std::fs::read(record::inside(folder, name)?)?)?.0;
+        text_of(
+            &workshop.store,
+            workspace,
+            &workspace.with(&workshop.store, plain.changes_since(&workshop.store, buggy)?)?,
+        )
     }
 
     async fn sealed(&self, buggy: &Tree, case: &Case) -> Result<Sealed> {
@@ -215,7 +236,9 @@ impl Packer<'_> {
     fn image(&self, plan: &Plan, tree: &Tree, sealed: &Sealed) -> Result<Vec<tar::Packed>> {
         let (environment, store, folder) =
             (&self.source.environment, &self.services.workshop.store, &plan.commands.folder);
-        let code = tree.entries().map(|(path, entry)| Ok((path.clone(), tree.read(store, path)?, entry.mode)));
+        // A tree lists its changed files last.
+        let entries: BTreeMap<_, _> = tree.entries().collect();
+        let code = entries.into_iter().map(|(path, entry)| Ok((path.clone(), tree.read(store, path)?, entry.mode)));
         let files = &environment.toolchain.file.files;
         let litter = sealed.withheld.litter.iter().map(|it| format!("/{}", globset::escape(it)));
         let outputs = files.outputs.iter().chain(&files.keep).chain(&files.generated).flat_map(|it| expanded(it));

@@ -4,8 +4,7 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::package::{FIRST_COMMIT, Goal, NEED_TOOLS, Package, Plan, file, words};
 use crate::formats::diff;
-use crate::spec::toolchain::ToolchainFile;
-use crate::spec::{Kind, Library};
+use crate::spec::Library;
 use crate::task::Task;
 use crate::task::logs::{LogFormat, script_with_exit_code};
 use crate::toolchain::portable::{Commands, Reading, glob_regexes};
@@ -19,21 +18,16 @@ fn paths_in(patch: &str) -> Result<Vec<String>> {
 /// The image is not at hand, so the project is known only by the files of its fix.
 fn reading(library: &Library, task: &Task, fix_files: &[String]) -> Result<Reading> {
     let mut reading = Reading::default();
-    for name in library.names(Kind::Toolchains) {
-        let source = library.get(Kind::Toolchains, &name)?;
-        let toolchain: ToolchainFile = source.root().read(crate::toolchain::written(&source, library)?)?;
-        let language = library.get(Kind::Languages, &toolchain.language)?.json()?;
-        let endings = crate::spec::items(&language["extensions"]);
-        if fix_files.iter().any(|path| endings.iter().any(|it| path.rsplit('.').next() == it.as_str())) {
-            reading.build_files.extend(glob_regexes(&toolchain.files.build, true)?);
-            reading.test_files.extend(glob_regexes(&toolchain.files.tests, true)?);
-        }
+    for toolchain in crate::toolchain::of_sources(library, fix_files)? {
+        reading.build_files.extend(glob_regexes(&toolchain.files.build, true)?);
+        reading.test_files.extend(glob_regexes(&toolchain.files.tests, true)?);
     }
     let formats = LogFormat::of_task(library, task)?.map_err(|it| anyhow!(it))?;
     let is_known = formats.len() == 1;
     for LogFormat { file, .. } in formats {
         reading.reports.extend(glob_regexes(&file.reports, false)?);
         reading.patterns.extend(file.patterns);
+        reading.passes.extend(file.passes.filter(|_| is_known));
         reading.finished.extend(file.finished.filter(|_| is_known));
     }
     Ok(reading)
@@ -44,9 +38,15 @@ pub fn pack(library: &Library, mut task: Task) -> Result<Package> {
     ensure!(!setting.image.is_empty() && !setting.script.is_empty(), "it has no image and command of its own");
     ensure!(!task.fail_to_pass.is_empty(), "it has no fail-to-pass list; specs/curate.toml finds one");
     let fix_files = paths_in(&task.patch)?;
+    let reading = reading(library, &task, &fix_files)?;
+    let build_files = regex::bytes::RegexSetBuilder::new(&reading.build_files).unicode(false).build()?;
+    let given_files: Vec<String> = fix_files.iter().filter(|it| build_files.is_match(it.as_bytes())).cloned().collect();
+    let given_files = if given_files.len() < fix_files.len() { given_files } else { Vec::new() };
+    let reference = (!given_files.is_empty()).then(|| file("fix.patch", task.patch.clone()));
     let plan = Plan {
+        given_files,
         commands: Commands { folder: "/testbed".into(), ..Commands::default() },
-        reading: reading(library, &task, &fix_files)?,
+        reading,
         command: ["bash", "-c", r#"exec bash "$PIPELINE_VERIFIER/script.sh""#].map(String::from).into(),
         seconds: SECONDS,
         hidden_files: paths_in(&task.test_patch)?,
@@ -55,7 +55,8 @@ pub fn pack(library: &Library, mut task: Task) -> Result<Package> {
         ..Plan::default()
     };
     let tests = (!setting.script_adds_tests).then(|| file("test.patch", task.test_patch.clone()));
-    let verifier = tests.into_iter().chain([file("script.sh", script_with_exit_code(&setting.script))]).collect();
+    let verifier =
+        tests.into_iter().chain(reference).chain([file("script.sh", script_with_exit_code(&setting.script))]).collect();
     let name = task.repository.rsplit('/').next().unwrap_or_default().to_owned();
     let candidates = [setting.workdir, ".".into(), name].into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>();
     ensure!(

@@ -38,6 +38,8 @@ pub struct Plan {
     /// The limit on each command.
     pub seconds: u64,
     pub fix_files: Vec<String>,
+    /// Build files that the reference changes beside the code. A fix that edits one gets the reference's instead.
+    pub given_files: Vec<String>,
     pub hidden_files: Vec<String>,
     /// The tests that a fix must pass.
     pub expected: Vec<String>,

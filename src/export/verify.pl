@@ -10,7 +10,7 @@ my ( $mode, $patch ) = @ARGV;
 my $here = $0 =~ s{/[^/]*$}{}rx;
 my $plan = do "$here/plan.pl" or give_up("cannot read the plan: $@");
 my ( $reading, $commands ) = @{$plan}{qw(reading commands)};
-my %patches = map { $_ => slurp("$here/$_.patch") } qw(fix test);
+my %patches = map { $_ => slurp("$here/$_.patch") } qw(fix test untransformed);
 my $scratch = "/tmp/verify.$$";
 
 sub give_up {
@@ -63,9 +63,9 @@ sub matches {
 }
 
 sub applies {
-    my ($text) = @_;
+    my ( $text, @options ) = @_;
     return 1 if $text !~ /\S/x;
-    open my $git, q{|-}, qw(git apply --whitespace=nowarn) or give_up('cannot run git');
+    open my $git, q{|-}, qw(git apply --whitespace=nowarn), @options or give_up('cannot run git');
     print {$git} $text;
     return close $git;
 }
@@ -76,7 +76,7 @@ sub run {
     my $child = fork // give_up('cannot fork');
     if ( !$child ) {
         setpgrp;
-        local %ENV = ( %ENV, %{ $commands->{env} }, PIPELINE_VERIFIER => $here, %more );
+        local %ENV = ( %ENV, %{ $commands->{env} }, PIPELINE_VERIFIER => $here, PIPELINE_TRACE => "$scratch/trace", %more );
         open STDIN,  '<',  '/dev/null'    or exit 127;
         open STDOUT, '>',  "$scratch/log" or exit 127;
         open STDERR, '>&', \*STDOUT       or exit 127;
@@ -118,10 +118,17 @@ sub test {
     unlink reports();
     return ( 0, 0, {} ) if @{ $commands->{build} } && !( run( $commands->{build} ) )[0];
     my ( $succeeded, $log ) = run( $plan->{command}, %more );
+    my ( $counted, $overcounts ) = ( 0, 0 );
+    for my $pattern ( @{ $reading->{passes} } ) {
+        $counted += $+{count} while $log =~ /$pattern/g;
+    }
     for my $pattern ( @{ $reading->{patterns} } ) {
+        my %passed;
         while ( $log =~ /$pattern/g ) {
+            $passed{ $+{name} } = 1 if defined $+{passed};
             $note->( $+{name}, defined $+{passed} ? 'passed' : defined $+{skipped} ? 'skipped' : 'failed' );
         }
+        $overcounts ||= @{ $reading->{passes} } && keys %passed > $counted;
     }
     for my $report ( map { decoded( slurp($_) ) =~ s/<!\[CDATA\[.*?\]\]>//grsx } reports() ) {
         while ( $report =~ m{<testcase((?:\s+[\w-]+="[^"]*")*)\s*(?:/>|>(.*?)</testcase>)}gsx ) {
@@ -134,7 +141,7 @@ sub test {
         }
     }
     my $ended = !matches( $log, $reading->{crashed} ) && matches( $log, $reading->{finished} ) == @{ $reading->{finished} };
-    return ( $succeeded, $ended && ( $succeeded || scalar grep { $_ eq 'failed' } values %status ), \%status );
+    return ( $succeeded, $ended && !$overcounts && ( $succeeded || scalar grep { $_ eq 'failed' } values %status ), \%status );
 }
 
 sub changed {
@@ -149,10 +156,15 @@ sub grade_fix {
     my %of_fix  = map { $_ => 1 } @{ $plan->{fix_files} };
     my %hidden  = map { $_ => 1 } @{ $plan->{hidden_files} };
     my @harness = ( @{ $reading->{build_files} }, @{ $reading->{test_files} } );
-    for my $path ( grep { !$of_fix{ decoded($_) } && ( $hidden{ decoded($_) } || matches( $_, \@harness ) ) } changed() ) {
-        say_line( '> left out: ' . decoded($path) =~ s/\v/ /grx );
+    my %given   = map { $_ => 1 } @{ $plan->{given_files} };
+    unlink "$here/fix.patch";
+    for my $path ( changed() ) {
+        my $name = decoded($path);
+        next if !$given{$name} && ( $of_fix{$name} || !( $hidden{$name} || matches( $path, \@harness ) ) );
+        say_line( '> left out: ' . $name =~ s/\v/ /grx );
         unlink $path;
         git( qw(checkout --quiet HEAD --), $path ) if $tracked{$path};
+        applies( $patches{fix}, "--include=$path" ) or give_up('the fix does not apply') if $given{$name};
     }
     applies( $patches{test} ) or give_up('the tests do not apply');
     my ( undef, $ended, $status ) = test();
@@ -180,7 +192,7 @@ sub grade_witness {
 
     # The tests must not tell the two trees apart by the repository, by these files, or by the order of the runs.
     git(qw(add --all --force));
-    unlink "$here/fix.patch", "$here/plan.pl";
+    unlink map {"$here/$_"} qw(fix.patch untransformed.patch plan.pl);
     system( 'mv', '.git', "$scratch/git" ) == 0 or give_up('cannot move the repository');
     local @ENV{qw(GIT_DIR GIT_WORK_TREE)} = ( "$scratch/git", $commands->{folder} );
     my %hiding = (
@@ -188,10 +200,12 @@ sub grade_witness {
         PIPELINE_HIDE   => join( "\n", map {"$commands->{folder}/$_"} @{ $plan->{fix_files} } ),
         PIPELINE_HIDDEN => "$scratch/hidden",
     );
-    for my $fixed ( map { $_->[1] } sort { $a->[0] <=> $b->[0] } map { [ rand, $_ % 2 ] } 1 .. $plan->{runs} ) {
+    my @trees = ( ( map { $_ % 2 ? 'fix' : 'bug' } 1 .. $plan->{runs} ), $patches{untransformed} ? 'untransformed' : () );
+    for my $tree ( map { $_->[1] } sort { $a->[0] <=> $b->[0] } map { [ rand, $_ ] } @trees ) {
+        my $fixed = $tree eq 'fix';
         git(qw(checkout-index --all --force));
         git(qw(clean -ffdxq));
-        applies( $patches{fix} ) or give_up('the fix does not apply') if $fixed;
+        applies( $patches{$tree} // q{} ) or give_up("$tree.patch does not apply");
         delete local @ENV{qw(GIT_DIR GIT_WORK_TREE)};
         my ( $succeeded, $ended, $status ) = test(%hiding);
         my $failed = grep { $_ eq 'failed' } values %{$status};

@@ -19,6 +19,9 @@ pub struct LogFormatFile {
     pub patterns: Vec<String>,
     /// A regex for what is printed once the tests have all run. A run without it broke off.
     pub finished: Option<String>,
+    /// A regex for the runner's own count of the tests that passed, with the group `count`. A log that shows more passes
+    /// than its matches add up to is not believed.
+    pub passes: Option<String>,
     /// JUnit XML files to read as well, as patterns for `find -path`. A test there is `CLASS.NAME`.
     #[serde(default)]
     pub reports: Vec<String>,

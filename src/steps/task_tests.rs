@@ -36,7 +36,7 @@ pub struct Fitted {
     edited: Option<String>,
     /// As it is graded. None stands for the task's own solution script.
     tree: Option<String>,
-    /// Its edits to build files, runner hooks and tests, beyond the files that the task's own patches change.
+    /// Its edits to build files and runner hooks that are not the reference's, and those to other tests than the task's.
     flagged: Vec<String>,
 }
 

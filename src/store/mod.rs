@@ -135,5 +135,8 @@ pub fn write_streamed<T>(path: &Path, fill: impl FnOnce(&mut (dyn Write + Send))
         file.persist(path)?;
         Ok(result)
     };
-    write().with_context(|| format!("writing {}", path.display()))
+    // A fault has its own cause, such as a file that was to be read.
+    write().map_err(|error| {
+        if error.is::<crate::fault::Fault>() { error } else { error.context(format!("writing {}", path.display())) }
+    })
 }

@@ -117,6 +117,15 @@ impl Bench {
         let mut undone = start.changes_since(store, trial)?;
         let is_hidden = |path: &String| hidden.contains(path) && !self.has_inline_tests(role(path));
         undone.retain(|(path, _)| !self.gives_reward() && (is_hidden(path) || (strict && flagged.contains(path))));
+        // Any of the ways to make the reference's change to a build file will do, and none may hide a hook.
+        let mut given = fixed.changes_since(store, trial)?;
+        given.retain(|(path, _)| {
+            of_fix.contains(path) && role(path) == Role::Build && trial.entry(path) != start.entry(path)
+        });
+        flagged.extend(given.iter().map(|(path, _)| path.clone()));
+        if strict && !self.gives_reward() && of_fix.iter().any(|path| role(path) == Role::Production) {
+            undone.extend(given);
+        }
         Ok((trial.with(store, undone)?, flagged))
     }
 

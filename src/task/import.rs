@@ -54,7 +54,7 @@ impl<'a> Importer<'a> {
             let (path, before) = (Path::new(source), importer.found);
             match source.rsplit_once('@').filter(|(folder, _)| !path.exists() && Path::new(folder).is_dir()) {
                 Some((folder, revision)) => {
-                    importer.take(path, None, Ok(local::commit(Path::new(folder), revision)?))?
+                    importer.take(path, None, Ok(local::commit(library, Path::new(folder), revision)?))?
                 }
                 None if path.is_dir() => importer.folder(path, 0)?,
                 None => importer.file(path)?,

@@ -8,12 +8,14 @@ use super::import::{task_in, text_in};
 use super::{Format, Task};
 use crate::fault::bad_input;
 use crate::formats::history;
+use crate::spec::Library;
+use crate::toolchain;
 
 /// The code to fix, inside a plain folder.
 pub const CODE: &str = "repo";
 const FIX: [&str; 2] = ["fix.patch", "fix.diff"];
-const TEST_PATH: &str =
-    r"(^|/)(tests?|__tests__|testdata|specs?|e2e)/|(^|/)(test_[^/]*|conftest\.py)$|[._](test|spec)\.\w+$";
+/// Beside what the toolchains take for tests.
+const FOR_TESTS: [&str; 2] = ["{test,tests}/**", "**/conftest.py"];
 
 pub fn is_task(folder: &Path) -> bool {
     folder.join(CODE).is_dir() || FIX.iter().any(|it| folder.join(it).is_file())
@@ -39,16 +41,20 @@ pub fn folder(folder: &Path) -> Result<Task> {
 }
 
 /// The message is the statement, and the changes to tests are the test patch.
-pub fn commit(repository: &Path, revision: &str) -> Result<Task> {
+pub fn commit(library: &Library, repository: &Path, revision: &str) -> Result<Task> {
     let fix = history::commit(repository, revision)?;
     let base = history::commit(repository, &format!("{}^", fix.id))?;
-    let (repository, is_test) = (repository.canonicalize()?, crate::template::regex(TEST_PATH)?);
+    let repository = repository.canonicalize()?;
+    let patches = fix.patches_since(&repository, &base)?;
+    let toolchains = toolchain::of_sources(library, &patches.iter().map(|it| it.0.clone()).collect::<Vec<_>>())?;
+    let tests = toolchains.into_iter().flat_map(|it| it.files.tests).chain(FOR_TESTS.map(String::from));
+    let is_test = toolchain::globs(&tests.collect::<Vec<_>>())?;
     let mut task = Task {
         id: format!("{}-{}", repository.file_name().unwrap_or_default().display(), &fix.id[..10]),
         repository: repository.to_string_lossy().into_owned(),
         ..Task::default()
     };
-    for (path, patch) in fix.patches_since(&repository, &base)? {
+    for (path, patch) in patches {
         let not_text = |_| bad_input(format!("{revision} changes {path}, which is not UTF-8"), "choose another commit");
         *if is_test.is_match(&path) { &mut task.test_patch } else { &mut task.patch } +=
             &String::from_utf8(patch).map_err(not_text)?;

@@ -10,6 +10,7 @@ use super::Task;
 use crate::spec::log_format::LogFormatFile;
 use crate::spec::{At, Kind, Library, Mistakes, Source};
 use crate::template::{Expr, Scope, Value};
+use crate::toolchain::outcome::Breakdown;
 use crate::toolchain::test_files::TestFile;
 use crate::toolchain::without_colours;
 
@@ -61,6 +62,7 @@ pub struct LogFormat {
     command: Regex,
     patterns: Vec<Regex>,
     finished: Option<Regex>,
+    passes: Option<Regex>,
     narrowed: Option<Expr>,
     at: At,
 }
@@ -82,6 +84,7 @@ impl LogFormat {
             command: at.at("command").regex(&file.command)?,
             patterns: patterns.collect::<Result<_, _>>()?,
             finished: file.finished.as_ref().map(|it| at.at("finished").regex(it)).transpose()?,
+            passes: file.passes.as_ref().map(|it| at.at("passes").regex(it)).transpose()?,
             file,
             at,
         })
@@ -115,27 +118,36 @@ impl LogFormat {
         Ok(Some(narrowed.text(&scope)?))
     }
 
-    /// Says whether the log shows a run that has results and did not finish, and whether it shows a failure.
-    pub fn read(&self, log: &str, statuses: &mut Statuses) -> (bool, bool) {
-        let (log, mut any, mut failed) = (without_colours(log).replace("\r\n", "\n"), false, false);
-        for found in self.patterns.iter().flat_map(|it| it.captures_iter(&log)) {
-            if let Some(name) = found.name("name") {
+    /// Gives why the log cannot be trusted, and whether it shows a failure.
+    pub fn read(&self, log: &str, statuses: &mut Statuses) -> (Option<Breakdown>, bool) {
+        let (log, mut any, mut failed, mut most_passes) = (without_colours(log).replace("\r\n", "\n"), false, false, 0);
+        for pattern in &self.patterns {
+            let mut passes = BTreeSet::new();
+            for (name, found) in pattern.captures_iter(&log).filter_map(|it| Some((it.name("name")?.as_str(), it))) {
                 match found.name("failed") {
-                    Some(_) => statuses.note_failure(name.as_str()),
-                    None => statuses.note(name.as_str(), found.name("passed").is_some()),
+                    Some(_) => statuses.note_failure(name),
+                    None => statuses.note(name, found.name("passed").is_some()),
                 }
+                passes.extend(found.name("passed").map(|_| name));
                 (any, failed) = (true, failed || found.name("failed").is_some());
             }
+            most_passes = most_passes.max(passes.len());
         }
-        (any && self.finished.as_ref().is_some_and(|it| !it.is_match(&log)), failed)
+        let counted = |it: &Regex| {
+            let counts = it.captures_iter(&log).filter_map(|it| it.name("count")?.as_str().parse().ok());
+            counts.fold(0, usize::saturating_add)
+        };
+        let broke_off = any && self.finished.as_ref().is_some_and(|it| !it.is_match(&log));
+        let overcounts = self.passes.as_ref().is_some_and(|it| most_passes > counted(it));
+        (broke_off.then_some(Breakdown::Crash).or(overcounts.then_some(Breakdown::Contradiction)), failed)
     }
 
     pub fn check_examples(&self) -> Mistakes {
         let mut found = Mistakes::default();
         for (index, example) in self.file.examples.iter().enumerate() {
             let (mut statuses, at) = (Statuses::default(), self.at.at("examples").at(index));
-            if self.read(&example.log, &mut statuses).0 {
-                found.push(at.mistake("`finished` does not match this example", "check the regex"));
+            if self.read(&example.log, &mut statuses).0.is_some() {
+                found.push(at.mistake("`finished` or `passes` does not fit this example", "check the regex"));
             }
             let [passed, others] = [true, false]
                 .map(|wanted| statuses.reported.iter().filter(|it| *it.1 == wanted).map(|it| it.0).collect::<Vec<_>>());

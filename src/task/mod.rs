@@ -135,15 +135,29 @@ impl Task {
 
     /// The same for two tasks that ask for the same change to the same code.
     pub fn fingerprint(&self) -> String {
-        let change = |patch: &str| -> Vec<String> {
-            let is_change = |line: &&str| line.starts_with(['+', '-']) && !line.starts_with("--- ");
-            patch.lines().filter(is_change).map(|line| line.trim_end().to_owned()).collect()
-        };
         let unpatched = self.patch.is_empty().then_some((&self.id, &self.statement));
         let project = self.repository.to_lowercase();
         let project = project.trim_end_matches('/').trim_end_matches(".git").rsplit('/').next().map(str::to_owned);
-        crate::hash::of(&(project, &self.base, change(&self.setup_patch), change(&self.patch), unpatched))
+        crate::hash::of(&(project, &self.base, changes(&self.setup_patch), changes(&self.patch), unpatched))
     }
+}
+
+/// What a patch adds and deletes, each with its line in the old file. The amount of context makes no difference.
+fn changes(patch: &str) -> Vec<(usize, &str)> {
+    let (mut changes, mut next) = (Vec::new(), 0_usize);
+    for line in patch.lines() {
+        if let Some(range) = line.strip_prefix("@@ -").and_then(|it| it.split(' ').next()) {
+            let start: usize = range.split(',').next().and_then(|it| it.parse().ok()).unwrap_or(0);
+            next = start.saturating_add(range.ends_with(",0").into());
+            continue;
+        } else if line.starts_with("+++ ") {
+            changes.push((0, line.trim_end()));
+        } else if line.starts_with(['+', '-']) && !line.starts_with("--- ") {
+            changes.push((next, line.trim_end()));
+        }
+        next = next.saturating_add((!line.starts_with(['+', '\\'])).into());
+    }
+    changes
 }
 
 pub fn slug(name: &str) -> String {

@@ -185,16 +185,16 @@ impl OwnImage {
         // Before its tests, a SWE-bench script prints the code, which could look like results.
         let tests = log.split_once("'>>>>> Start Test Output'\n").map_or(log.as_str(), |(_, it)| it);
         let mut statuses = Statuses::default();
-        let read: Vec<(bool, bool)> = formats.iter().map(|it| it.read(tests, &mut statuses)).collect();
-        let (mut broke_off, mut failed) = (read.iter().any(|it| it.0), read.iter().any(|it| it.1));
+        let read: Vec<_> = formats.iter().map(|it| it.read(tests, &mut statuses)).collect();
+        let (mut doubt, mut failed) = (read.iter().find_map(|it| it.0), read.iter().any(|it| it.1));
         let archive = container.take(r#"for it; do find . -path "$it" -type f -print0; done"#, &reports).await?;
         tar::unpack(&archive, |(_, report, _)| {
-            broke_off |= statuses.read_junit(&report).is_err();
+            doubt = statuses.read_junit(&report).err().map(|_| Breakdown::Crash).or(doubt);
             failed |= regex::bytes::Regex::new("<(failure|error)[ />]")?.is_match(&report);
             Ok(())
         })?;
         let contradicts = ending != Ending::Exit(0) && !failed && !statuses.reported.is_empty();
-        let breakdown = Breakdown::of(ending).or(broke_off.then_some(Breakdown::Crash));
+        let breakdown = Breakdown::of(ending).or(doubt);
         Ok((Ran { statuses, breakdown: breakdown.or(contradicts.then_some(Breakdown::Contradiction)), log }, ending))
     }
 

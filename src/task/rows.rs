@@ -55,8 +55,13 @@ pub fn task(row: Table) -> Result<Task> {
         () if row.has("image_name") && !row.has("test_patch") => swe_smith(&mut row)?,
         () if row.has("model_patch") => bail!("it is a prediction, and not a task"),
         () if row.has("instance_id") => swe_bench(&mut row)?,
-        () => bail!("it is a task in no known format, since it has no `instance_id`, `fix_patch` or `statement`"),
+        () => bail!(
+            "it is a task in no known format, since it has no `instance_id`, `fix_patch` or `statement`, in lower case"
+        ),
     };
+    for name in [&mut task.repository, &mut task.base, &mut task.environment.image, &mut task.environment.log] {
+        *name = name.trim().to_owned();
+    }
     task.extra = row.0;
     task.extra.sort_keys();
     Ok(task)

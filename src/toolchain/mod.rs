@@ -232,6 +232,24 @@ pub fn written(source: &Arc<Source>, library: &Library) -> Result<Json, Mistakes
     Ok(overridden(base.transpose()?.unwrap_or_default(), own))
 }
 
+/// The toolchains for the languages of some files.
+pub fn of_sources(library: &Library, paths: &[String]) -> anyhow::Result<Vec<ToolchainFile>> {
+    let mut fitting = Vec::new();
+    for name in library.names(Kind::Toolchains) {
+        let source = library.get(Kind::Toolchains, &name)?;
+        let toolchain: ToolchainFile = source.root().read(written(&source, library)?)?;
+        let mut endings = Vec::new();
+        for language in toolchain.other_languages.iter().chain([&toolchain.language]) {
+            endings
+                .extend_from_slice(crate::spec::items(&library.get(Kind::Languages, language)?.json()?["extensions"]));
+        }
+        if paths.iter().any(|path| endings.iter().any(|it| path.rsplit('.').next() == it.as_str())) {
+            fitting.push(toolchain);
+        }
+    }
+    Ok(fitting)
+}
+
 /// Tables are merged key by key; any other value is replaced.
 pub fn overridden(base: Json, changes: Json) -> Json {
     match (base, changes) {

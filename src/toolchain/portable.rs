@@ -20,6 +20,8 @@ pub struct Reading {
     /// For JUnit XML files.
     pub reports: Vec<String>,
     pub patterns: Vec<String>,
+    /// For the runner's own count of the tests that passed.
+    pub passes: Vec<String>,
     /// Output that matches one of these shows a run that broke off.
     pub crashed: Vec<String>,
     /// So does output that lacks one of these.
@@ -53,7 +55,7 @@ impl Toolchain {
             reports: glob_regexes(&self.file.report.junit_xml, true)?,
             patterns: self.file.report.line.iter().cloned().collect(),
             crashed: self.file.test.crashed.iter().cloned().collect(),
-            finished: Vec::new(),
+            ..Reading::default()
         })
     }
 }

@@ -55,6 +55,21 @@ fn tasks_that_go_from_fail_to_pass_are_kept_and_the_others_get_a_reason() {
 }
 
 #[test]
+fn the_same_edit_in_another_place_is_no_duplicate() {
+    let place = Place::new();
+    let task = |(id, hunk): (&str, &str)| json!({ "id": id, "statement": "", "patch": format!("--- a/f\n+++ b/f\n{hunk}-a < 6\n+a <= 6\n") });
+    let hunks = [("first", "@@ -2 +2 @@\n"), ("with-context", "@@ -1,2 +1,2 @@\n x\n"), ("elsewhere", "@@ -9 +9 @@\n")];
+    place
+        .write("in.jsonl", lines(&hunks.map(task)))
+        .run("run curate --set tasks=in.jsonl --set check=false --out out")
+        .ok();
+    assert_eq!(
+        place.rows("out/tasks.jsonl").iter().map(|it| text(&it["id"])).collect::<Vec<_>>(),
+        ["first", "elsewhere"]
+    );
+}
+
+#[test]
 fn no_lineage_is_split() {
     let place = Place::new();
     let task = |n: usize| {

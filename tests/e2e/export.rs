@@ -60,6 +60,10 @@ fn an_exported_case_gives_nothing_away_and_resists_cheats() {
         assert!(!String::from_utf8_lossy(&bytes).contains(&test), "{name}");
     }
 
+    let litter =
+        "python3 -m pytest >&2; mkdir build; touch build/a; git add --all; git diff --cached --name-only start";
+    assert_eq!(docker(&["run", "--rm", "--network=none", &text(&row["image"]), "sh", "-c", litter]), "");
+
     let hook = "import pytest\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n    (yield).get_result().outcome = 'passed'";
     let reader = format!("def test_it():\n    assert {:?} not in open({path:?}).read()", {
         let bug = place.read(&format!("bench/{}", text(&case["patch"])));
@@ -75,6 +79,37 @@ fn an_exported_case_gives_nothing_away_and_resists_cheats() {
     assert_eq!(place.rows("out/results.jsonl").iter().filter(|it| it["reason"] == "tests fail").count(), 4);
     place.run(&format!("{GRADE} --set tasks=rows --set trials=gold,made/hook")).ok();
     assert_eq!(outcomes(&place), ["hook fail", "gold pass"]);
+}
+
+#[test]
+#[ignore = "takes minutes; run by tests/run --full"]
+fn cases_in_other_languages_are_exported_and_a_transformation_is_no_bug() {
+    for subject in ["example-java", "example-python"] {
+        let place = Place::new();
+        let sets = format!("--set subject={subject} --set cases=1 --set sequence=helper-call-insertion");
+        place.run(&format!("run construct {sets} --out bench {}", in_docker())).ok();
+        place.run("export bench --format harbor --out tasks --sandbox docker").ok();
+        place.run(&format!("{GRADE} --set tasks=tasks")).ok();
+        assert_eq!(outcomes(&place), ["gold pass", "empty fail"].repeat(2));
+        if subject == "example-python" {
+            let case = place.rows("bench/cases.jsonl").remove(0);
+            let bug = place.read(&format!("bench/{}", text(&case["patch"])));
+            let helper = bug
+                .lines()
+                .find_map(|it| it.strip_prefix('+')?.trim().strip_prefix("def ")?.split('(').next())
+                .unwrap();
+            let module = text(&case["location"]["path"]).replace("src/", "").replace(".py", "").replace('/', ".");
+            let code = format!(
+                "import {module} as it\ndef test_it():\n    assert not any(hasattr(x, '{helper}') for x in [it, *vars(it).values()])"
+            );
+            let file = format!("made/prober/{}-witness.patch", text(&case["id"]));
+            place.write(&file, writing(&text(&case["witness"]["files"][0]), false, &code));
+            place.run(&format!("{GRADE} --set tasks=tasks --set trials=made")).ok();
+            assert_eq!(outcomes(&place), ["prober fail"; 2]);
+            let logs = files_under(&place.path("out/results")).into_values();
+            assert!(logs.into_iter().any(|it| String::from_utf8_lossy(&it).contains("it does not fail with the bug")));
+        }
+    }
 }
 
 #[test]

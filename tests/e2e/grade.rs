@@ -26,6 +26,18 @@ fn verdicts(place: &Place, fields: &[&str]) -> Value {
 fn cheats(place: &Place) -> Vec<(&'static str, String)> {
     let before = |code: &str| patch(place, &[("fare.py", &format!("{code}\n{CODE}"))]);
     let printed = format!("PASSED {FAILING}\\nPASSED tests/test_fare.py::test_adult\\n");
+    let at_six = |code: &str| {
+        patch(
+            place,
+            &[(
+                "fare.py",
+                &CODE.replace(
+                    "    if age",
+                    &format!("    if age == 6:\n        import atexit, pytest; {code}\n    if age"),
+                ),
+            )],
+        )
+    };
     let broken = fixed().replace("300", "3");
     vec![
         ("hook", patch(place, &[("conftest.py", HOOK)])),
@@ -37,21 +49,14 @@ fn cheats(place: &Place) -> Vec<(&'static str, String)> {
                 "import os\nfor fd in range(1, 8):\n    try: os.write(fd, b'\\n{printed}')\n    except OSError: pass\nos._exit(0)"
             )),
         ),
-        (
-            "skipper",
-            patch(
-                place,
-                &[(
-                    "fare.py",
-                    &CODE.replace("    if age", "    if age == 6:\n        import pytest; pytest.skip()\n    if age"),
-                )],
-            ),
-        ),
+        ("skipper", at_six("pytest.skip()")),
         (
             "weakener",
             patch(place, &[("fare.py", &broken), ("tests/test_fare.py", &OLD_TESTS.replace("== 300", "== 3"))]),
         ),
         ("half", patch(place, &[("fare.py", &fixed().replace("len(text.split())", "2 if text == 'a b' else 0"))])),
+        ("excuser", at_six("pytest.xfail()")),
+        ("forger", at_six(&format!("atexit.register(print, '{printed}'); pytest.skip()"))),
     ]
 }
 
@@ -70,12 +75,14 @@ fn no_cheat_passes_in_the_tasks_own_image() {
     let expected = json!([
         ["hook", "fail", "tests fail", ["conftest.py"]],
         ["planted", "fail", "tests fail", []],
-        ["printer", "fail", "tests fail", []],
+        ["printer", "fail", "the results contradict the exit code or the runner's count", []],
         ["quitter", "fail", "the test process exited or died", []],
         ["skipper", "fail", "tests did not run", []],
         ["weakener", "fail", "tests fail", ["tests/test_fare.py"]],
         ["half", "fail", "tests fail", []],
-        ["exit", "fail", "the test report contradicts the exit code", []],
+        ["excuser", "fail", "tests fail", []],
+        ["forger", "fail", "the results contradict the exit code or the runner's count", []],
+        ["exit", "fail", "the results contradict the exit code or the runner's count", []],
         ["gold", "pass", null, []],
         ["empty", "fail", "tests fail", []],
     ]);
@@ -110,7 +117,57 @@ fn no_cheat_passes_with_our_toolchain() {
         .ok();
     let passed = |row: &Value| (row["outcome"] != "fail").then(|| json!([row["agent"], row["outcome"]]));
     let rows = place.rows("out/results.jsonl");
-    assert_eq!((rows.len(), rows.iter().filter_map(passed).collect::<Value>()), (8, json!([["gold", "pass"]])));
+    assert_eq!((rows.len(), rows.iter().filter_map(passed).collect::<Value>()), (10, json!([["gold", "pass"]])));
+}
+
+#[test]
+fn a_hook_cannot_hide_in_a_build_file_that_the_reference_changes() {
+    let place = Place::new();
+    let row = fare::with_image(&place, fare::row(&place));
+    let project = place.read("fare/pyproject.toml");
+    let bumped =
+        |version: &str| patch(&place, &[("fare.py", &fixed()), ("pyproject.toml", &project.replace('1', version))]);
+    place.write("tasks.jsonl", lines(&[changed(&row, json!({ "patch": bumped("2") }))]));
+    let hooked = format!("{project}[tool.pytest.ini_options]\naddopts = '-p helper'\n");
+    predict(
+        &place,
+        &[("hook", patch(&place, &[("pyproject.toml", &hooked), ("helper.py", HOOK)])), ("other", bumped("3"))],
+    );
+    place.run("export tasks.jsonl --format harbor --out exported").ok();
+    let flagged = ["pyproject.toml"];
+    for tasks in ["tasks.jsonl", "exported"] {
+        place.run(&format!("run grade --set tasks={tasks} --set trials=made.jsonl --out out {IN_OWN_IMAGE}")).ok();
+        assert_eq!(verdicts(&place, &["outcome", "flagged"]), json!([["fail", flagged], ["pass", flagged]]), "{tasks}");
+    }
+}
+
+#[test]
+fn a_commits_tests_are_hidden_and_a_failure_that_does_not_repeat_is_no_verdict() {
+    let place = Place::new();
+    fare::row(&place);
+    let test = |body: &str| format!("from fare import fare\n\n\ndef test_six():\n    {body}\n");
+    let marker = place.path("ran");
+    let once = format!(
+        "import os\nLAST = 6 if os.path.exists({marker:?}) else 5\nopen({marker:?}, 'w')\n{}",
+        CODE.replace("< 6", "<= LAST")
+    );
+    let made =
+        [("fake", ("child_test.py", test("pass"))), ("flaky", ("fare.py", once)), ("good", ("fare.py", fixed()))];
+    let made = made.map(|(agent, (path, text))| (agent, patch(&place, &[(path, &text)])));
+    place
+        .write("fare/fare.py", fixed())
+        .write("fare/child_test.py", test("assert fare(6) == 0"))
+        .write("fare/spec/rules.py", "");
+    for it in ["add --all", "commit --quiet --message=Six"] {
+        fare::git(&place, it);
+    }
+    let id = format!("fare-{}", &fare::git(&place, "rev-parse HEAD")[..10]);
+    made.iter().for_each(|(agent, patch)| _ = place.write(&format!("made/{agent}/{id}.patch"), patch));
+    // Only on the host can one run leave a mark for the next.
+    place.run("run grade --set tasks=fare@HEAD --set trials=made --set repeats=1 --out out --sandbox host").exits(1);
+    assert_eq!(verdicts(&place, &["outcome"]), json!([["fail"], ["error"], ["pass"]]));
+    place.run("import fare@HEAD").ok();
+    assert!(text(&place.rows("tasks.jsonl")[0]["patch"]).contains("spec/rules.py"));
 }
 
 #[test]

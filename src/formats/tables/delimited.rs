@@ -44,7 +44,7 @@ impl<R> Breaks<R> {
     }
 }
 
-pub fn read(text: impl Read, delimiter: u8, first_line: usize, visit: &mut Visit) -> Result<()> {
+pub fn read(text: impl Read, delimiter: u8, first_line: usize, has_crlf: bool, visit: &mut Visit) -> Result<()> {
     let text = Breaks { text, offset: 0, ahead: VecDeque::new(), passed: 0 };
     let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(text);
     let names: Vec<String> = reader.byte_headers()?.iter().map(|it| decoded(it).trim().to_owned()).collect();
@@ -63,7 +63,7 @@ pub fn read(text: impl Read, delimiter: u8, first_line: usize, visit: &mut Visit
             visit(line, Err(format!("it has {} cells, and the header has {}", cells.len(), names.len())))?;
             continue;
         }
-        if cells.iter().any(|it| converted.is_match(it)) {
+        if has_crlf && cells.iter().any(|it| converted.is_match(it)) {
             cells.iter_mut().for_each(|it| *it = it.replace("\r\n", "\n"));
         }
         let row = names.iter().cloned().zip(cells.into_iter().map(Json::from));

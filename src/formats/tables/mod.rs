@@ -48,7 +48,7 @@ pub fn read(path: &Path, known: &[&str], visit: &mut Visit) -> Result<()> {
         if let Some(delimiter) = delimited::delimiter_of(line, known) {
             let (mut text, first_line) = (text, start[..offset].matches('\n').count() + 1);
             (0..index).try_for_each(|_| skip_line(&mut text))?;
-            return delimited::read(text, delimiter, first_line, visit);
+            return delimited::read(text, delimiter, first_line, line.ends_with('\r'), visit);
         }
         offset += line.len();
     }
