@@ -5,6 +5,7 @@ use std::process::{Child, Stdio};
 
 use serde_json::json;
 
+use crate::fare::{self, lines};
 use crate::scripted::{PROTOCOLS, provide};
 use crate::support::{Place, bare, from_rig, text, wait_until};
 
@@ -15,6 +16,17 @@ impl Drop for Stopped {
         let _ = self.0.kill();
         let _ = self.0.wait();
     }
+}
+
+fn llama() -> (Stopped, u16) {
+    let (home, port) =
+        (from_rig("PIPELINE_TEST_LLAMA"), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
+    let mut server = bare(format!("{home}/bin/llama-server"));
+    server.args(["-m", &format!("{home}/model.gguf"), "--host", "127.0.0.1", "--port", &port.to_string()]);
+    let server = server.args(["-c", "2048", "-t", "1", "--offline"]).stdout(Stdio::null()).stderr(Stdio::null());
+    let server = Stopped(server.spawn().unwrap());
+    wait_until("llama.cpp listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+    (server, port)
 }
 
 const SPEC: &str = r#"
@@ -35,13 +47,7 @@ with.schema = { type = "object", required = ["yes"], properties.yes.type = "bool
 #[test]
 #[ignore = "needs a model; run by tests/run --full"]
 fn llama_cpp_answers_on_both_protocols() {
-    let (home, port) =
-        (from_rig("PIPELINE_TEST_LLAMA"), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
-    let mut server = bare(format!("{home}/bin/llama-server"));
-    server.args(["-m", &format!("{home}/model.gguf"), "--host", "127.0.0.1", "--port", &port.to_string()]);
-    let server = server.args(["-c", "2048", "-t", "1", "--offline"]).stdout(Stdio::null()).stderr(Stdio::null());
-    let _server = Stopped(server.spawn().unwrap());
-    wait_until("llama.cpp listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+    let (_server, port) = llama();
     for protocol in PROTOCOLS {
         let place = Place::new();
         provide(&place, port, protocol, "concurrency = 1\ntakes_schema = true\nretries = 9");
@@ -54,4 +60,20 @@ fn llama_cpp_answers_on_both_protocols() {
         assert_eq!(shaped["ok"], json!(shaped["value"]["yes"].is_boolean()));
         assert!(shaped["ok"] == true || protocol == "anthropic", "{shaped}");
     }
+}
+
+#[test]
+#[ignore = "needs a model; run by tests/run --full"]
+fn reproducing_with_a_model_that_is_not_up_to_it_ends_cleanly() {
+    let ((_server, port), place) = (llama(), Place::new());
+    provide(&place, port, "openai", "concurrency = 1\nretries = 9");
+    place.write("tasks.jsonl", lines(&[fare::with_image(&place, fare::row(&place))]));
+    let sets = "--set model=local/m --set versions=default,simple --set rounds=2 --set max_tokens=100 --set options={temperature=0}";
+    place.run(&format!("run reproduce --library lib --set tasks=tasks.jsonl {sets} --sandbox docker --out out")).ok();
+    let test = place.rows("out/tests.jsonl").remove(0);
+    assert!(
+        test["unusable"].as_u64() > Some(0) && test["notes"].to_string().contains("the answer is unusable"),
+        "{test}"
+    );
+    assert!(place.rows("out/results.jsonl").iter().all(|it| it["outcome"] == "fail"));
 }
