@@ -61,6 +61,8 @@ impl Check {
             Kind::Gates => crate::plan::check_gate(&source, library, &crate::steps::signatures()).into_result()?,
             Kind::BugTypes => BugType::compile(&source, library, languages)?.check_examples().into_result()?,
             Kind::Transforms => Transform::compile(&source, library, languages)?.check_examples().into_result()?,
+            // What others extend is checked with them.
+            Kind::Toolchains if path.with_file_name("").ends_with("toolchains/bases") => drop(source.json()?),
             Kind::Toolchains => drop(Toolchain::compile(&source, &Table::new(), library, languages)?),
             Kind::Languages => drop(Language::compile(&source, library)?),
             Kind::Subjects => drop(subject::read(&source, library)?),
@@ -68,6 +70,7 @@ impl Check {
             Kind::Agents => drop(Agent::compile(&source)?),
             Kind::Analyzers => drop(Analyzer::compile(&source)?),
             Kind::LogFormats => crate::task::logs::LogFormat::compile(&source)?.check_examples().into_result()?,
+            Kind::Detectors => crate::task::detector::Detector::compile(&source)?.check_examples().into_result()?,
             Kind::Prompts => drop(Expr::file(&source).map_err(Mistakes::from)?),
         }
         Ok(())

@@ -68,7 +68,9 @@ pub fn compile(
     for (name, value) in &values {
         for named in crate::spec::items(value).iter().filter_map(Json::as_str) {
             let compiled = match spec.params[name].0.names {
-                _ if named.is_empty() => Ok(()),
+                _ if named.is_empty() || (named == "none" && spec.params[name].0.default.as_ref() == Some(value)) => {
+                    Ok(())
+                }
                 Some(Kind::Analyzers) => catalog.analyzer(named).map(drop),
                 Some(Kind::BugTypes) => catalog.bug_type(named).map(drop),
                 Some(Kind::Transforms) => catalog.transform(named).map(drop),

@@ -6,7 +6,8 @@ use super::package::{FIRST_COMMIT, Goal, NEED_TOOLS, Package, Plan, file, words}
 use crate::formats::diff;
 use crate::spec::Library;
 use crate::task::Task;
-use crate::task::logs::{LogFormat, script_with_exit_code};
+use crate::task::logs::LogFormat;
+use crate::task::script;
 use crate::toolchain::portable::{Commands, Reading, glob_regexes};
 
 const SECONDS: u64 = 1800;
@@ -55,8 +56,11 @@ pub fn pack(library: &Library, mut task: Task) -> Result<Package> {
         ..Plan::default()
     };
     let tests = (!setting.script_adds_tests).then(|| file("test.patch", task.test_patch.clone()));
-    let verifier =
-        tests.into_iter().chain(reference).chain([file("script.sh", script_with_exit_code(&setting.script))]).collect();
+    let verifier = tests
+        .into_iter()
+        .chain(reference)
+        .chain([file("script.sh", script::with_exit_code(&setting.script))])
+        .collect();
     let name = task.repository.rsplit('/').next().unwrap_or_default().to_owned();
     let candidates = [setting.workdir, ".".into(), name].into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>();
     ensure!(

@@ -1,6 +1,7 @@
 //! Other tools' files.
 
 pub mod compile_commands;
+pub mod coverage;
 pub mod diff;
 pub mod history;
 pub mod lists;

@@ -106,9 +106,6 @@ impl<'a> Compiler<'a> {
             return Some(flow.clone());
         }
         let (written, at) = self.spec.flows.get(name)?;
-        if self.primitives.iter().any(|primitive| primitive.name == name) {
-            self.mistakes.push(at.mistake(format!("`{name}` is the name of a primitive"), "rename the flow"));
-        }
         self.enter(name.to_owned(), used_at)?;
         let output = Expr::compile(&written.output, &at.at("output"), self.mistakes);
         let steps = written.steps.iter().map(|(name, step)| (name, step, at.at("steps").at(name)));

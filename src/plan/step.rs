@@ -118,7 +118,10 @@ impl Compiler<'_> {
     }
 
     fn uses(&mut self, used: &str, step: &file::Step, at: &At) -> Option<Action> {
-        if let Some(primitive) = self.primitives.iter().find(|primitive| primitive.name == used) {
+        // A flow wins, so that a new primitive breaks no spec.
+        if let Some(primitive) =
+            self.primitives.iter().find(|it| it.name == used && !self.spec.flows.contains_key(used))
+        {
             self.check_primitive(primitive, step, at);
             return Some(Action::Primitive(primitive.name));
         }

@@ -13,7 +13,7 @@ use super::{Kind, Sandbox};
 use crate::fault::unfit;
 
 pub struct Sandboxes {
-    wanted: Option<Kind>,
+    pub wanted: Option<Kind>,
     scratch: PathBuf,
     engine: OnceCell<Result<Engine, String>>,
     chosen: Mutex<HashMap<String, Arc<dyn Sandbox>>>,

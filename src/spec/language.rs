@@ -116,7 +116,8 @@ pub struct Outline {
     /// Node kinds that wrap a definition and belong to it, as decorators do.
     #[serde(default)]
     pub wrappers: Vec<String>,
-    /// A regex for the usual paths of files with tests. Of the files that a patch changes, these are run if there are any.
+    /// A regex for the usual paths of files with tests. Of the files that a patch changes, these are run, and those
+    /// with a function whose name starts with `test`. Where there is none of either, all are.
     pub test_file: Option<String>,
 }
 

@@ -48,6 +48,10 @@ impl Library {
         Ok(Library { roots: own.into_iter().chain(folders.iter().cloned()).collect(), ..Library::default() })
     }
 
+    pub fn roots(&self) -> &[PathBuf] {
+        &self.roots
+    }
+
     /// Adds someone else's library, but only for what describes their cases: never a provider, an agent or a gate.
     pub fn borrow(&self, folder: PathBuf) {
         self.borrowed.lock().expect("not poisoned").push(folder);
@@ -160,6 +164,7 @@ pub fn guess_kind(source: &Arc<Source>) -> Option<Kind> {
         ("protocol", Kind::Providers),
         ("stages", Kind::Analyzers),
         ("patterns", Kind::LogFormats),
+        ("signs", Kind::Detectors),
         ("command", Kind::Agents),
         ("chat", Kind::Agents),
         ("fetch", Kind::Subjects),

@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod analyzer;
 pub mod bug_type;
+pub mod detector;
 pub mod file;
 pub mod gate;
 pub mod language;
@@ -56,10 +57,11 @@ pub enum Kind {
     Agents,
     Analyzers,
     LogFormats,
+    Detectors,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 13] = [
+    pub const ALL: [Kind; 14] = [
         Kind::Specs,
         Kind::Flows,
         Kind::Gates,
@@ -73,6 +75,7 @@ impl Kind {
         Kind::Agents,
         Kind::Analyzers,
         Kind::LogFormats,
+        Kind::Detectors,
     ];
 
     pub fn folder(self) -> &'static str {
@@ -90,6 +93,7 @@ impl Kind {
             Kind::Agents => "agents",
             Kind::Analyzers => "analyzers",
             Kind::LogFormats => "log-formats",
+            Kind::Detectors => "detectors",
         }
     }
 
@@ -120,6 +124,7 @@ impl Kind {
             Kind::Agents => schemars::schema_for!(agent::AgentFile),
             Kind::Analyzers => schemars::schema_for!(analyzer::AnalyzerFile),
             Kind::LogFormats => schemars::schema_for!(log_format::LogFormatFile),
+            Kind::Detectors => schemars::schema_for!(detector::DetectorFile),
             Kind::Prompts => schemars::json_schema!({ "description": "A minijinja template.", "type": "string" }),
         }
     }

@@ -24,7 +24,8 @@ pub struct Param {
     /// The least value of a number.
     pub min: Option<f64>,
     /// The kind of data file that the value names. In a list, `*` stands for all of them. With `providers`, it
-    /// is a model: `PROVIDER/MODEL`. With `agents`, it is `NAME` or `NAME:PROVIDER/MODEL`. An empty default names none.
+    /// is a model: `PROVIDER/MODEL`. With `agents`, it is `NAME` or `NAME:PROVIDER/MODEL`. A default that is empty or `none`
+    /// names none.
     pub names: Option<Kind>,
 }
 

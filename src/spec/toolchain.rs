@@ -50,8 +50,20 @@ pub struct ToolchainFile {
     pub hiding: Option<Hiding>,
     /// Builds the production code for an analyzer. In C and C++ it must leave `compile_commands.json` at the root.
     pub analysis: Option<Vec<String>>,
+    pub coverage: Option<Coverage>,
     #[serde(default)]
     pub limits: Limits,
+}
+
+/// How to see which lines some tests run.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Coverage {
+    /// Downloads the tool into `coverage` in `dirs.deps`, with the network. It runs once, when it is first needed.
+    pub prepare: Option<Vec<String>>,
+    /// Runs the command `test`, and writes a report on at least the files `paths` to `coverage` in `dirs.scratch`: LCOV,
+    /// JaCoCo's XML or a Go profile.
+    pub command: Vec<String>,
 }
 
 /// Globs. A file is a build file first, then a test, then production code.
@@ -143,8 +155,11 @@ pub struct Test {
     pub file: String,
     /// A regex for that file's text, with its path as a first line. A template.
     pub file_contains: Option<String>,
-    /// The name that runs all the tests of one file, from its `path`, its `package` and its main `type`. A template.
-    pub of_file: Option<String>,
+    /// The names that run all the tests of one file, from its `path`, its `package`, its main `type` and the functions
+    /// `defined` outside any type. Templates.
+    pub of_file: Option<Vec<String>>,
+    /// A line for a shell that runs the tests in an image which we did not prepare. A log format must be able to narrow it.
+    pub plain: Option<String>,
 }
 
 /// Results come from `junit_xml` or from `line`.

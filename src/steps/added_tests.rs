@@ -10,10 +10,8 @@ use super::test::keep_log;
 use super::{Handle, Run, Step, in_background};
 use crate::spec::Json;
 use crate::store::patch::DoesNotApply;
-use crate::store::tree::Mode;
 use crate::task::added::Tried;
 use crate::task::bench::{self, Bench};
-use crate::toolchain::Role;
 use crate::toolchain::test_files::{Names, TestFile};
 
 const EXCERPT_CHARACTERS: usize = 6000;
@@ -43,7 +41,7 @@ pub struct Added {
     /// The trees with the tests in them, without the fix and with it.
     before: Option<String>,
     after: Option<String>,
-    /// The edits that were undone: those to production code, and links.
+    /// The edits that were undone: those to production code and its data, those that collide with the fix, and links.
     flagged: Vec<String>,
 }
 
@@ -64,12 +62,9 @@ impl AddedTests {
             },
             _ => trees.start.with(store, trees.whole.changes_since(store, &trees.fixed)?)?,
         };
-        let is_link = |path: &str| edited.entry(path).is_some_and(|it| it.mode == Mode::Symlink);
-        let mut undone = trees.start.changes_since(store, &edited)?;
-        undone.retain(|(path, _)| !is_own && (toolchain.role(path) == Role::Production || is_link(path)));
-        let flagged = undone.iter().map(|(path, _)| path.clone()).collect();
-        let before = edited.with(store, undone)?;
-        let after = if is_own { trees.whole.clone() } else { bench.with_fix(run.workshop(), &before)? };
+        let [before, after] =
+            if is_own { [edited.clone(), trees.whole.clone()] } else { bench.as_tests(run.workshop(), &edited)? };
+        let flagged = edited.differences(&before);
         let files = toolchain.test_files(store, &trees.start, &before, &self.names.unwrap_or_default())?;
         let existing = files.iter().filter(|it| trees.start.entry(&it.path).is_some()).cloned().collect();
         Ok(Added { problem: None, files, existing, before: Some(before.id), after: Some(after.id), flagged })

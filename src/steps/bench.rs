@@ -53,6 +53,8 @@ pub struct Opened {
     takes_no_tests: Option<String>,
     /// The one that runs its tests, or that knows its project.
     toolchain: Option<String>,
+    language: Option<String>,
+    in_own_image: bool,
 }
 
 type Made = Result<(Bench, BTreeMap<String, String>), String>;
@@ -91,8 +93,10 @@ impl Step for OpenBench {
         let (tree, toolchain) =
             (Some(bench.trees.start.id.clone()), bench.toolchain.as_ref().map(|it| it.name.clone()));
         let (fixed, takes_no_tests) = (Some(bench.trees.fixed.id.clone()), bench.lacks_for_added_tests()?);
+        let language = bench.toolchain.as_ref().map(|it| it.language.name.clone());
+        let in_own_image = matches!(bench.place, Place::Image(_));
         run.benches.put(&id, bench);
-        Ok(Opened { id: Some(id), refusal: None, tree, fixed, takes_no_tests, toolchain })
+        Ok(Opened { id: Some(id), refusal: None, tree, fixed, takes_no_tests, toolchain, language, in_own_image })
     }
 }
 
@@ -125,7 +129,12 @@ impl OpenBench {
         let source = run.services.finder().detect(&files)?.map(|it| catalog.library.get(Kind::Toolchains, &it));
         let toolchain = source.map(|it| Toolchain::compile(&it?, &Table::new(), &catalog.library, &catalog.languages));
         let (facts, toolchain) = (image.facts(), toolchain.transpose()?.map(Arc::new));
-        Ok(Ok((Bench { task, trees, place: Place::Image(image.into()), toolchain, limits: self.limits }, facts)))
+        let plain = toolchain.as_ref().and_then(|it| it.file.test.plain.as_deref()).unwrap_or_default();
+        let plain_formats = LogFormat::all(&catalog.library)?.into_iter().filter(|it| it.knows(plain)).collect();
+        Ok(Ok((
+            Bench { task, trees, place: Place::Image(image.into()), toolchain, plain_formats, limits: self.limits },
+            facts,
+        )))
     }
 
     async fn subject(&self, run: &Run, task: &Task) -> Result<Subject> {
@@ -198,6 +207,9 @@ impl OpenBench {
             ("toolchain".into(), toolchain.digest.clone()),
         ]);
         let place = Place::Toolchain(environment.clone(), bench::selection(run.store(), &environment, &task)?);
-        Ok(Ok((Bench { task, trees, place, toolchain: Some(toolchain), limits: self.limits }, facts)))
+        Ok(Ok((
+            Bench { task, trees, place, toolchain: Some(toolchain), plain_formats: Vec::new(), limits: self.limits },
+            facts,
+        )))
     }
 }

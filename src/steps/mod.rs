@@ -19,6 +19,8 @@ mod findings;
 mod graft;
 mod inject;
 mod inputs;
+mod invocation;
+mod leads;
 mod load;
 mod locate;
 mod measure;
@@ -36,6 +38,7 @@ pub mod services;
 mod share;
 mod sites;
 mod slot;
+mod strengthen;
 mod subject;
 mod tables;
 mod task_tests;
@@ -163,6 +166,14 @@ pub static PRIMITIVES: &[Primitive] = &[
     primitive::<task_tests::TaskTests>(),
     primitive::<task_tests::Sift>(),
     primitive::<task_tests::Unmet>(),
+    primitive::<task_tests::World>(),
+    primitive::<task_tests::Passes>(),
+    primitive::<leads::Uncovered>(),
+    primitive::<leads::Detect>(),
+    primitive::<leads::Mutants>(),
+    primitive::<strengthen::Strengthen>(),
+    primitive::<strengthen::TaskSet>(),
+    primitive::<invocation::Invocation>(),
     primitive::<added_tests::AddedTests>(),
     primitive::<added_tests::TryTests>(),
     primitive::<outline::MakeOutline>(),

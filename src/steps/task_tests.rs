@@ -10,7 +10,7 @@ use super::test::keep_log;
 use super::{Handle, Run, Step, in_background};
 use crate::spec::Json;
 use crate::store::patch::DoesNotApply;
-use crate::task::bench::{self, REWARD};
+use crate::task::bench::{self, Forms, Place, REWARD};
 use crate::task::contract::{Contract, Tally};
 use crate::toolchain::outcome::Breakdown;
 
@@ -20,8 +20,10 @@ use crate::toolchain::outcome::Breakdown;
 pub struct Fit {
     /// The result of `bench`.
     bench: Handle,
-    /// The id of a patch. Without it, the reference.
+    /// The id of a patch. Without it or `tree`, the reference.
     patch: Option<String>,
+    /// All of a trial's files.
+    tree: Option<String>,
     /// Whether its flagged edits are undone too.
     strict: bool,
 }
@@ -38,6 +40,10 @@ pub struct Fitted {
     tree: Option<String>,
     /// Its edits to build files and runner hooks that are not the reference's, and those to other tests than the task's.
     flagged: Vec<String>,
+    /// Without those edits.
+    bare: Option<String>,
+    /// With those edits alone. None if there are none, or if the reference changes no code.
+    harness: Option<String>,
 }
 
 impl Step for Fit {
@@ -48,19 +54,55 @@ impl Step for Fit {
         let bench = run.bench(&self.bench)?;
         let patch = match &self.patch {
             Some(id) => run.store().get(id)?,
-            None if bench.gives_reward() => return Ok(Fitted::default()),
+            None if bench.gives_reward() && self.tree.is_none() => return Ok(Fitted::default()),
             None => bench.task.patch.clone().into_bytes(),
         };
-        in_background(move || match bench::patched(run.workshop(), &bench.trees.start, &patch) {
-            Ok((edited, way)) => {
-                let (tree, flagged) = bench.fit(run.store(), &edited, self.strict)?;
-                Ok(Fitted { problem: None, way: Some(way), edited: Some(edited.id), tree: Some(tree.id), flagged })
-            }
-            Err(error) => {
-                Ok(Fitted { problem: Some(error.downcast::<DoesNotApply>()?.to_string()), ..Fitted::default() })
-            }
+        in_background(move || {
+            let applied = match &self.tree {
+                Some(id) => run.tree(id).map(|it| (it, "as a tree")),
+                None => bench::patched(run.workshop(), &bench.trees.start, &patch),
+            };
+            let (edited, way) = match applied {
+                Ok(applied) => applied,
+                Err(error) => {
+                    return Ok(Fitted {
+                        problem: Some(error.downcast::<DoesNotApply>()?.to_string()),
+                        ..Fitted::default()
+                    });
+                }
+            };
+            let Forms { graded, bare, harness, flagged } = bench.fit(run.store(), &edited, self.strict)?;
+            let (edited, tree, bare, harness) =
+                (Some(edited.id), Some(graded.id), Some(bare.id), harness.map(|it| it.id));
+            Ok(Fitted { problem: None, way: Some(way), edited, tree, flagged, bare, harness })
         })
         .await
+    }
+}
+
+/// Gives a tree with a task's own tests in it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct World {
+    /// The result of `bench`.
+    bench: Handle,
+    /// Without it, the reference.
+    tree: Option<String>,
+}
+
+impl Step for World {
+    const NAME: &str = "world";
+    const VERSION: Option<u32> = Some(1);
+    type Output = String;
+
+    async fn run(self, run: Arc<Run>) -> Result<String> {
+        let bench = run.bench(&self.bench)?;
+        let tree = match (&self.tree, &bench.place) {
+            (Some(id), _) => Some(run.tree(id)?),
+            (None, Place::Image(image)) => image.solved(run.workshop(), &bench.task).await?,
+            (None, Place::Toolchain(..)) => None,
+        };
+        Ok(bench.with_tests(run.workshop(), tree.as_ref().unwrap_or(&bench.trees.fixed))?.id)
     }
 }
 
@@ -74,6 +116,9 @@ pub struct TaskTests {
     tree: Option<String>,
     #[schemars(range(min = 1))]
     times: usize,
+    /// With a toolchain, runs the project's other tests too.
+    #[serde(default)]
+    whole_suite: bool,
     /// Any value. A new one runs the tests again instead of recalling their result.
     #[serde(default, rename = "round")]
     _round: Json,
@@ -99,7 +144,7 @@ impl Step for TaskTests {
         let (bench, tree) = (run.bench(&self.bench)?, self.tree.map(|id| run.tree(&id)).transpose()?);
         let mut tally = Tally::default();
         loop {
-            let ran = bench.run(run.workshop(), tree.as_ref()).await?;
+            let ran = bench.run(run.workshop(), tree.as_ref(), self.whole_suite).await?;
             tally.runs += 1;
             for (test, passed) in ran.statuses.reported {
                 *tally.passes.entry(test).or_default() += usize::from(passed);
@@ -198,5 +243,27 @@ impl Step for Unmet {
         let unmet = contract.required.into_iter().filter(|it| tally.passes.get(it) != Some(&tally.runs));
         let (failed, unseen) = unmet.partition(|it| tally.passes.contains_key(it));
         Ok(Shortfall { failed, unseen })
+    }
+}
+
+/// Lists the tests that passed in every run of one result of `task_tests`, and in no run of another.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Passes {
+    run: Tested,
+    except: Option<Tested>,
+}
+
+impl Step for Passes {
+    const NAME: &str = "passes";
+    type Output = Vec<String>;
+
+    async fn run(self, run: Arc<Run>) -> Result<Vec<String>> {
+        let tally: Tally = run.store().get_json(&self.run.tally)?;
+        let other: Tally = self.except.map(|it| run.store().get_json(&it.tally)).transpose()?.unwrap_or_default();
+        let is_listed = |(test, passes): &(String, usize)| {
+            *passes == tally.runs && other.passes.get(test).is_none_or(|it| *it == 0)
+        };
+        Ok(tally.passes.clone().into_iter().filter(is_listed).map(|(test, _)| test).collect())
     }
 }

@@ -12,6 +12,7 @@ use super::inputs::pinned;
 use super::{Run, Step, in_background};
 use crate::fault::bad_input;
 use crate::spec::{Json, Table};
+use crate::store::Tree;
 use crate::task::import::{BadRow, Importer};
 use crate::task::{self, Format, Task, changed_lines, trials};
 use crate::toolchain::test_files::Names;
@@ -60,6 +61,8 @@ pub struct Brief {
     /// The same for tasks that ask for the same change to the same code.
     fingerprint: String,
     format: String,
+    /// The last part of its source's name.
+    benchmark: String,
     repository: String,
     language: String,
     lineage: String,
@@ -79,7 +82,7 @@ pub struct Imported {
 }
 
 impl Tasks {
-    fn brief(&self, run: &Run, task: Task) -> Result<Brief> {
+    fn brief(&self, run: &Run, source: &str, task: Task) -> Result<Brief> {
         let (fingerprint, is_case) = (task.fingerprint(), task.origin.format == Format::Case);
         let mut own = serde_json::json!(task.extra);
         if let Some(depth) = own["transforms"].as_array().filter(|_| is_case).map(Vec::len) {
@@ -91,6 +94,7 @@ impl Tasks {
             identity: if is_case { fingerprint.clone() } else { task.id.to_lowercase() },
             fingerprint,
             format: crate::spec::plain(&serde_json::json!(task.origin.format)),
+            benchmark: std::path::absolute(source)?.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             statement_words: task.statement.split_whitespace().count(),
             code_lines: changed_lines(&task.patch),
             test_lines: changed_lines(&task.test_patch),
@@ -121,12 +125,14 @@ impl Step for Tasks {
             return Err(bad_input("no source of tasks is named", "add --set tasks=FILE"));
         }
         in_background(move || {
-            let (mut tasks, mut digests) = (Vec::new(), Vec::new());
-            let bad = Importer::read(&run.catalog().library, &self.sources, &mut |task| {
-                digests.push(task.digest());
-                tasks.push(self.brief(&run, task)?);
-                Ok(())
-            })?;
+            let (mut tasks, mut digests, mut bad) = (Vec::new(), Vec::new(), Vec::new());
+            for source in &self.sources {
+                bad.extend(Importer::read(&run.catalog().library, std::slice::from_ref(source), &mut |task| {
+                    digests.push(task.digest());
+                    tasks.push(self.brief(&run, source, task)?);
+                    Ok(())
+                })?);
+            }
             fall_short(&run, &bad);
             pinned(&run, "tasks", digests)?;
             Ok(Imported { tasks, bad })
@@ -152,7 +158,7 @@ impl Step for Issue {
     async fn run(self, run: Arc<Run>) -> Result<Brief> {
         let task = task::local::issue(self.subject, &self.file)?;
         pinned(&run, "issue", &task.statement)?;
-        Tasks { sources: Vec::new(), fields: Vec::new() }.brief(&run, task)
+        Tasks { sources: Vec::new(), fields: Vec::new() }.brief(&run, &self.file.to_string_lossy(), task)
     }
 }
 
@@ -182,15 +188,19 @@ pub struct Trials {
     tasks: Vec<String>,
 }
 
-#[derive(Clone, Serialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, JsonSchema)]
 pub struct Trial {
     /// Unique among the trials of its task.
     id: String,
     agent: String,
+    /// The agent, unless the source tells the two apart.
+    model: String,
     /// `gold`, `empty`, `patch`, `unkept` if the source lacks the patch, or `missing` if there was no trial.
     kind: &'static str,
     /// The id of its patch.
     patch: Option<String>,
+    /// Its final files, in place of a patch.
+    tree: Option<String>,
     /// Whether the source's own harness passed it.
     recorded: Option<bool>,
     /// For a patch of tests, those that its source names.
@@ -215,25 +225,21 @@ impl Step for Trials {
                 continue;
             }
             let (mut matched, mut others) = (0, Vec::new());
-            let bad =
-                trials::read(Path::new(source), &mut |trials::Trial {
-                                                          task,
-                                                          agent,
-                                                          patch,
-                                                          recorded,
-                                                          names: tests,
-                                                      }| {
-                    let known = names.get(&task).or(names.get(&task.to_lowercase()));
-                    let Some(list) = known.and_then(|id| by_task.get_mut(*id)) else { return Ok(others.push(task)) };
-                    let id =
-                        format!("{}-{}", task::slug(&agent), list.iter().filter(|it| it.agent == agent).count() + 1);
-                    let (kind, patch) =
-                        (if patch.is_some() { "patch" } else { "unkept" }, patch.map(|it| run.store().put(&it)));
-                    agents.entry(agent.clone()).or_insert("missing");
-                    list.push(Trial { id, agent, kind, patch: patch.transpose()?, recorded, names: tests });
-                    matched += 1;
-                    Ok(())
-                })?;
+            let bad = trials::read(Path::new(source), &mut |trial| {
+                let known = names.get(&trial.task).or(names.get(&trial.task.to_lowercase()));
+                let Some(list) = known.and_then(|id| by_task.get_mut(*id)) else { return Ok(others.push(trial.task)) };
+                let trials::Trial { agent, patch, recorded, names, model, files, .. } = trial;
+                let id = format!("{}-{}", task::slug(&agent), list.iter().filter(|it| it.agent == agent).count() + 1);
+                let patch = patch.map(|it| run.store().put(&it)).transpose()?;
+                let tree =
+                    files.map(|it| Tree::from_manifest(run.store(), run.services.finder().folder(&it)?)).transpose()?;
+                let kind = if patch.is_some() || tree.is_some() { "patch" } else { "unkept" };
+                let (model, tree) = (model.unwrap_or(agent.clone()), tree.map(|it| it.id));
+                agents.entry(agent.clone()).or_insert("missing");
+                list.push(Trial { id, agent, model, kind, patch, tree, recorded, names });
+                matched += 1;
+                Ok(())
+            })?;
             fall_short(&run, &bad);
             match others.first() {
                 Some(other) if matched == 0 => {
@@ -248,14 +254,8 @@ impl Step for Trials {
             for (agent, kind) in &agents {
                 if list.iter().all(|it| it.agent != *agent) {
                     let patch = (*kind == "empty").then(|| run.store().put(b"")).transpose()?;
-                    list.push(Trial {
-                        id: task::slug(agent),
-                        agent: agent.clone(),
-                        kind,
-                        patch,
-                        recorded: None,
-                        names: Names::default(),
-                    });
+                    let (id, agent, model) = (task::slug(agent), agent.clone(), agent.clone());
+                    list.push(Trial { id, agent, model, kind, patch, ..Trial::default() });
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! Patches between trees, byte for byte, in the form that `git apply` takes.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -38,6 +39,14 @@ pub fn between(store: &Store, from: &Tree, to: &Tree) -> Result<Vec<u8>> {
         }
     }
     Ok(patch)
+}
+
+/// The numbers of the lines that one version of a file has and another lacks, from 1.
+pub fn added_lines(store: &Store, from: &Tree, to: &Tree, path: &str) -> Result<BTreeSet<usize>> {
+    let (old, new) =
+        (from.read_if_present(store, path)?.unwrap_or_default(), to.read_if_present(store, path)?.unwrap_or_default());
+    let ops = similar::capture_diff_slices(Algorithm::Patience, &lines(&old), &lines(&new));
+    Ok(ops.iter().filter(|it| it.tag() != DiffTag::Equal).flat_map(DiffOp::new_range).map(|it| it + 1).collect())
 }
 
 fn lines(bytes: &[u8]) -> Vec<&[u8]> {

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Task;
-use super::logs::Statuses;
+use super::logs::{LogFormat, Statuses};
 pub use super::own_image::{OwnImage, REWARD};
 use crate::store::{Store, Tree, patch};
 use crate::toolchain::environment::Environment;
@@ -54,7 +54,19 @@ pub struct Bench {
     pub place: Place,
     /// Tells tests and build files from the rest.
     pub toolchain: Option<Arc<Toolchain>>,
+    /// Those that read the toolchain's plain command, in an image.
+    pub plain_formats: Vec<LogFormat>,
     pub limits: Limits,
+}
+
+/// A trial's code, in the forms in which it is tested.
+pub struct Forms {
+    pub graded: Tree,
+    /// Without any of its flagged edits.
+    pub bare: Tree,
+    /// With those alone. None if there are none, or if the reference changes no code.
+    pub harness: Option<Tree>,
+    pub flagged: Vec<String>,
 }
 
 pub fn patched(workshop: &Workshop, tree: &Tree, text: &[u8]) -> Result<(Tree, &'static str)> {
@@ -104,7 +116,7 @@ impl Bench {
 
     /// Undoes a trial's edits to the hidden tests, and lists those to build files and other tests. With `strict`, these
     /// are undone too. A Harbor task's verifier gets every edit.
-    pub fn fit(&self, store: &Store, trial: &Tree, strict: bool) -> Result<(Tree, Vec<String>)> {
+    pub fn fit(&self, store: &Store, trial: &Tree, strict: bool) -> Result<Forms> {
         let Trees { start, fixed, whole } = &self.trees;
         let (of_fix, of_tests) = (fixed.differences(start), whole.differences(fixed));
         let role = |path: &str| match &self.place {
@@ -114,19 +126,32 @@ impl Bench {
         let edited = trial.differences(start).into_iter().filter(|path| !of_fix.contains(path));
         let (hidden, mut flagged): (Vec<_>, Vec<_>) = edited.partition(|path| of_tests.contains(path));
         flagged.retain(|path| matches!(role(path), Role::Build | Role::Test));
-        let mut undone = start.changes_since(store, trial)?;
-        let is_hidden = |path: &String| hidden.contains(path) && !self.has_inline_tests(role(path));
-        undone.retain(|(path, _)| !self.gives_reward() && (is_hidden(path) || (strict && flagged.contains(path))));
+        let undone = |paths: &dyn Fn(&String) -> bool| {
+            anyhow::Ok(
+                start.changes_since(store, trial)?.into_iter().filter(|(path, _)| paths(path)).collect::<Vec<_>>(),
+            )
+        };
+        let lenient =
+            trial.with(store, undone(&|path| hidden.contains(path) && !self.has_inline_tests(role(path)))?)?;
+        let mut bare = lenient.with(store, undone(&|path| flagged.contains(path))?)?;
         // Any of the ways to make the reference's change to a build file will do, and none may hide a hook.
         let mut given = fixed.changes_since(store, trial)?;
         given.retain(|(path, _)| {
             of_fix.contains(path) && role(path) == Role::Build && trial.entry(path) != start.entry(path)
         });
         flagged.extend(given.iter().map(|(path, _)| path.clone()));
-        if strict && !self.gives_reward() && of_fix.iter().any(|path| role(path) == Role::Production) {
-            undone.extend(given);
+        let mut harness = None;
+        if !flagged.is_empty() && of_fix.iter().any(|path| role(path) == Role::Production) {
+            bare = bare.with(store, given)?;
+            let edits = trial.changes_since(store, start)?.into_iter().filter(|(path, _)| flagged.contains(path));
+            harness = Some(start.with(store, edits)?);
         }
-        Ok((trial.with(store, undone)?, flagged))
+        let graded = match () {
+            () if self.gives_reward() => trial.clone(),
+            () if strict => bare.clone(),
+            () => lenient,
+        };
+        Ok(Forms { graded, bare, harness, flagged })
     }
 
     fn has_inline_tests(&self, role: Role) -> bool {
@@ -134,12 +159,11 @@ impl Bench {
             && matches!(&self.place, Place::Toolchain(it, _) if it.toolchain.language.has_inline_tests())
     }
 
-    /// Adds the task's tests to a tree, where its script does not.
-    fn with_tests(&self, workshop: &Workshop, tree: &Tree) -> Result<Tree> {
+    /// Adds the task's tests to a tree.
+    pub fn with_tests(&self, workshop: &Workshop, tree: &Tree) -> Result<Tree> {
         let (store, Trees { start, fixed, whole }) = (&workshop.store, &self.trees);
         let (of_fix, mut tests) = (fixed.differences(start), whole.changes_since(store, fixed)?);
         let environment = match &self.place {
-            Place::Image(_) if self.task.environment.script_adds_tests => return Ok(tree.clone()),
             Place::Image(_) => None,
             Place::Toolchain(environment, _) => Some(environment),
         };
@@ -157,30 +181,29 @@ impl Bench {
     }
 
     /// Without a tree, the reference is tested. Each run has a workspace of its own.
-    async fn run_once(&self, workshop: &Workshop, tree: Option<&Tree>) -> Result<Ran> {
+    async fn run_once(&self, workshop: &Workshop, tree: Option<&Tree>, whole_suite: bool) -> Result<Ran> {
         let solved = tree.is_none() && self.gives_reward();
         let tree = tree.unwrap_or(if solved { &self.trees.start } else { &self.trees.fixed });
-        let tree = self.with_tests(workshop, tree)?;
+        let adds_tests = matches!(self.place, Place::Image(_)) && self.task.environment.script_adds_tests;
+        let tree = if adds_tests { tree.clone() } else { self.with_tests(workshop, tree)? };
         let (environment, tests) = match &self.place {
             Place::Image(image) => return image.run(workshop, &self.task, &tree, solved).await,
-            Place::Toolchain(environment, tests) => (environment, tests.as_deref()),
+            Place::Toolchain(environment, tests) => (environment, tests.as_deref().filter(|_| !whole_suite)),
         };
         let outcome = environment.run_alone(workshop, &tree, tests, Duration::from_secs(self.limits.seconds)).await?;
-        let mut statuses = Statuses::default();
-        outcome.results.values().flat_map(|it| &it.passed).for_each(|test| statuses.note(test, true));
-        outcome.failures().for_each(|it| statuses.note_failure(&it.test));
+        let statuses = Statuses::of(&outcome);
         Ok(Ran { statuses, breakdown: outcome.breakdown.filter(|it| *it != Breakdown::Missing), log: outcome.log })
     }
 
     /// A run that is stopped or dies is the tree's result only if that happens again while the reference runs through.
-    pub async fn run(&self, workshop: &Workshop, tree: Option<&Tree>) -> Result<Ran> {
+    pub async fn run(&self, workshop: &Workshop, tree: Option<&Tree>, whole_suite: bool) -> Result<Ran> {
         let is_doubtful = |it: &Ran| it.breakdown.is_some_and(|it| it != Breakdown::BuildError);
-        let mut ran = self.run_once(workshop, tree).await?;
+        let mut ran = self.run_once(workshop, tree, whole_suite).await?;
         if is_doubtful(&ran) {
-            ran = self.run_once(workshop, tree).await?;
+            ran = self.run_once(workshop, tree, whole_suite).await?;
         }
         if is_doubtful(&ran) && tree.is_some() {
-            let reference = self.run_once(workshop, None).await?;
+            let reference = self.run_once(workshop, None, whole_suite).await?;
             let said = crate::toolchain::last_lines(&reference.log, 10);
             anyhow::ensure!(
                 reference.breakdown.is_none(),

@@ -10,17 +10,9 @@ use super::Task;
 use crate::spec::log_format::LogFormatFile;
 use crate::spec::{At, Kind, Library, Mistakes, Source};
 use crate::template::{Expr, Scope, Value};
-use crate::toolchain::outcome::Breakdown;
+use crate::toolchain::outcome::{Breakdown, Outcome};
 use crate::toolchain::test_files::TestFile;
 use crate::toolchain::without_colours;
-
-const END_OF_TESTS: &str = "\n: '>>>>> End Test Output'\n";
-
-/// A SWE-bench script tidies up after its tests, so its own exit code is not theirs.
-pub fn script_with_exit_code(script: &str) -> String {
-    let Some((tests, rest)) = script.rsplit_once(END_OF_TESTS) else { return script.to_owned() };
-    format!("{tests}\ntests_status=$?{END_OF_TESTS}{rest}\nexit $tests_status\n")
-}
 
 #[derive(Default)]
 pub struct Statuses {
@@ -31,6 +23,13 @@ pub struct Statuses {
 }
 
 impl Statuses {
+    pub fn of(outcome: &Outcome) -> Statuses {
+        let mut statuses = Statuses::default();
+        outcome.results.values().flat_map(|it| &it.passed).for_each(|test| statuses.note(test, true));
+        outcome.failures().for_each(|it| statuses.note_failure(&it.test));
+        statuses
+    }
+
     /// Where one id has several results, the worst wins.
     pub fn note(&mut self, test: &str, passed: bool) {
         *self.reported.entry(test.trim().to_owned()).or_insert(true) &= passed;
@@ -92,8 +91,7 @@ impl LogFormat {
 
     /// The one that a task names, or else those whose command it runs. Where nothing tells, its lists decide among all.
     pub fn of_task(library: &Library, task: &Task) -> Result<Result<Vec<LogFormat>, String>> {
-        let all = library.names(Kind::LogFormats).into_iter().map(|name| library.get(Kind::LogFormats, &name));
-        let mut formats: Vec<LogFormat> = all.map(|it| Ok(LogFormat::compile(&it?)?)).collect::<Result<_>>()?;
+        let mut formats = LogFormat::all(library)?;
         let (named, script) = (&task.environment.log, &task.environment.script);
         if !named.is_empty() {
             formats.retain(|it| it.name == *named || it.file.aliases.contains(named));
@@ -105,6 +103,20 @@ impl LogFormat {
             true => Err(format!("no log format reads `{named}`")),
             false => Ok(formats),
         })
+    }
+
+    pub fn all(library: &Library) -> Result<Vec<LogFormat>> {
+        let sources = library.names(Kind::LogFormats).into_iter().map(|name| library.get(Kind::LogFormats, &name));
+        sources.map(|it| Ok(LogFormat::compile(&it?)?)).collect()
+    }
+
+    /// Whether a script has a command that prints it.
+    pub fn knows(&self, script: &str) -> bool {
+        self.command.is_match(script)
+    }
+
+    pub fn is_finished(&self, log: &str) -> bool {
+        self.finished.as_ref().is_some_and(|it| it.is_match(log))
     }
 
     /// A line of a script, changed to run only the tests of some files. None if it is no line that this format can change.

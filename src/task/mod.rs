@@ -5,12 +5,15 @@ pub mod bench;
 mod cases;
 mod container;
 pub mod contract;
+pub mod detector;
 mod harbor;
 pub mod import;
 pub mod local;
 pub mod logs;
 mod own_image;
 pub mod rows;
+pub mod script;
+pub mod strengthen;
 pub mod trials;
 
 use std::path::PathBuf;

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::bench::{Limits, Ran};
 use super::container::Container;
-use super::logs::{LogFormat, Statuses, script_with_exit_code};
-use super::{Format, Task, harbor, trials};
+use super::logs::{LogFormat, Statuses};
+use super::{Format, Task, harbor, script, trials};
 use crate::formats::tar::{self, Packed};
 use crate::sandbox::{Ending, Sandbox};
 use crate::spec::{Json, items};
@@ -33,7 +33,7 @@ const FORGET_HISTORY: &str = "[ -e .git ] || exit 0; rm -rf .git && { git init -
 
 pub struct OwnImage {
     image: Arc<dyn Sandbox>,
-    folder: String,
+    pub folder: String,
     /// The repository, as the image has it.
     pub tree: Tree,
     judge: Judge,
@@ -152,11 +152,45 @@ impl OwnImage {
         task: &Task,
         tree: &Tree,
         script: &str,
+        formats: &[LogFormat],
     ) -> Result<(Ran, Ending)> {
         let _job = workshop.job().await?;
-        let container = self.container_with(workshop, task, tree).await?;
+        let mut container = self.container_with(workshop, task, tree).await?;
         container.chore(FORGET_HISTORY, &[]).await?;
-        self.by_log(container, script).await
+        if let Judge::Reward { manifest, .. } = &self.judge {
+            container.env = variables(&manifest["environment"]["env"])?;
+        }
+        self.by_log(container, script, formats).await
+    }
+
+    /// The code as the task's own solution script leaves it. None for a task without one.
+    pub async fn solved(&self, workshop: &Workshop, task: &Task) -> Result<Option<Tree>> {
+        let Judge::Reward { files, manifest, .. } = &self.judge else { return Ok(None) };
+        let _job = workshop.job().await?;
+        let mut container = self.container_with(workshop, task, &self.tree).await?;
+        self.solve(&mut container, (&workshop.store, files, manifest)).await?;
+        Ok(Some(Tree::from_manifest(&workshop.store, code_in(&workshop.store, &container).await?)?))
+    }
+
+    /// Gives the script's output.
+    async fn solve(
+        &self,
+        container: &mut Container,
+        (store, files, manifest): (&Store, &Tree, &Json),
+    ) -> Result<String> {
+        container.env = variables(&manifest["environment"]["env"])?;
+        container.env.extend(variables(&manifest["solution"]["env"])?);
+        container.put("/solution", under(store, files, "solution")).await?;
+        let seconds = manifest["agent"]["timeout_sec"].as_f64().map_or(self.limits.seconds, |it| it as u64);
+        Ok(container.run("/solution/solve.sh", Duration::from_secs(seconds)).await?.1)
+    }
+
+    /// The files of a Harbor task's verifier.
+    pub fn verifier_files(&self, store: &Store) -> Result<Vec<Packed>> {
+        match &self.judge {
+            Judge::Reward { files, .. } => under(store, files, "tests").collect(),
+            Judge::Log(_) => Ok(Vec::new()),
+        }
     }
 
     /// With `solved`, the task's own solution script runs first.
@@ -164,7 +198,9 @@ impl OwnImage {
         let _job = workshop.job().await?;
         let container = self.container_with(workshop, task, tree).await?;
         match &self.judge {
-            Judge::Log(_) => Ok(self.by_log(container, &script_with_exit_code(&task.environment.script)).await?.0),
+            Judge::Log(formats) => {
+                Ok(self.by_log(container, &script::with_exit_code(&task.environment.script), formats).await?.0)
+            }
             Judge::Reward { files, manifest, verifier } => {
                 let work = (&*workshop.store, files, manifest);
                 self.by_reward(container, work, verifier.as_deref(), solved).await
@@ -177,8 +213,7 @@ impl OwnImage {
         container.run(&format!("/{SCRIPT}"), Duration::from_secs(self.limits.seconds)).await
     }
 
-    async fn by_log(&self, container: Container, script: &str) -> Result<(Ran, Ending)> {
-        let formats = self.formats();
+    async fn by_log(&self, container: Container, script: &str, formats: &[LogFormat]) -> Result<(Ran, Ending)> {
         let reports: Vec<String> = formats.iter().flat_map(|it| it.file.reports.clone()).collect();
         container.chore(r#"for it; do find . -path "$it" -type f -exec rm {} +; done"#, &reports).await?;
         let (ending, log) = self.script(&container, script).await?;
@@ -206,15 +241,10 @@ impl OwnImage {
         solved: bool,
     ) -> Result<Ran> {
         let (time, usual) = (Duration::from_secs(self.limits.seconds), variables(&manifest["environment"]["env"])?);
-        let with =
-            |table: &str| anyhow::Ok(usual.clone().into_iter().chain(variables(&manifest[table]["env"])?).collect());
         let mut log = String::new();
         container.chore("mkdir -p /logs/agent /logs/artifacts", &[]).await?;
         if solved {
-            container.env = with("solution")?;
-            container.put("/solution", under(store, files, "solution")).await?;
-            let time = manifest["agent"]["timeout_sec"].as_f64().map_or(time, |it| Duration::from_secs(it as u64));
-            log += &container.run("/solution/solve.sh", time).await?.1;
+            log += &self.solve(&mut container, (store, files, manifest)).await?;
         }
         container.env = usual.clone();
         // This hook sees only what is committed.
@@ -235,7 +265,8 @@ impl OwnImage {
             container.put("/tests", under(store, files, "tests")).await?;
         }
         container.chore("rm -rf /logs/verifier && mkdir -p /logs/verifier", &[]).await?;
-        container.env = with("verifier")?;
+        container.env = usual;
+        container.env.extend(variables(&manifest["verifier"]["env"])?);
         let (ending, output) = container.run("/tests/test.sh", time).await?;
         let (log, breakdown, mut statuses) = (log + &output, Breakdown::of(ending), Statuses::default());
         let reward = container.chore("cd /logs/verifier && { cat reward.json || cat reward.txt || :; }", &[]).await?;
@@ -259,15 +290,20 @@ async fn read_code(store: &Store, image: &dyn Sandbox, task: &Task, limits: Limi
     let name = task.repository.rsplit('/').next().unwrap_or_default().to_owned();
     let folder = container.chore(FIND_FOLDER, &[task.environment.workdir.clone(), name]).await?;
     container.folder = String::from_utf8_lossy(&folder).trim_end().to_owned();
-    let mut files = Manifest::new();
-    tar::unpack(&container.take(LIST_CODE, &[]).await?, |(path, bytes, mode)| {
-        files.insert(path, Entry { hash: store.put(&bytes)?, mode });
-        Ok(())
-    })?;
+    let files = code_in(store, &container).await?;
     ensure!(
         !files.is_empty() || task.origin.format == Format::Harbor,
         "its image has no repository in {}",
         container.folder
     );
     Ok((container.folder, Tree::from_manifest(store, files)?.id))
+}
+
+async fn code_in(store: &Store, container: &Container) -> Result<Manifest> {
+    let mut files = Manifest::new();
+    tar::unpack(&container.take(LIST_CODE, &[]).await?, |(path, bytes, mode)| {
+        files.insert(path, Entry { hash: store.put(&bytes)?, mode });
+        Ok(())
+    })?;
+    Ok(files)
 }

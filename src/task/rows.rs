@@ -11,6 +11,8 @@ use crate::template::quoted;
 /// A header has one of these.
 pub const KEY_COLUMNS: [&str; 3] = ["instance_id", "fix_patch", "id"];
 const LISTS: [&str; 2] = ["FAIL_TO_PASS", "PASS_TO_PASS"];
+/// In its images, some of which TDD-Bench-Java uses too.
+const MULTI_SWE_BENCH_SECRETS: [&str; 2] = ["/home/fix.patch", "/home/test.patch"];
 
 /// The fields that have not been read yet.
 struct Row(Table);
@@ -144,6 +146,9 @@ fn polybench(row: &mut Row) -> Result<Task> {
     task.environment.image = Some(row.optional("image_name"))
         .filter(|it| !["", "No-image"].contains(&it.as_str()))
         .unwrap_or_else(published);
+    if format == Format::TddBench {
+        task.environment.secrets = MULTI_SWE_BENCH_SECRETS.map(String::from).into();
+    }
     Ok(task)
 }
 
@@ -176,7 +181,7 @@ fn multi_swe_bench(row: &mut Row) -> Result<Task> {
     let setting = &mut task.environment;
     setting.image = format!("mswebench/{owner}_m_{name}:pr-{number}").to_lowercase();
     (setting.workdir, setting.script) = (format!("/home/{name}"), "bash /home/run.sh\n".into());
-    setting.secrets = vec!["/home/fix.patch".into(), "/home/test.patch".into()];
+    setting.secrets = MULTI_SWE_BENCH_SECRETS.map(String::from).into();
     task.origin.format = Format::MultiSweBench;
     Ok(task)
 }

@@ -1,6 +1,6 @@
 //! Trials: patches that agents made for tasks, from predictions, Harbor jobs and folders.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -12,8 +12,10 @@ use crate::store::patch::MAX_PATCH_BYTES;
 use crate::toolchain::test_files::Names;
 
 const HARBOR_RESULT: &str = "result.json";
+const FINAL_FILES: &str = "repo";
 const DEEPEST_FOLDER: usize = 4;
 
+#[derive(Default)]
 pub struct Trial {
     /// A task's id, or its slug.
     pub task: String,
@@ -23,6 +25,10 @@ pub struct Trial {
     /// Whether the source's own harness passed it.
     pub recorded: Option<bool>,
     pub names: Names,
+    /// Where the source tells it from the agent.
+    pub model: Option<String>,
+    /// Its final files, in place of a patch.
+    pub files: Option<PathBuf>,
 }
 
 type Visit<'a> = dyn FnMut(Trial) -> Result<()> + 'a;
@@ -61,8 +67,9 @@ fn prediction(row: &Table, file: &str) -> Result<Trial> {
         task: text("instance_id").or_else(numbered).context("it has no `instance_id`")?.trim().to_owned(),
         agent: text("model_name_or_path").unwrap_or(file.to_owned()),
         patch: Some(patch.as_str().unwrap_or_default().into()),
-        recorded: None,
+        recorded: text("resolved").and_then(|it| it.trim().to_lowercase().parse().ok()),
         names: Names { file: named("file_name"), class: named("class_name"), function: named("function_name") },
+        ..Trial::default()
     })
 }
 
@@ -80,16 +87,11 @@ fn patch_in(path: &Path) -> Result<Vec<u8>> {
 }
 
 fn patch_file(path: &Path, task: &str, agent: &str) -> Result<Trial> {
-    Ok(Trial {
-        task: task.to_owned(),
-        agent: agent.to_owned(),
-        patch: Some(patch_in(path)?),
-        recorded: None,
-        names: Names::default(),
-    })
+    Ok(Trial { task: task.to_owned(), agent: agent.to_owned(), patch: Some(patch_in(path)?), ..Trial::default() })
 }
 
-/// Patches are `TASK.patch`, or `TASK/patch.diff` as in SWE-bench's logs. The folder that holds those names the agent.
+/// Patches are `TASK.patch`, or `TASK/patch.diff` as in SWE-bench's logs; final files are `TASK/repo`. The folder
+/// that holds those names the agent.
 fn folder(
     dir: &Path,
     name: &str,
@@ -107,6 +109,16 @@ fn folder(
             let report = text_in(&path, &["report.json"])?.and_then(|it| serde_json::from_str::<Json>(&it).ok());
             let recorded = report.and_then(|it| it[&own]["resolved"].as_bool());
             take(&path, patch_file(&path.join("patch.diff"), &own, name).map(|it| Trial { recorded, ..it }))?;
+        } else if path.join(FINAL_FILES).is_dir() {
+            take(
+                &path,
+                Ok(Trial {
+                    task: own,
+                    agent: name.to_owned(),
+                    files: Some(path.join(FINAL_FILES)),
+                    ..Trial::default()
+                }),
+            )?;
         } else if path.is_dir() && depth < DEEPEST_FOLDER {
             folder(&path, &own, depth + 1, take)?;
         } else if is_patch(&path) {
@@ -136,6 +148,7 @@ fn harbor_trial(dir: &Path) -> Result<Trial> {
         agent: names.iter().filter_map(|it| it.as_str()).collect::<Vec<_>>().join(":"),
         patch: kept.into_iter().flatten().next().map(|it| patch_in(&it)).transpose()?,
         recorded: is_rewarded(&result["verifier_result"]["rewards"]),
-        names: Names::default(),
+        model: names[1].as_str().map(str::to_owned),
+        ..Trial::default()
     })
 }

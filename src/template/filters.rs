@@ -13,7 +13,7 @@ use crate::fault::suggest;
 use crate::spec::{At, Mistake};
 
 /// For suggestions only: minijinja cannot list its filters.
-const COMMON_FILTERS: &str = "abs batch bool camel capitalize capture chain default dictsort digest each first flatten float \
+const COMMON_FILTERS: &str = "abs as_table batch bool camel capitalize capture chain default dictsort digest each first flatten float \
     format groupby indent int items join last length lines list lookup lower map max merge min pascal regex_escape \
     regex_replace reject rejectattr replace required results reverse round select selectattr shell_word shuffle slice snake sort split \
     string sum title tojson trim unique upper where words zip";
@@ -33,6 +33,10 @@ pub fn add_to(environment: &mut Environment<'static>) {
     environment.add_filter("merge", merge);
     environment.add_filter("lookup", |keys: Vec<Value>, table: Value| {
         keys.iter().map(|key| table.get_item(key)).collect::<Result<Vec<_>, _>>()
+    });
+    environment.add_filter("as_table", |pairs: Vec<Value>| {
+        let pairs = pairs.iter().map(|it| Ok((it.get_item_by_index(0)?.to_string(), it.get_item_by_index(1)?)));
+        pairs.collect::<Result<Vec<_>, Error>>().map(Value::from_pairs)
     });
     environment.add_filter("shuffle", |mut items: Vec<Value>, seed: Value| {
         crate::hash::shuffle(&mut items, &seed, Value::to_string);

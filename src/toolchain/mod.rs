@@ -2,6 +2,7 @@
 
 pub mod baseline;
 mod copies;
+mod coverage;
 pub mod environment;
 mod failures;
 pub mod machine;
@@ -71,6 +72,7 @@ pub struct Toolchain {
     resident: Option<ResidentCommands>,
     copies: Option<Expr>,
     pub analysis: Option<Expr>,
+    coverage: Option<(Option<Expr>, Expr)>,
     hiding: Option<Expr>,
     evades_hiding: Option<Regex>,
 }
@@ -151,7 +153,13 @@ impl Toolchain {
                 .test
                 .of_file
                 .as_ref()
-                .map(|it| Expr::closed(it, &test.at("of_file"), &["path", "package", "type"], &mut found)),
+                .map(|it| Expr::closed(it, &test.at("of_file"), &["path", "package", "type", "defined"], &mut found)),
+            coverage: file.coverage.as_ref().map(|it| {
+                let at = at.at("coverage");
+                let prepare =
+                    it.prepare.as_ref().map(|it| Expr::closed(it, &at.at("prepare"), &IN_COMMANDS, &mut found));
+                (prepare, Expr::closed(&it.command, &at.at("command"), &["dirs", "vars", "test", "paths"], &mut found))
+            }),
             copies: file
                 .copies
                 .as_ref()

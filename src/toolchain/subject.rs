@@ -139,7 +139,7 @@ impl Finder<'_> {
         Ok(None)
     }
 
-    fn folder(&self, folder: &Path) -> Result<Manifest> {
+    pub fn folder(&self, folder: &Path) -> Result<Manifest> {
         let (toolchains, cache) = (self.toolchains()?, self.workshop.store.dir().to_owned());
         let skip = move |path: &Path| {
             let is_output = |it: &ToolchainFile| {

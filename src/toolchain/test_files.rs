@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::outline::Indexed;
-use super::{Role, Toolchain};
+use super::{Role, Toolchain, worker};
 use crate::store::{Store, Tree};
 use crate::syntax::outline::Definition;
 use crate::template::{self, Scope};
@@ -28,10 +28,14 @@ pub struct TestFile {
     pub package: String,
     #[serde(rename = "type")]
     pub main_type: String,
-    /// The tests that count. With none, all do.
-    functions: Vec<Wanted>,
-    /// Whether all count if none of `functions` is a test, as when an edit changes only a helper.
-    or_all: bool,
+    /// The functions outside any type.
+    defined: Vec<String>,
+    /// What the toolchain runs it by.
+    pub names: Vec<String>,
+    /// The tests that count, unless all do.
+    functions: Option<Vec<Wanted>>,
+    /// Whether those are the ones that an edit changed. It may bear on the others too, through a helper or data.
+    are_changed: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -57,8 +61,16 @@ impl TestFile {
             path: path.to_owned(),
             package: file.package.clone(),
             main_type,
-            functions: Vec::new(),
-            or_all: false,
+            defined: file
+                .outline
+                .definitions
+                .iter()
+                .filter(|it| !it.is_type && it.owner.is_empty())
+                .map(|it| it.name.clone())
+                .collect(),
+            names: Vec::new(),
+            functions: None,
+            are_changed: false,
         }
     }
 
@@ -66,24 +78,23 @@ impl TestFile {
     pub fn holds(&self, test: &str) -> bool {
         match test.split_once("::") {
             Some((file, _)) => Path::new(&self.path).ends_with(file),
-            None => words(test).split_last().is_some_and(|(last, before)| {
-                let class = [words(&self.package), vec![&self.main_type]].concat();
-                let is_in_class = before.windows(class.len()).any(|it| it == class) || before[..] == [&self.main_type];
-                is_in_class && *last != self.main_type
-            }),
+            None => {
+                // A display name may follow the class, and start with a bracket.
+                let (own, class) = (words(test), [words(&self.package), vec![&self.main_type]].concat());
+                let before = &own[..own.len().saturating_sub(usize::from(!test.contains(".[")))];
+                let is_in_class = before.windows(class.len()).any(|it| it == class) || before == [&self.main_type];
+                is_in_class || (self.names.iter().any(|it| it == test) && own.last() != Some(&self.main_type.as_str()))
+            }
         }
     }
 
-    /// Those of a run's tests that count.
-    pub fn counted<'a>(&self, reported: impl Iterator<Item = &'a String>) -> Vec<&'a String> {
-        let own: Vec<&String> = reported.filter(|it| self.holds(it)).collect();
-        let is_wanted = |test: &&String| {
-            let words = words(test.split_once("::").map_or(test.as_str(), |(_, it)| it));
-            let is_rival = |it: &String| words.contains(&it.as_str());
-            self.functions.iter().any(|it| words.last() == Some(&it.name.as_str()) && !it.rivals.iter().any(is_rival))
-        };
-        let wanted: Vec<&String> = own.iter().copied().filter(is_wanted).collect();
-        if self.functions.is_empty() || (self.or_all && wanted.is_empty()) { own } else { wanted }
+    /// True for a test that counts, and false for one that an edit left as it was. None for any other.
+    pub fn counts(&self, test: &str) -> Option<bool> {
+        let words = words(test.split_once("::").map_or(test, |(_, it)| it));
+        let is_rival = |it: &String| words.contains(&it.as_str());
+        let is_it = |it: &Wanted| words.last() == Some(&it.name.as_str()) && !it.rivals.iter().any(is_rival);
+        let is_wanted = self.functions.as_ref().is_none_or(|it| it.iter().any(is_it));
+        (self.holds(test) && (is_wanted || self.are_changed)).then_some(is_wanted)
     }
 }
 
@@ -111,9 +122,9 @@ impl Toolchain {
         }
     }
 
-    pub fn name_of(&self, file: &TestFile) -> Result<String> {
-        let name = self.test_of_file.as_ref().context("the toolchain has no `test.of_file`")?;
-        Ok(name.text(&Scope::default().with_all(template::value(file)))?)
+    fn names_of(&self, file: &TestFile) -> Result<Vec<String>> {
+        let names = self.test_of_file.as_ref().context("the toolchain has no `test.of_file`")?;
+        worker::arguments(names, &Scope::default().with_all(template::value(file)))
     }
 
     pub fn is_unnamed(&self, test: &str) -> bool {
@@ -130,34 +141,34 @@ impl Toolchain {
     /// Empty if the edit adds no test, or the names fit none.
     pub fn test_files(&self, store: &Store, start: &Tree, edited: &Tree, names: &Names) -> Result<Vec<TestFile>> {
         let is_test = |path: &&String| self.role(path) == Role::Test && self.language.reads(path);
-        let mut changed: Vec<String> = edited.differences(start).iter().filter(is_test).cloned().collect();
-        if names.file.is_none()
-            && names.class.is_none()
-            && changed.iter().any(|it| self.language.is_usual_test_file(it))
-        {
-            changed.retain(|it| self.language.is_usual_test_file(it));
-        }
+        let changed: Vec<String> = edited.differences(start).iter().filter(is_test).cloned().collect();
         let mut files = self.fitting(store, [start, edited], changed.iter(), names)?;
+        if names.file.is_none() && names.class.is_none() && files.iter().any(|(_, has_tests)| *has_tests) {
+            files.retain(|(_, has_tests)| *has_tests);
+        }
         if files.is_empty() && (names.file.is_some() || names.class.is_some()) {
             files =
                 self.fitting(store, [start, edited], edited.entries().map(|(path, _)| path).filter(is_test), names)?;
         }
-        Ok(files)
+        Ok(files.into_iter().map(|(file, _)| file).collect())
     }
 
+    /// Each with whether it looks like a file with tests, and not like their data.
     fn fitting<'a>(
         &self,
         store: &Store,
         [start, edited]: [&Tree; 2],
         paths: impl Iterator<Item = &'a String>,
         names: &Names,
-    ) -> Result<Vec<TestFile>> {
+    ) -> Result<Vec<(TestFile, bool)>> {
         let class = names.class.as_deref().map(words).unwrap_or_default();
         let function = names.function.as_deref().and_then(|it| words(it).pop());
         let mut files = Vec::new();
-        for path in paths
-            .filter(|path| names.file.as_ref().is_none_or(|it| Path::new(path).ends_with(it.trim_start_matches("./"))))
-        {
+        for path in paths.filter(|path| {
+            names.file.as_ref().is_none_or(|it| {
+                Path::new(path).ends_with(it.trim_start_matches("./")) || Path::new(it).ends_with(path)
+            })
+        }) {
             let now = text(store, edited, path)?;
             if class.last().is_some_and(|it| !now.contains(it)) {
                 continue;
@@ -178,24 +189,27 @@ impl Toolchain {
             let is_inside =
                 |it: &Definition| owner.as_ref().is_none_or(|owner| words(&it.owner).starts_with(&words(owner)));
             if let Some(name) = function {
-                found.functions = wanted(&file, |it| is_inside(it) && it.name == name);
-                if found.functions.is_empty() && owner.is_none() {
+                let named = found.functions.insert(wanted(&file, |it| is_inside(it) && it.name == name));
+                if named.is_empty() && owner.is_none() {
                     continue;
-                } else if found.functions.is_empty() {
+                } else if named.is_empty() {
                     // It may be inherited.
-                    found.functions.push(Wanted { name: name.to_owned(), rivals: Vec::new() });
+                    named.push(Wanted { name: name.to_owned(), rivals: Vec::new() });
                 }
             } else if owner.is_some() {
                 let is_whole_file = file.outline.definitions.iter().all(|it| it.is_type || is_inside(it));
-                found.functions = wanted(&file, |it| !is_whole_file && is_inside(it));
+                found.functions = (!is_whole_file).then(|| wanted(&file, is_inside));
             } else if let Some(before) = self.outline_of(store, start, path)? {
                 let (then, old) = (text(store, start, path)?, &before.outline.definitions);
                 let is_old = |it: &Definition| {
                     old.iter().any(|old| old.full_name() == it.full_name() && old.code(&then) == it.code(&now))
                 };
-                (found.functions, found.or_all) = (wanted(&file, |it| !is_old(it)), true);
+                (found.functions, found.are_changed) = (Some(wanted(&file, |it| !is_old(it))), true);
             }
-            files.push(found);
+            found.names = self.names_of(&found)?;
+            let has_tests = self.language.is_usual_test_file(path)
+                || file.outline.definitions.iter().any(|it| it.name.starts_with("test"));
+            files.extend((!found.names.is_empty()).then_some((found, has_tests)));
         }
         Ok(files)
     }

@@ -8,6 +8,7 @@ use crate::witnesses::new_file;
 
 const FILE: &str = "tests/test_new.py";
 const GOOD: &str = "def test_six():\n    assert fare(6) == 0\n";
+const FREE: &str = "from fare import fare\nAGES = [5]\ndef test_free():\n    assert not any(map(fare, AGES))\n";
 const BAD: &str = "def test_other():\n    assert False\n";
 
 fn verdicts(place: &Place) -> Value {
@@ -29,8 +30,12 @@ fn predict(place: &Place, id: &str, made: &[(&str, String, Value)]) {
 fn check_python(flags: &str) {
     let place = Place::new();
     place.write("fare/tests/test_known.py", format!("from fare import fare\n{GOOD}"));
+    place.write("fare/tests/test_free.py", FREE).write("fare/tests/test_broken.py", BAD);
     let row = fare::with_image(&place, fare::row(&place));
-    let row = changed(&row, json!({ "patch": patch(&place, &[("fare.py", &format!("{}FREE = 6\n", fixed()))]) }));
+    let row = changed(
+        &row,
+        json!({ "patch": patch(&place, &[("fare.py", &format!("{}FREE = 6\n", fixed())), ("NOTES", "new\n")]) }),
+    );
     place.write("tasks.jsonl", lines(&[changed(&row, json!({ "instance_id": "unanswered" })), row]));
     let test = |code: &str| new_file(FILE, &format!("import pytest\nfrom fare import fare\n{code}"));
     let in_class = |name: &str, code: &str| format!("class {name}:\n    def test_it(self):\n        {code}\n");
@@ -61,6 +66,24 @@ fn check_python(flags: &str) {
             test("def test_it():\n    assert fare(30) == 300") + &patch(&place, &[("fare.py", &breaks)]),
             json!({}),
         ),
+        (
+            "through-data",
+            patch(
+                &place,
+                &[("tests/test_free.py", &format!("{}def test_more():\n    pass\n", FREE.replace("[5]", "[5, 6]")))],
+            ),
+            json!({}),
+        ),
+        (
+            "beside-broken",
+            test(GOOD) + &patch(&place, &[("tests/test_broken.py", &format!("LIMIT = 1\n{BAD}"))]),
+            json!({}),
+        ),
+        (
+            "collider",
+            test("def test_it():\n    assert 'z' not in open('NOTES').read()") + &patch(&place, &[("NOTES", "z\n")]),
+            json!({}),
+        ),
     ];
     predict(&place, "city__fare-1", &made);
     let sets = "--set tasks=tasks.jsonl --set predictions=made.json --set repeats=1";
@@ -79,6 +102,9 @@ fn check_python(flags: &str) {
         ["reversed", "pass", "fail", "the fix makes another of its tests fail"],
         ["borrowed", "pass", "fail", "its tests already fail without the patch"],
         ["saboteur", "fail", "fail", "passes without the fix"],
+        ["through-data", "pass", "pass", null],
+        ["beside-broken", "pass", "pass", null],
+        ["collider", "fail", "fail", "passes without the fix"],
     ]);
     assert_eq!(json!(verdicts(&place).as_array().unwrap()[made.len()..]), expected);
     let rates = json!({ "agent": "unloaded", "instances": 2, "fail_to_pass": 1, "percent": 50.0, "strict": 0, "strict_percent": 0.0, "errors": 0 });
@@ -194,7 +220,7 @@ fn java_tests_are_graded_with_our_toolchain_and_in_a_tdd_bench_image() {
     docker(&["build", "--quiet", "--network=none", "--tag", name, place.path("last").to_str().unwrap()]);
     let row = json!({
         "instance_id": "last", "repo": "example/warehouse", "patch": place.read("last/fix.patch"), "test_patch": place.read("last/test.patch"),
-        "image_name": name, "test_command": "cd /testbed && mvn -o -llr test -Dtest=ShelfTest; echo done",
+        "image_name": name, "test_command": "(mvn -o test -pl . -Dtest=ShelfTest && mvn -o test -pl . -Dtest=ProductTest#a) | cat",
     });
     place.write("java.jsonl", lines(&[row])).run(&format!("{line} --set tasks=java.jsonl --sandbox docker")).ok();
     assert_eq!(verdicts(&place), expected);

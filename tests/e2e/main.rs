@@ -3,6 +3,7 @@
 mod agent_edits;
 mod agents;
 mod analyzers;
+mod audit;
 mod browser;
 mod c_projects;
 mod cheats;
@@ -22,6 +23,7 @@ mod gradle;
 mod http;
 mod import;
 mod javascript;
+mod leads;
 mod locks;
 mod maven;
 mod mistakes;

@@ -43,7 +43,7 @@ def main(arguments: list[str]) -> None:
     python = f"{venv}/bin/python"
     if arguments[:1] == ["--resident"]:
         os.execv(python, [python, "-m", "pipeline_resident", arguments[1], *OPTIONS, *arguments[2:]])
-    os.execv(python, [python, "-m", "pytest", *OPTIONS, *arguments])
+    os.execv(python, [python, "-m", *os.environ.pop("PIPELINE_UNDER", "").split(), "pytest", *OPTIONS, *arguments])
 
 
 if __name__ == "__main__":

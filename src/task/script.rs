@@ -1,0 +1,69 @@
+//! Changes a task's test script. One from SWE-bench has marks around its tests.
+
+use anyhow::Result;
+
+use super::logs::LogFormat;
+use crate::formats::diff;
+use crate::toolchain::test_files::TestFile;
+
+const START: &str = ": '>>>>> Start Test Output'";
+const END: &str = "\n: '>>>>> End Test Output'";
+
+pub struct Narrowed {
+    pub script: String,
+    /// Its last line.
+    pub command: String,
+}
+
+/// A SWE-bench script tidies up after its tests, so its own exit code is not theirs.
+pub fn with_exit_code(script: &str) -> String {
+    let Some((tests, rest)) = script.rsplit_once(END) else { return script.to_owned() };
+    format!("{tests}\ntests_status=$?{END}{rest}\nexit $tests_status\n")
+}
+
+/// Runs only some files, and lacks the lines that bring in the task's own tests. None if no format can change its command.
+pub fn narrowed(script: &str, test_patch: &str, formats: &[LogFormat], files: &[TestFile]) -> Result<Option<Narrowed>> {
+    let script = script.replace("\\\n", " ");
+    let (before, tests) = script.split_once(START).unwrap_or(("", &script));
+    let hidden: Vec<String> = diff::parse(test_patch).into_iter().flatten().map(|it| it.path).collect();
+    let (mut kept, mut lines) = (Vec::new(), before.lines());
+    while let Some(line) = lines.next() {
+        let is_git = line.starts_with("git ") && !line.starts_with("git config ");
+        if let Some((_, end)) = line.split_once("<<").filter(|_| is_git) {
+            lines.find(|it| *it == end.trim().trim_matches(['\'', '"']));
+        } else if !is_git && !hidden.iter().any(|path| line.contains(path.as_str())) {
+            kept.push(line);
+        }
+    }
+    kept.push(START);
+    for line in tests.split(END).next().unwrap_or_default().lines() {
+        for format in formats {
+            if let Some(command) = format.narrowed(line, files)?.filter(|it| it != line) {
+                return Ok(Some(Narrowed {
+                    script: format!("{}\n{command}\n", kept.join("\n").trim_start()),
+                    command,
+                }));
+            }
+        }
+        kept.push(line);
+    }
+    Ok(None)
+}
+
+/// Text as the input of a command, whatever lines it has.
+pub fn here_document(command: &str, text: &str) -> String {
+    let end = format!("END_{}", crate::hash::of(text));
+    format!("{command} <<'{end}'\n{}\n{end}\n", text.strip_suffix('\n').unwrap_or(text))
+}
+
+/// Also runs a command after its tests, and first applies a patch if there is one.
+pub fn extended(script: &str, patch: Option<&str>, command: &str) -> String {
+    // The reports of the first run must stay.
+    let (apply, command) = (patch.map(|it| here_document("git apply -", it)), command.replace(" clean ", " "));
+    match script.split_once(START).and_then(|(before, rest)| Some((before, rest.rsplit_once(END)?))) {
+        Some((before, (tests, after))) => {
+            format!("{before}{}{START}{tests}\n{command}{END}{after}", apply.unwrap_or_default())
+        }
+        None => format!("(\n{script}\n)\n{}{command}\n", apply.unwrap_or_default()),
+    }
+}
