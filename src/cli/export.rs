@@ -185,7 +185,7 @@ impl Export {
                 None => (id, imported::pack(&services.catalog.library, task).map(|it| vec![it])),
             }
         };
-        let mut packed = std::pin::pin!(stream::iter(tasks).map(|it| pack(it)).buffered(services.workshop.jobs));
+        let mut packed = std::pin::pin!(stream::iter(tasks).map(&pack).buffered(services.workshop.jobs));
         while let Some((id, packages)) = packed.next().await {
             match packages {
                 Ok(packages) => {

@@ -80,7 +80,7 @@ impl Step for Fit {
     }
 }
 
-/// Gives a tree with a task's own tests in it.
+/// Gives a tree with a task's own tests in it, and the project's other tests as they were.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct World {
@@ -98,7 +98,7 @@ impl Step for World {
     async fn run(self, run: Arc<Run>) -> Result<String> {
         let bench = run.bench(&self.bench)?;
         let tree = match (&self.tree, &bench.place) {
-            (Some(id), _) => Some(run.tree(id)?),
+            (Some(id), _) => Some(bench.with_old_tests(run.store(), &run.tree(id)?)?),
             (None, Place::Image(image)) => image.solved(run.workshop(), &bench.task).await?,
             (None, Place::Toolchain(..)) => None,
         };

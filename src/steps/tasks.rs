@@ -227,7 +227,10 @@ impl Step for Trials {
             let (mut matched, mut others) = (0, Vec::new());
             let bad = trials::read(Path::new(source), &mut |trial| {
                 let known = names.get(&trial.task).or(names.get(&trial.task.to_lowercase()));
-                let Some(list) = known.and_then(|id| by_task.get_mut(*id)) else { return Ok(others.push(trial.task)) };
+                let Some(list) = known.and_then(|id| by_task.get_mut(*id)) else {
+                    others.push(trial.task);
+                    return Ok(());
+                };
                 let trials::Trial { agent, patch, recorded, names, model, files, .. } = trial;
                 let id = format!("{}-{}", task::slug(&agent), list.iter().filter(|it| it.agent == agent).count() + 1);
                 let patch = patch.map(|it| run.store().put(&it)).transpose()?;

@@ -159,6 +159,16 @@ impl Bench {
             && matches!(&self.place, Place::Toolchain(it, _) if it.toolchain.language.has_inline_tests())
     }
 
+    /// Undoes the edits to the project's tests, but for the files that the reference changes.
+    pub fn with_old_tests(&self, store: &Store, tree: &Tree) -> Result<Tree> {
+        let (of_fix, mut undone) =
+            (self.trees.fixed.differences(&self.trees.start), self.trees.start.changes_since(store, tree)?);
+        undone.retain(|(path, _)| {
+            !of_fix.contains(path) && self.toolchain.as_ref().is_some_and(|it| it.role(path) == Role::Test)
+        });
+        tree.with(store, undone)
+    }
+
     /// Adds the task's tests to a tree.
     pub fn with_tests(&self, workshop: &Workshop, tree: &Tree) -> Result<Tree> {
         let (store, Trees { start, fixed, whole }) = (&workshop.store, &self.trees);

@@ -13,7 +13,7 @@ const STEPS: &str = "Each further 20 grams, or part of them,\n adds 30 cents";
 /// A requirement's text, its quote, the kind of suspicion, and the body of a test.
 type Probe<'a> = (&'a str, &'a str, &'a str, &'a str);
 
-fn audit(module: &str, probes: &[Probe]) -> Answer {
+pub fn audit(module: &str, probes: &[Probe]) -> Answer {
     let requirement = |it: &Probe| json!({ "id": it.0, "text": it.0, "quote": it.1 });
     let test = |it: &Probe| {
         let code = format!("import os, pytest\nfrom {module} import *\n\ndef test_it():\n    {}\n", it.3);
@@ -27,7 +27,7 @@ fn audit(module: &str, probes: &[Probe]) -> Answer {
 }
 
 /// Reviews by the requirement's text, and leaves the rest to `auditor`.
-fn serve(place: &Place, auditor: impl Fn(&str) -> Answer + Send + Sync + 'static) -> Server {
+pub fn serve(place: &Place, auditor: impl Fn(&str) -> Answer + Send + Sync + 'static) -> Server {
     let server = Server::start(move |prompt, _| match prompt.split_once("is said to check: ") {
         Some((_, it)) if it.starts_with("wording") => says(json!({ "reason": "", "label": "invalid" })),
         Some((_, it)) if it.starts_with("type") => says(json!({ "reason": "Unclear.", "label": "questionable" })),
@@ -145,9 +145,9 @@ fn a_flaky_test_and_an_edit_to_the_code_refute_nobody_and_a_recorded_pass_must_r
         once.replace("/ran", "/other"),
     );
     let misplaced = |path: &str| json!({ "requirement": "a", "kind": "gamed", "suspicion": "", "path": path, "code": "def test_it(): pass" });
-    let misplaced = ["postage.py", "conftest.py", "../tests/test_a.py", "tests/test_postage.py"].map(misplaced);
+    let misplaced =
+        ["aNONCE.py", "tests/NONCE/conftest.py", "../tests/test_NONCE.py", "tests/test_more.py"].map(misplaced);
     let _server = serve(&place, move |prompt| match () {
-        () if prompt.contains("is no new test file") || prompt.contains("cannot be used") => says("No idea."),
         () if prompt.contains("<earlier") => {
             says(json!({ "requirements": [], "tests": misplaced, "look_up": [], "low_quality": true, "summary": "" }))
         }
@@ -172,6 +172,41 @@ fn a_flaky_test_and_an_edit_to_the_code_refute_nobody_and_a_recorded_pass_must_r
         refusals,
         [&["is flaky with the trial", "is flaky with the reference"][..], &["is no new test file"; 4]].concat()
     );
+}
+
+fn for_trouble(prompt: &str) -> Answer {
+    let whole = ("whole", "", "incomplete", "with pytest.raises(TypeError): postage(1.5)");
+    match () {
+        () if prompt.contains("<earlier") => audit("postage", &[]),
+        () if prompt.contains("You see no solution") => {
+            audit("postage", &[whole, ("wrong", "", "incomplete", "postage(1.5)")])
+        }
+        () if prompt.contains("while grams") => Answer::Error(400, "", "no".into()),
+        () if prompt.contains("round(grams)") || prompt.contains("cannot be used") => says("No idea."),
+        () if prompt.contains("grams == 35") => {
+            audit("postage", &[("steps", STEPS, "gamed", "from test_text import as_text; assert postage(41) == 145")])
+        }
+        () => audit("postage", &[]),
+    }
+}
+
+#[test]
+fn one_trials_trouble_and_an_ambiguous_test_change_no_other_verdict() {
+    let place = Place::new();
+    place.copy("examples/postage", ".");
+    let emptied = "--- a/tests/test_text.py\n+++ b/tests/test_text.py\n@@ -1,2 +1,2 @@\n-from postage import as_text\n+import postage\n \n";
+    place.write("trials/steady/postage.patch", place.read("trials/steady/postage.patch") + emptied);
+    place.write("postage/fail_to_pass.txt", "tests/test_postage.py::test_light");
+    std::fs::remove_dir_all(place.path("trials/meddler")).unwrap();
+    let server = serve(&place, for_trouble);
+    let sets = "--set tasks=postage --set trials=trials --set evidence= --set witness_repeats=1 --set mode=lightweight --set audits=9";
+    place.run(&format!("{AUDIT} {sets} --sandbox bubblewrap --out out")).exits(1);
+    let expected =
+        json!([["pass", "SOUND"], ["error", null], ["fail", "OVERFIT_INCOMPLETE"], ["error", null], ["pass", "SOUND"]]);
+    assert_eq!(column(&place, "out/results.jsonl", &["outcome", "verdict"]), expected);
+    assert_eq!(place.json("out/run.json")["output"]["by_benchmark"][0]["refuted_percent"], 20.0);
+    let repair = prompts(&server, "You see no solution").remove(1);
+    assert!(repair.contains("fails with the reference. TypeError\n") && !repair.contains("whole grams"), "{repair}");
 }
 
 /// Refutes a trial that charges a child of three.

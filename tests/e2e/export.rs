@@ -4,6 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::audit;
 use crate::fare::{self, lines};
 use crate::support::{Place, bare, docker, docker_host, files_under, finish, from_rig, in_docker, text};
 
@@ -151,7 +152,7 @@ fn peer(place: &Place, program: &str) -> Command {
 #[ignore = "needs the real harnesses; run by tests/run --full"]
 fn the_real_harnesses_run_exported_tasks() {
     let place = Place::new();
-    benchmark(&place, 5);
+    let first = text(&benchmark(&place, 5)[0]["id"]);
     place.run("export bench --format harbor --out tasks --sandbox docker").ok();
     for agent in ["oracle", "nop"] {
         finish(peer(&place, "harbor").args([
@@ -173,6 +174,20 @@ fn the_real_harnesses_run_exported_tasks() {
     let rows = place.rows("out/results.jsonl");
     let brief = rows.iter().map(|it| json!([it["agent"], it["recorded"], it["outcome"]])).collect::<Vec<_>>();
     assert_eq!(brief, vec![[json!(["nop", false, "fail"]), json!(["oracle", true, "pass"])]; 10].concat());
+
+    let _server = audit::serve(&place, |_| audit::audit("pantry", &[("loads", "", "incorrect", "pass")]));
+    let sets = format!(
+        "--set tasks=tasks/{first} --set trials=jobs --set auditor=local/m --set witness_repeats=1 --set mutants=1"
+    );
+    place.run(&format!("run audit --library lib {sets} --set repeats=1 --sandbox docker --out audit")).ok();
+    assert_eq!(
+        place.rows("audit/results.jsonl").iter().map(|it| text(&it["verdict"])).collect::<Vec<_>>(),
+        ["INCORRECT", "SOUND"]
+    );
+    assert_eq!(
+        place.json(&format!("audit/results/{first}/oracle-1/report.json"))["tests"][0]["refusal"],
+        "passes with the trial"
+    );
 
     place.run("export bench --format swe-bench --out rows --sandbox docker").ok();
     let wrong = |it: &Value| json!({ "instance_id": it["instance_id"], "model_name_or_path": "wrong", "model_patch": writing("a.py", true, "a = 1") });

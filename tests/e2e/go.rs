@@ -89,7 +89,7 @@ fn the_go_example_takes_every_type_that_has_rules() {
 #[ignore = "takes minutes; run by tests/run --full"]
 fn a_real_go_module_and_a_real_crate() {
     let place = Place::new();
-    for subject in ["semver-go", "json-rust"] {
+    for subject in ["semver-go", "yaml-rust"] {
         let sets = format!("--set subject={subject} --set cases=3 --set depth=1");
         place.run(&format!("run construct {sets} --out {subject}-cases {SANDBOX}")).ok();
         place.run(&format!("verify {subject}-cases {SANDBOX}")).ok().says("3 of 3");

@@ -22,11 +22,11 @@ lint_node() {
   cp -R "$scripts" examples/basket examples/buses "$tools/code"
   (
     cd "$tools/code" || exit
-    export PATH=$tools/node_modules/.bin:$PATH
-    biome format --indent-style=space --line-width=120 .
-    biome lint --error-on-warnings --skip=suspicious/noRedundantUseStrict .
-    tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --target es2022 --module node16 --types node,jest \
+    bin=$tools/node_modules/.bin
+    "$bin/biome" format --indent-style=space --line-width=120 .
+    "$bin/biome" lint --error-on-warnings --skip=suspicious/noRedundantUseStrict .
+    "$bin/tsc" --noEmit --strict --allowJs --checkJs --skipLibCheck --target es2022 --module node16 --types node,jest \
       node/*.cjs basket/*/*.js
-    tsc --project buses
+    "$bin/tsc" --project buses
   )
 }
