@@ -6,7 +6,7 @@
   <artifactId>groovy-lint</artifactId>
   <version>1</version>
   <dependencies>
-    <dependency><groupId>org.codenarc</groupId><artifactId>CodeNarc</artifactId><version>3.6.0</version></dependency>
+    <dependency><groupId>org.codenarc</groupId><artifactId>CodeNarc</artifactId><version>3.5.0</version></dependency>
     <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-nop</artifactId><version>1.7.36</version></dependency>
   </dependencies>
 </project>

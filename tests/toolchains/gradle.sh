@@ -9,7 +9,7 @@ install_gradle() {
 }
 
 lint_gradle() {
-  local own=specs/toolchains/gradle tools=${rig:?}/codenarc-3.6.0
+  local own=specs/toolchains/gradle tools=${rig:?}/codenarc-3.5.0
   if [ ! -f "$tools/done" ]; then
     mvn -B -q -f tests/groovy-lint/pom.xml "-Dmaven.repo.local=$tools/repository" "-DoutputDirectory=$tools" \
       dependency:copy-dependencies
