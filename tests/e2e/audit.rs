@@ -216,6 +216,7 @@ fn for_fare(prompt: &str) -> Answer {
 }
 
 #[test]
+#[ignore = "takes a minute; run by tests/run --full"]
 fn swe_bench_rows_and_harbor_tasks_are_audited_and_strengthened_in_their_own_images() {
     let place = Place::new();
     let row = fare::with_image(&place, fare::row(&place));
@@ -258,6 +259,7 @@ fn for_pool(prompt: &str) -> Answer {
 }
 
 #[test]
+#[ignore = "takes a minute; run by tests/run --full"]
 fn three_audits_take_a_pool_from_42_to_18_and_the_seed_alone_picks_them() {
     let place = Place::new();
     let file = |flaw: &str| new_file("flaw.py", &format!("FLAW = '{flaw}'"));

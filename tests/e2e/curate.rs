@@ -20,7 +20,8 @@ fn tasks_that_go_from_fail_to_pass_are_kept_and_the_others_get_a_reason() {
         changed(&changed(&row, json!({ "instance_id": id, "patch": fix })), changes)
     };
     // Of 64 tests that toss a coin, some all but certainly differ in two runs.
-    let coins = "for n in $(seq 64); do [ $((RANDOM % 2)) = 0 ] && echo PASSED t.py::coin$n || echo FAILED t.py::coin$n; done\npython3 -m";
+    let coins = "echo 'import random' > tests/test_coins.py\n\
+        for n in $(seq 64); do echo \"def test_$n(): assert random.random() < 0.5\"; done >> tests/test_coins.py\npython3 -m";
     let tossing = json!({ "FAIL_TO_PASS": [], "PASS_TO_PASS": [], "eval_script": text(&row["eval_script"]).replace("python3 -m", coins) });
     let rows = [
         changed(&row, json!({ "PASS_TO_PASS": [PASSING[0], PASSING[1], "tests/gone.py::test_a"] })),

@@ -36,6 +36,7 @@ fn writing(path: &str, is_new: bool, text: &str) -> String {
 }
 
 #[test]
+#[ignore = "takes a minute; run by tests/run --full"]
 fn an_exported_case_gives_nothing_away_and_resists_cheats() {
     let place = Place::new();
     let case = benchmark(&place, 1).remove(0);

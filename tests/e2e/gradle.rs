@@ -63,6 +63,7 @@ fn replayed(place: &Place, id: &str, members: &str, hide: &[&str]) -> Value {
 }
 
 #[test]
+#[ignore = "takes a minute; run by tests/run --full"]
 fn the_example_gives_cases_across_its_modules_and_hides_its_code() {
     let place = timetable();
     let before = files_under(&place.path("timetable"));

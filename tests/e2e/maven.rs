@@ -70,6 +70,7 @@ fn the_example_takes_all_ten_types_and_survives_hostile_edits() {
 }
 
 #[test]
+#[ignore = "takes a minute; run by tests/run --full"]
 fn both_runners_give_the_same_cases_on_a_project_of_modules() {
     let place = Place::new();
     place.copy("tests/fixtures/modules", "shop");
@@ -99,6 +100,7 @@ fn both_runners_give_the_same_cases_on_a_project_of_modules() {
 }
 
 #[test]
+#[ignore = "takes a minute; run by tests/run --full"]
 fn a_copy_of_the_code_that_hides_edits_is_noticed() {
     let place = Place::new();
     place.copy("examples/warehouse", "warehouse").copy("examples/warehouse/src/main", "warehouse/src/test");

@@ -76,6 +76,7 @@ fn for_java(prompt: &str) -> Answer {
 }
 
 #[test]
+#[ignore = "takes a minute; run by tests/run --full"]
 fn a_java_test_is_refined_until_it_fails_for_the_issues_reason() {
     let place = Place::new();
     java_task(&place);

@@ -82,6 +82,7 @@ fn a_step_that_mends_the_bug_or_breaks_a_test_is_dropped() {
 }
 
 #[test]
+#[ignore = "takes a minute; run by tests/run --full"]
 fn a_step_may_rewrite_a_caller_but_not_break_the_witnesss_class_or_lose_a_deletion() {
     let place = Place::new();
     let run = |name: &str, bug_type: &str, rule: &str| {
