@@ -1,5 +1,8 @@
 //! The kinds of error that end a whole run. Any other error fails only its own item.
 
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
 const MOST_SUGGESTED: usize = 20;
 
 /// An error that carries its own remedy and exit code.
@@ -16,6 +19,24 @@ pub enum Fault {
         "the answers in this run folder have cost ${spent:.4}, and the budget is ${budget}\n  help: run again with a larger --budget; finished calls are kept"
     )]
     BudgetSpent { spent: f64, budget: f64 },
+    /// Exit code 3.
+    #[error(
+        "the disk of {0} is full\n  help: free some space, as with `pipeline gc`, and run again; finished work is kept"
+    )]
+    FullDisk(PathBuf),
+    /// The command starts again, once.
+    #[error("the cache {0} is damaged\n  help: run again to have it rebuilt, or delete it")]
+    DamagedCache(PathBuf),
+}
+
+/// Whether an error is about the whole run, and so must not be kept as one item's.
+pub fn ends_the_run(error: &anyhow::Error) -> bool {
+    error.is::<Fault>() || error.is::<crate::spec::Mistakes>() || is_out_of_space(error)
+}
+
+pub fn is_out_of_space(error: &anyhow::Error) -> bool {
+    let mut kinds = error.chain().filter_map(|it| Some(it.downcast_ref::<std::io::Error>()?.kind()));
+    kinds.any(|it| matches!(it, ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
 }
 
 pub fn bad_input(problem: impl Into<String>, remedy: impl Into<String>) -> anyhow::Error {

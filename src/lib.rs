@@ -5,6 +5,7 @@
 mod agent;
 mod analysis;
 mod cli;
+mod cluster;
 mod engine;
 mod export;
 mod fault;
@@ -22,6 +23,13 @@ mod syntax;
 mod task;
 mod template;
 mod toolchain;
+
+/// Property tests try the same inputs on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}
 
 /// Runs the `pipeline` command line on the arguments of this process.
 pub fn main() -> std::process::ExitCode {

@@ -90,7 +90,7 @@ impl Agent {
         let end = || last_lines(&String::from_utf8_lossy(&transcript), 10);
         tracing::debug!("{} ended with:{}", self.name, end());
         match (ending, meter.last_rejection()) {
-            (Err(error), _) if crate::engine::is_fatal(&error) => Err(error),
+            (Err(error), _) if crate::fault::ends_the_run(&error) => Err(error),
             (Err(error), _) => bail!("{error:#}{}", end()),
             (_, Some(problem)) => bail!("the provider rejected the last request of {}: {problem}", self.name),
             _ if meter.model.is_some() && meter.answered().is_empty() => {

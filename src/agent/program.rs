@@ -107,7 +107,7 @@ impl Agent {
             };
             match event {
                 Event::Stdout(bytes) | Event::Stderr(bytes) => transcript.push(&bytes),
-                Event::Ended(sandbox::Ending::Exit(code)) => {
+                Event::Ended(ending @ sandbox::Ending::Exit(code)) if !ending.is_kill() => {
                     return Ok(meter.check()?.map_or(Ending::Exited(code), Ending::from));
                 }
                 Event::Ended(ending) => bail!("{} {ending}", self.name),

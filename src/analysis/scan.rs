@@ -12,7 +12,7 @@ use crate::formats::sarif::{self, Alert};
 use crate::sandbox::{Ending, Output};
 use crate::spec::analyzer::Stage;
 use crate::store::tree::Mode;
-use crate::store::{Tree, checkout, scratch, snapshot};
+use crate::store::{Area, Tree, checkout, inventory, scratch, snapshot};
 use crate::template::{self, Expr, Scope, quoted};
 use crate::toolchain::environment::Environment;
 use crate::toolchain::worker::{Worker, Workshop};
@@ -65,8 +65,8 @@ impl Station {
                     )?;
                 }
             } else if stage.cached {
-                let key = crate::hash::of(&(self.id(), &tree.id, index));
-                self.cached(&worker, stage, command, &scope, &workshop.store.dir().join("databases").join(key)).await?;
+                let kept = workshop.store.folder(Area::Databases, &(self.id(), &tree.id, index));
+                self.cached(&worker, stage, command, &scope, &kept).await?;
             } else {
                 self.judge(&worker, stage, self.run(&worker, command, &scope, None).await?)?;
             }
@@ -97,11 +97,15 @@ impl Station {
     async fn cached(&self, worker: &Worker, stage: &Stage, command: &Expr, scope: &Scope, kept: &Path) -> Result<()> {
         let own = worker.scratch_file("database");
         if kept.is_dir() {
-            return Ok(scratch::copy_all(kept, &own)?);
+            if inventory::is_good(kept) {
+                return Ok(scratch::copy_all(kept, &own)?);
+            }
+            scratch::remove_all(kept)?;
         }
         self.judge(worker, stage, self.run(worker, command, scope, None).await?)?;
         let copy = worker.private_folder().join("database");
         scratch::copy_all(&own, &copy)?;
+        inventory::take(&copy)?;
         std::fs::create_dir_all(kept.parent().unwrap_or(kept))?;
         // Another scan of this tree may have got there first.
         Ok(std::fs::rename(&copy, kept)

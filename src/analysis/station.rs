@@ -12,7 +12,7 @@ use crate::sandbox::{Kind, Mount};
 use crate::store::tree::Mode;
 use crate::store::{Tree, checkout, snapshot, write_atomically};
 use crate::template::{self, Expr, Scope, Value};
-use crate::toolchain::environment::{COMPLETE, deps_folder, online};
+use crate::toolchain::downloads::{self, COMPLETE, online};
 use crate::toolchain::machine::Machine;
 use crate::toolchain::worker::{Worker, Workshop, arguments};
 use crate::toolchain::{Toolchain, last_lines};
@@ -63,9 +63,10 @@ impl Station {
         let (mut machine, analyzer) = ((*self.machine).clone(), &self.analyzer);
         machine.id = crate::hash::of(&(&machine.id, &analyzer.digest, &self.version));
         if let Some(prepare) = &analyzer.prepare {
-            let folder = deps_folder(workshop, &("analyzer", &analyzer.file.prepare, &analyzer.own_files));
+            let folder =
+                downloads::folder(workshop, &machine, &("analyzer", &analyzer.file.prepare, &analyzer.own_files));
             let mount = |writable| Mount { name: "downloads", host: folder.clone(), writable };
-            if !folder.join(COMPLETE).exists() {
+            if !downloads::are_complete(&folder) {
                 let mut fetching = machine.clone();
                 fetching.shared.retain(|it| it.name != "deps");
                 fetching.shared.push(mount(true));

@@ -3,8 +3,10 @@
 mod check;
 mod doctor;
 mod export;
+mod gc;
 mod import;
 mod list;
+mod new;
 mod planning;
 mod progress;
 mod report;
@@ -14,15 +16,16 @@ mod summary;
 mod verify;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::fault::{Fault, bad_input};
+use crate::fault::{Fault, bad_input, is_out_of_space};
 use crate::sandbox;
 use crate::spec::{Mistake, Mistakes};
 use crate::store::Store;
@@ -41,6 +44,10 @@ struct Cli {
 enum Command {
     /// Run a spec; run it again to resume
     Run(run::Run),
+    /// Join the shards of a run
+    Merge(run::Merge),
+    /// Start a spec or another data file from one that works
+    New(new::New),
     /// Find every mistake in data files, and run the examples of their rules
     Check(check::Check),
     /// Print a spec's DAG
@@ -61,6 +68,10 @@ enum Command {
     Export(export::Export),
     /// Say which sandboxes, toolchains and analyzers work on this machine
     Doctor(doctor::Doctor),
+    /// Remove from the cache what no run folder uses
+    Gc(gc::Gc),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,7 +86,8 @@ enum Exit {
 impl Exit {
     fn of(error: &anyhow::Error) -> Exit {
         match error.downcast_ref() {
-            Some(Fault::Unfit { .. }) => Exit::Unfit,
+            Some(Fault::Unfit { .. } | Fault::FullDisk(_) | Fault::DamagedCache(_)) => Exit::Unfit,
+            None if is_out_of_space(error) => Exit::Unfit,
             Some(Fault::Input { .. }) => Exit::BadInput,
             None if error.is::<Mistakes>() || error.is::<Mistake>() => Exit::BadInput,
             Some(Fault::BudgetSpent { .. }) | None => Exit::Short,
@@ -102,9 +114,8 @@ struct Machinery {
     /// The Docker image, instead of the toolchain's
     #[arg(long, value_name = "NAME")]
     image: Option<String>,
-    /// [default: $XDG_CACHE_HOME/pipeline or ~/.cache/pipeline]
-    #[arg(long, value_name = "DIR")]
-    cache: Option<PathBuf>,
+    #[command(flatten)]
+    cache: Cache,
 }
 
 impl Machinery {
@@ -113,19 +124,28 @@ impl Machinery {
     }
 
     fn workshop(&self) -> Result<Workshop> {
+        Workshop::new(Arc::new(self.cache.open()?), self.sandbox, self.image.clone(), self.jobs())
+    }
+}
+
+#[derive(Args)]
+struct Cache {
+    /// The folder of trees, downloads and results [default: $XDG_CACHE_HOME/pipeline or ~/.cache/pipeline]
+    #[arg(long = "cache", id = "cache", value_name = "DIR")]
+    folder: Option<PathBuf>,
+}
+
+impl Cache {
+    fn open(&self) -> Result<Store> {
         let usual = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
         let usual = usual.or_else(|| Some(std::env::home_dir()?.join(".cache"))).map(|it| it.join("pipeline"));
-        let cache = self
-            .cache
-            .clone()
-            .or(usual)
-            .ok_or_else(|| bad_input("there is no home folder for the cache", "pass --cache DIR"))?;
-        Workshop::new(Arc::new(Store::open(&cache)?), self.sandbox, self.image.clone(), self.jobs())
+        let missing = || bad_input("there is no home folder for the cache", "pass --cache DIR");
+        Store::open(&self.folder.clone().or(usual).ok_or_else(missing)?)
     }
 }
 
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let (command, typed_in) = (Cli::parse().command, std::env::current_dir());
     let exit =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
             let exit = runtime.block_on(dispatch(command));
@@ -133,15 +153,36 @@ pub fn main() -> ExitCode {
             exit
         });
     let exit = exit.unwrap_or_else(|error| {
+        if let (Some(Fault::DamagedCache(_)), Ok(folder)) = (error.downcast_ref(), typed_in) {
+            start_again(&folder);
+        }
         note(&format!("error: {error:#}"));
         Exit::of(&error)
     });
     ExitCode::from(exit as u8)
 }
 
+/// Replaces this process with a new one, which rebuilds the cache as it opens it. Returns if that was tried already.
+fn start_again(folder: &Path) {
+    const TRIED: &str = "PIPELINE_STARTED_AGAIN";
+    if let (None, Ok(program)) = (std::env::var_os(TRIED), std::env::current_exe()) {
+        let mut again = std::process::Command::new(program);
+        let _ = again.args(std::env::args_os().skip(1)).env(TRIED, "1").current_dir(folder).exec();
+    }
+}
+
 async fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Run(command) => command.run().await,
+        Command::Merge(command) => command.run().await,
+        Command::New(command) => command.run(),
+        Command::Gc(command) => command.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "pipeline", &mut script);
+            say(&String::from_utf8_lossy(&script));
+            Ok(Exit::Done)
+        }
         Command::Check(command) => command.run(),
         Command::Graph(command) => command.run(),
         Command::List(command) => command.run(),

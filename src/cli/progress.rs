@@ -20,6 +20,7 @@ pub struct Progress {
     bars: MultiProgress,
     on_terminal: bool,
     steps: Mutex<Table<Underway>>,
+    tally: Mutex<[usize; 2]>,
 }
 
 struct Underway {
@@ -62,7 +63,17 @@ impl Progress {
         let file = log.map(|file| tracing_subscriber::fmt::layer().with_target(false).with_writer(Mutex::new(file)));
         let layers = screen.with_filter(ours(LevelFilter::INFO)).and_then(file.with_filter(ours(LevelFilter::DEBUG)));
         let _ = tracing_subscriber::registry().with(layers).try_init();
-        Progress { bars, on_terminal: std::io::stderr().is_terminal(), steps: Mutex::default() }
+        Progress {
+            bars,
+            on_terminal: std::io::stderr().is_terminal(),
+            steps: Mutex::default(),
+            tally: Mutex::default(),
+        }
+    }
+
+    /// How many results the sharded step that advanced last has, and how many it wants.
+    pub fn tally(&self) -> [usize; 2] {
+        *self.tally.lock().expect("not poisoned")
     }
 
     /// Takes the bars off the screen, and gives the seconds that each finished step took.
@@ -104,6 +115,9 @@ impl Observer for Progress {
     }
 
     fn advanced(&self, step: &Step, done: usize, wanted: usize, tried: usize) {
+        if step.is_sharded {
+            *self.tally.lock().expect("not poisoned") = [done, wanted];
+        }
         let mut steps = self.steps.lock().expect("not poisoned");
         let Some(underway) = steps.get_mut(&step.name) else { return };
         let per_minute = done as f64 * 60.0 / underway.started.elapsed().as_secs_f64().max(0.001);

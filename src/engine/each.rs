@@ -6,8 +6,9 @@ use anyhow::Result;
 use futures::stream::{FuturesUnordered, StreamExt};
 use serde::Deserialize;
 
-use super::quota::Quota;
-use super::{Engine, Observer, is_fatal};
+use super::quota::{Demand, Quota};
+use super::{Engine, LeftToMerge, Observer};
+use crate::fault::ends_the_run;
 use crate::plan::{Each, Step, Until};
 use crate::spec::{Mistakes, Table};
 use crate::template::{Scope, Value, table};
@@ -48,10 +49,14 @@ impl<'a> Matrix<'a> {
         (keys.join(","), Value::from_pairs(values))
     }
 
-    /// How many results are wanted, and the quota that picks the items.
-    fn quota(&self, until: Option<&Until>, scope: &Scope) -> Result<(usize, Quota)> {
+    /// How many items in a row share their value of the first list.
+    fn stride(&self) -> usize {
+        self.lists.iter().skip(1).fold(1, |stride: usize, (_, items)| stride.saturating_mul(items.len())).max(1)
+    }
+
+    fn demand(&self, until: Option<&Until>, scope: &Scope) -> Result<Demand> {
         let Some(until) = until else {
-            return Ok((self.size, Quota::new(self.size, [((0..self.size).collect(), self.size)])));
+            return Ok(Demand { wanted: self.size, groups: vec![((0..self.size).collect(), self.size)] });
         };
         let count = until.count.eval(scope)?;
         let by_group = Table::<usize>::deserialize(count.clone()).ok().filter(|_| until.spread.is_some());
@@ -62,7 +67,7 @@ impl<'a> Matrix<'a> {
             groups.entry(name.unwrap_or_default()).or_default().push_back(index);
         }
         let most = |name: &str| by_group.as_ref().map_or(wanted, |it| it.get(name).copied().unwrap_or(0));
-        Ok((wanted, Quota::new(wanted, groups.into_iter().map(|(name, items)| (items, most(&name))))))
+        Ok(Demand { wanted, groups: groups.into_iter().map(|(name, items)| (items, most(&name))).collect() })
     }
 }
 
@@ -93,7 +98,11 @@ impl Engine {
         observer: Option<&dyn Observer>,
     ) -> Result<Value> {
         let matrix = Matrix::new(step, each, scope)?;
-        let (wanted, mut quota) = matrix.quota(each.until.as_ref(), scope)?;
+        let (mut demand, slice) = (matrix.demand(each.until.as_ref(), scope)?, self.slice.filter(|_| step.is_sharded));
+        if let Some(slice) = slice {
+            demand = slice.part_of(demand, matrix.stride(), path);
+        }
+        let (wanted, mut quota, mut is_cut_short) = (demand.wanted, Quota::new(demand), slice.is_some());
         let mut firsts: HashMap<String, (usize, usize)> = HashMap::new();
         let (mut running, mut rows, mut counted) = (FuturesUnordered::new(), BTreeMap::new(), 0);
         loop {
@@ -105,6 +114,10 @@ impl Engine {
             }
             observer.inspect(|it| it.advanced(step, counted, wanted, rows.len()));
             let Some((index, group, row)) = running.next().await else { break };
+            if LeftToMerge::is(&row) {
+                is_cut_short = true;
+                continue;
+            }
             let (row, counts) = row?;
             rows.insert(index, row);
             match counts {
@@ -122,6 +135,9 @@ impl Engine {
                 Standing::DoesNotCount => quota.release(group),
                 Standing::InError => {}
             }
+        }
+        if is_cut_short {
+            return Err(LeftToMerge.into());
         }
         if counted < wanted && each.until.as_ref().is_some_and(|until| until.required) {
             let shortfall = format!(
@@ -149,7 +165,7 @@ impl Engine {
             outcome.and_then(|result| Ok((standing(each.until.as_ref(), &scope.with("result", &result))?, result)));
         let (status, result, error, counts) = match outcome {
             Ok((counts, result)) => ("ok", result, None, counts),
-            Err(error) if is_fatal(&error) => return Err(error),
+            Err(error) if ends_the_run(&error) || error.is::<LeftToMerge>() => return Err(error),
             Err(error) => {
                 let error = format!("{error:#}");
                 tracing::error!("{path}: {error}");

@@ -3,6 +3,7 @@
 mod each;
 mod gates;
 mod quota;
+mod slice;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -14,9 +15,10 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use petgraph::{Incoming, Outgoing};
 use tokio::sync::Semaphore;
 
-use crate::fault::Fault;
+pub use slice::{LeftToMerge, Slice};
+
 use crate::plan::{Action, Flow, Loop, Plan, Step};
-use crate::spec::{At, Mistakes};
+use crate::spec::At;
 use crate::template::{self, Scope, Value};
 
 #[async_trait::async_trait(?Send)]
@@ -47,11 +49,19 @@ pub struct Engine {
     /// How many items of one `each` are under way at once.
     window: usize,
     constants: Scope,
+    /// With one, only that part of each sharded step runs, and nothing that needs such a step.
+    slice: Option<Slice>,
     shortfalls: Mutex<Shortfalls>,
 }
 
 impl Engine {
-    pub fn new(plan: &Plan, jobs: usize, primitives: Arc<dyn Primitives>, observer: Arc<dyn Observer>) -> Engine {
+    pub fn new(
+        plan: &Plan,
+        jobs: usize,
+        slice: Option<Slice>,
+        primitives: Arc<dyn Primitives>,
+        observer: Arc<dyn Observer>,
+    ) -> Engine {
         let size = |size: usize| size.min(each::MAX_ITEMS);
         Engine {
             primitives,
@@ -59,6 +69,7 @@ impl Engine {
             pools: plan.pools.iter().map(|(name, places)| (name.clone(), Semaphore::new(size(*places)))).collect(),
             window: plan.pools.values().copied().fold(jobs * 2, usize::max),
             constants: Scope::default().with("params", template::value(&plan.params)),
+            slice,
             shortfalls: Mutex::default(),
         }
     }
@@ -89,7 +100,12 @@ impl Engine {
         let start = |node, scope: Scope| async move { (node, self.step(&graph[node], scope, path).await) };
         let mut running: FuturesUnordered<_> =
             graph.externals(Incoming).map(|node| start(node, scope.clone())).collect();
+        let mut is_cut_short = false;
         while let Some((node, result)) = running.next().await {
+            if LeftToMerge::is(&result) {
+                is_cut_short = true;
+                continue;
+            }
             scope = scope.with(&graph[node].name, result?);
             for next in graph.neighbors_directed(node, Outgoing) {
                 waiting[next.index()] -= 1;
@@ -98,7 +114,7 @@ impl Engine {
                 }
             }
         }
-        Ok(scope)
+        if is_cut_short { Err(LeftToMerge.into()) } else { Ok(scope) }
     }
 
     fn step<'a>(&'a self, step: &'a Step, scope: Scope, parent: &'a str) -> LocalBoxFuture<'a, Result<Value>> {
@@ -110,11 +126,11 @@ impl Engine {
             let path = if parent.is_empty() { step.name.clone() } else { format!("{parent}/{}", step.name) };
             observer.inspect(|it| it.started(step));
             let result = match &step.each {
-                Some(each) => self.each(step, each, &scope, &path, observer).await?,
-                None => self.item(step, &scope, &path).await?,
+                Some(each) => self.each(step, each, &scope, &path, observer).await,
+                None => self.item(step, &scope, &path).await,
             };
-            observer.inspect(|it| it.finished(step));
-            Ok(result)
+            observer.filter(|_| result.is_ok() || LeftToMerge::is(&result)).inspect(|it| it.finished(step));
+            result
         }
         .boxed_local()
     }
@@ -154,9 +170,4 @@ impl Engine {
             Action::Gates(gates) => self.gates(gates, inputs, path).await,
         }
     }
-}
-
-/// Whether an error is about the whole run, and so must not be kept as one item's.
-pub fn is_fatal(error: &anyhow::Error) -> bool {
-    error.is::<Fault>() || error.is::<Mistakes>()
 }

@@ -5,6 +5,14 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+#[derive(Clone)]
+pub struct Demand {
+    /// How many results.
+    pub wanted: usize,
+    /// The items of each group, and the most results that it may give.
+    pub groups: Vec<(VecDeque<usize>, usize)>,
+}
+
 pub struct Quota {
     wanted: usize,
     taken: usize,
@@ -26,8 +34,7 @@ impl Group {
 }
 
 impl Quota {
-    /// Each group comes with the most that it may give.
-    pub fn new(wanted: usize, groups: impl IntoIterator<Item = (VecDeque<usize>, usize)>) -> Quota {
+    pub fn new(Demand { wanted, groups }: Demand) -> Quota {
         let groups: Vec<Group> = groups.into_iter().map(|(waiting, most)| Group { waiting, most, taken: 0 }).collect();
         let open = (0..groups.len()).filter(|group| groups[*group].is_open()).map(|it| (0, it)).collect();
         Quota { wanted, taken: 0, groups, open }
@@ -66,7 +73,7 @@ mod tests {
     /// The items that run when up to `window` are under way and they finish in the order that `luck` gives.
     fn run(items: &[(usize, bool)], wanted: usize, window: usize, luck: &[usize]) -> BTreeSet<usize> {
         let members = |group| ((0..items.len()).filter(|item| items[*item].0 == group).collect(), wanted);
-        let mut quota = Quota::new(wanted, (0..4).map(members));
+        let mut quota = Quota::new(Demand { wanted, groups: (0..4).map(members).collect() });
         let (mut running, mut finished) = (Vec::new(), BTreeSet::new());
         loop {
             while running.len() < window
@@ -92,6 +99,7 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded(256))]
         #[test]
         fn timing_never_changes_which_items_run(
             items in prop::collection::vec((0..4usize, any::<bool>()), 0..40),

@@ -101,7 +101,7 @@ impl Ledger {
             }
             // This one is free to ask again, and a server with a larger context would answer.
             if response.reply.status != Status::TooLong {
-                ledger.store.remember(&entry.key, &response.reply)?;
+                ledger.store.remember_from_elsewhere(&entry.key, &response.reply)?;
             }
             ledger.record(entry, call.body, response.reply, true)
         })
@@ -115,7 +115,7 @@ impl Ledger {
         }
         self.pay(entry, call, |ledger, entry, _, response| {
             if response.body.is_some() {
-                ledger.store.remember(&entry.key, &response)?;
+                ledger.store.remember_from_elsewhere(&entry.key, &response)?;
                 ledger.count(entry, &response.reply, true)?;
             }
             Ok(response)

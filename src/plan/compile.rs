@@ -38,8 +38,13 @@ pub fn compile(
 ) -> Plan {
     let mut compiler = Compiler::new(spec, &params, library, primitives, mistakes);
     let output = spec.output.as_ref().map(|(json, at)| Expr::compile(json, at, compiler.mistakes));
-    let main =
+    let mut main =
         compiler.steps(Vec::new(), spec.steps.iter().map(|(name, (it, at))| (name, it, at.clone())), output, &[]);
+    if !main.has(&|it| it.is_sharded) {
+        for step in main.steps.node_weights_mut() {
+            step.is_sharded = step.each.is_some() && !matches!(step.action, Action::Value(_));
+        }
+    }
     for (name, (_, at)) in &spec.flows {
         compiler.flow(name, at);
     }

@@ -46,6 +46,7 @@ pub struct Step {
     pub condition: Option<Expr>,
     pub pool: Option<String>,
     pub each: Option<Each>,
+    pub is_sharded: bool,
     pub rounds: Option<Loop>,
     pub at: At,
 }
@@ -105,9 +106,16 @@ impl Flow {
         petgraph::algo::toposort(&self.steps, None).expect("a planned flow has no cycle")
     }
 
-    fn holds_pool(&self, pool: &str) -> bool {
-        self.steps.node_weights().any(|step| {
-            step.pool.as_deref() == Some(pool) || step.inner_flows().iter().any(|flow| flow.holds_pool(pool))
-        })
+    /// Whether any step, at any depth, is such a one.
+    pub fn has(&self, is_such: &dyn Fn(&Step) -> bool) -> bool {
+        let (mut pending, mut seen) = (vec![self], std::collections::HashSet::new());
+        while let Some(flow) = pending.pop() {
+            if flow.steps.node_weights().any(is_such) {
+                return true;
+            }
+            let inner = flow.steps.node_weights().flat_map(Step::inner_flows);
+            pending.extend(inner.filter(|it| seen.insert(std::ptr::from_ref(*it))));
+        }
+        false
     }
 }

@@ -112,7 +112,8 @@ impl Compiler<'_> {
         };
         let (name, description, pool) = (name.to_owned(), step.description.clone(), step.pool.clone());
         let action = action.unwrap_or(Action::Value(value));
-        let step = Step { name, description, action, with, condition, pool, each, rounds, at };
+        let step = Step { name, description, action, with, condition, pool, each, is_sharded: step.shard, rounds, at };
+        self.check_shard(&step);
         self.check_pool(&step);
         (step, needs)
     }
@@ -206,13 +207,23 @@ impl Compiler<'_> {
         names
     }
 
+    fn check_shard(&mut self, step: &Step) {
+        let at = step.at.at("shard");
+        if step.is_sharded && step.each.is_none() {
+            self.mistakes.push(at.mistake("`shard` needs an `each`", "move it to the step that has one"));
+        }
+        if step.is_sharded && step.inner_flows().iter().any(|flow| flow.has(&|it| it.is_sharded)) {
+            self.mistakes.push(at.mistake("a step inside this one has `shard` too", "keep only one of them"));
+        }
+    }
+
     fn check_pool(&mut self, step: &Step) {
         let Some(pool) = &step.pool else { return };
         let at = step.at.at("pool");
         if self.knows_params() && !self.spec.pools.contains_key(pool) {
             self.mistakes.push(at.mistake(format!("unknown pool `{pool}`"), suggest(pool, self.spec.pools.keys())));
         }
-        if step.inner_flows().iter().any(|flow| flow.holds_pool(pool)) {
+        if step.inner_flows().iter().any(|flow| flow.has(&|it| it.pool == step.pool)) {
             let message = format!("a step inside this one also waits for the pool `{pool}`, which could never end");
             self.mistakes.push(at.mistake(message, "give one of them a pool of its own"));
         }

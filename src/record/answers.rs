@@ -28,13 +28,14 @@ pub struct Answers {
     known: HashMap<String, Reply>,
     /// The keys in this folder's own file.
     written: HashSet<String>,
+    borrowed: HashSet<String>,
     cost: f64,
     /// By model, the usage of the answers that had no price when they were written.
     unpriced: HashMap<String, Vec<Usage>>,
 }
 
 /// A line that a killed run left unfinished is passed over, and its answer is taken from the cache.
-fn exchanges(dir: &Path) -> impl Iterator<Item = Exchange> {
+fn exchanges(dir: &Path) -> impl Iterator<Item = Exchange> + use<> {
     read_lines(&dir.join(ANSWERS)).into_iter().flatten().flatten()
 }
 
@@ -42,8 +43,8 @@ impl Answers {
     /// `lender` is another run folder, whose answers may be used too.
     pub fn open(dir: &Path, lender: Option<&Path>) -> Answers {
         let known = lender.into_iter().flat_map(exchanges).map(|it| (it.key, it.reply)).collect();
-        let (written, cost, unpriced) = Default::default();
-        let mut answers = Answers { path: dir.join(ANSWERS), known, written, cost, unpriced };
+        let (written, borrowed, cost, unpriced) = Default::default();
+        let mut answers = Answers { path: dir.join(ANSWERS), known, written, borrowed, cost, unpriced };
         for exchange in exchanges(dir) {
             answers.is_new(&exchange);
             answers.known.insert(exchange.key, exchange.reply);
@@ -51,9 +52,32 @@ impl Answers {
         answers
     }
 
+    /// For a shard: another folder's answers are used, and never count as this one's. Gives what they cost.
+    pub fn borrow(&mut self, dir: &Path) -> f64 {
+        let mut cost = 0.0;
+        for exchange in exchanges(dir) {
+            if self.borrowed.insert(exchange.key.clone()) {
+                cost += exchange.cost.unwrap_or(0.0);
+            }
+            self.known.insert(exchange.key, exchange.reply);
+        }
+        (self.written, self.cost, self.unpriced) = Default::default();
+        exchanges(self.path.parent().unwrap_or(dir)).for_each(|it| _ = self.is_new(&it));
+        cost
+    }
+
+    /// Makes a shard's answers this folder's own, even those that no result needs.
+    pub fn adopt(&mut self, dir: &Path) -> Result<()> {
+        for exchange in exchanges(dir) {
+            self.add(&exchange)?;
+            self.known.insert(exchange.key, exchange.reply);
+        }
+        Ok(())
+    }
+
     /// Counts an exchange, unless it was counted before.
     fn is_new(&mut self, exchange: &Exchange) -> bool {
-        let is_new = self.written.insert(exchange.key.clone());
+        let is_new = !self.borrowed.contains(&exchange.key) && self.written.insert(exchange.key.clone());
         match exchange.cost {
             _ if !is_new => {}
             Some(cost) => self.cost += cost,

@@ -41,6 +41,8 @@ pub enum Strictness {
     Locked,
     /// Locked, but the sandbox, image, tools and downloads may differ.
     AnyEnvironment,
+    /// For the lock of a run's earlier parts, which may lack what the later ones use.
+    Partial,
 }
 
 pub struct Lock {
@@ -54,6 +56,45 @@ pub struct Lock {
 impl LockFile {
     pub fn read(path: &Path) -> Result<LockFile> {
         super::read_versioned(path)
+    }
+
+    /// What both locks pin, and pin differently. Measured times are left out.
+    pub fn conflicts(&self, other: &LockFile) -> Vec<String> {
+        let (ours, theirs) = (self.facts(), other.facts());
+        let differing =
+            ours.iter().filter_map(|(name, it)| Some((name, it, theirs.get(name).filter(|other| *other != it)?)));
+        differing.map(|(name, ours, theirs)| format!("{name} is {theirs}, and not {ours}")).collect()
+    }
+
+    fn facts(&self) -> BTreeMap<String, String> {
+        let params = self.params.iter().map(|(name, it)| (format!("the param {name}"), it.to_string()));
+        let files = self.files.iter().map(|(name, it)| (format!("the file {name}"), it.clone()));
+        let subjects = self.subjects.iter().map(|(name, it)| (format!("the tree of {name}"), it.tree.clone()));
+        let environments = self.environments.iter().flat_map(|(of, facts)| {
+            facts.iter().map(move |(name, it)| (format!("the {name} of the environment {of}"), it.clone()))
+        });
+        let baselines = self.baselines.iter().map(|(key, pin)| {
+            let tests: Vec<_> = pin.measurement.tests.iter().map(|it| &it.name).collect();
+            (format!("the digest of the usable tests in the baseline {key}"), crate::hash::of(&tests))
+        });
+        params.chain(files).chain(subjects).chain(environments).chain(baselines).collect()
+    }
+
+    /// Whether the baselines that both have are the same in every measure.
+    pub fn measures_like(&self, other: &LockFile) -> bool {
+        let digest = |pin: &Pin| crate::hash::of(&pin.measurement);
+        self.baselines.iter().all(|(key, pin)| other.baselines.get(key).is_none_or(|it| digest(it) == digest(pin)))
+    }
+
+    /// Adds what only the other has.
+    pub fn join(&mut self, mut other: LockFile) {
+        other.files.append(&mut self.files);
+        other.subjects.append(&mut self.subjects);
+        other.baselines.append(&mut self.baselines);
+        for (name, facts) in std::mem::take(&mut self.environments) {
+            other.environments.entry(name).or_default().extend(facts);
+        }
+        *self = other;
     }
 }
 
@@ -71,9 +112,24 @@ impl Lock {
             }
             (given, _) => LockFile::read(given)?,
         };
+        let lender = from.and_then(Path::parent).map(|it| Path::new(".").join(it));
+        Lock::obeying(path, lender, earlier, strictness, params)
+    }
+
+    /// For a run that goes on from a set-up or from shards.
+    pub fn continuing(dir: &Path, earlier: LockFile, params: Table) -> Result<Lock> {
+        Lock::obeying(dir.join(LOCK), None, earlier, Strictness::Partial, params)
+    }
+
+    fn obeying(
+        path: PathBuf,
+        lender: Option<PathBuf>,
+        earlier: LockFile,
+        strictness: Strictness,
+        params: Table,
+    ) -> Result<Lock> {
         let current =
             LockFile { format: FORMAT, pipeline: env!("CARGO_PKG_VERSION").into(), params, ..LockFile::default() };
-        let lender = from.and_then(Path::parent).map(|it| Path::new(".").join(it));
         let lock = Lock { path, lender, earlier, strictness, current: Mutex::new(current.clone()) };
         let shown = |params: &Table| params.iter().map(|(name, it)| (name.clone(), Json::to_string(it))).collect();
         lock.compare("the param", &shown(&lock.earlier.params), &shown(&current.params), true)?;
@@ -95,12 +151,17 @@ impl Lock {
     ) -> Result<()> {
         let names: BTreeSet<&String> = now.keys().chain(locked.keys().filter(|_| whole)).collect();
         let shown = |value: Option<&String>| value.map_or("absent".to_owned(), String::clone);
-        let differing = names.into_iter().filter(|name| locked.get(*name) != now.get(*name));
+        let is_pinned = |name: &&String| self.strictness != Strictness::Partial || locked.contains_key(*name);
+        let differing = names.into_iter().filter(is_pinned).filter(|name| locked.get(*name) != now.get(*name));
         let lines: String = differing
             .map(|name| format!("\n  {what} {name} is {}, and was {}", shown(now.get(name)), shown(locked.get(name))))
             .collect();
         if self.strictness == Strictness::Free || lines.is_empty() {
             return Ok(());
+        }
+        if self.strictness == Strictness::Partial {
+            let problem = format!("the run differs from the set-up or the shards that it goes on from:{lines}");
+            return Err(bad_input(problem, "give every part the same files, params and sandbox"));
         }
         let other = if what == "the environment's" { "pass --any-environment" } else { "run without --locked" };
         Err(bad_input(format!("the run differs from its lock:{lines}"), format!("restore what differs, or {other}")))
@@ -190,9 +251,7 @@ impl Lock {
     /// Only a run that has finished saves its lock, so that the lock always describes the cases beside it.
     pub fn save(&self) -> Result<()> {
         let current = self.current.lock().expect("not poisoned");
-        write_atomically(
-            &self.path,
-            &super::pretty(if self.strictness == Strictness::Free { &*current } else { &self.earlier })?,
-        )
+        let is_own = matches!(self.strictness, Strictness::Free | Strictness::Partial);
+        write_atomically(&self.path, &super::pretty(if is_own { &*current } else { &self.earlier })?)
     }
 }

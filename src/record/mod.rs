@@ -5,6 +5,7 @@ pub mod attempt;
 pub mod case;
 pub mod journal;
 pub mod lock;
+pub mod shard;
 pub mod summary;
 
 use std::fs::File;
@@ -32,6 +33,8 @@ pub const RESULTS: &str = "results.jsonl";
 pub const ANSWERS: &str = "answers.jsonl";
 pub const PLAN: &str = "plan.json";
 pub const REJECTED: &str = "rejected.jsonl";
+/// A shard's results, as another cache takes them.
+pub const PACKS: &str = "packs";
 /// Copies of the user's own data files, so that the folder verifies elsewhere.
 pub const LIBRARY: &str = "library";
 

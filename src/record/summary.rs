@@ -47,6 +47,9 @@ pub struct Summary {
     /// Seconds, for the whole run and for each of the spec's own steps.
     pub timings: Timings,
     pub output: Json,
+    /// Only in the folder of a shard or a set-up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<super::shard::Shard>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -34,6 +34,11 @@ impl Output {
         self.ending == Ending::Exit(0)
     }
 
+    /// Whether a signal ended it that may have come from outside.
+    pub fn was_killed(&self) -> bool {
+        self.ending.is_kill()
+    }
+
     pub fn log(&self) -> String {
         [String::from_utf8_lossy(&self.stdout), String::from_utf8_lossy(&self.stderr)].concat()
     }

@@ -110,6 +110,13 @@ pub enum Ending {
     Output,
 }
 
+impl Ending {
+    /// By SIGKILL or SIGTERM. Docker cannot tell the first from a lack of memory.
+    pub fn is_kill(self) -> bool {
+        matches!(self, Ending::Exit(137 | 143) | Ending::Memory)
+    }
+}
+
 impl fmt::Display for Ending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::params::Param;
+use super::slurm::Slurm;
 use super::{At, Json, Kind, Library, MAX_DEPTH, Mistakes, Source, Table};
 
 /// An experiment, or a file of flows to include.
@@ -32,6 +33,9 @@ pub struct SpecFile {
     pub steps: Table<Step>,
     /// The run's result, kept in `run.json`. A template.
     pub output: Option<Json>,
+    /// For `--executor slurm`.
+    #[serde(default)]
+    pub slurm: Slurm,
 }
 
 /// A named group of steps that a step can use.
@@ -78,6 +82,9 @@ pub struct Step {
     pub each: Table,
     /// Stops an `each` at a quota.
     pub until: Option<Until>,
+    /// Makes this `each` the one that shards divide. If no step has it, those of the spec's own that run something are.
+    #[serde(default)]
+    pub shard: bool,
     /// Repeats the step in rounds.
     #[serde(rename = "loop")]
     pub rounds: Option<Loop>,
@@ -125,6 +132,7 @@ pub struct Spec {
     pub flows: Table<(Flow, At)>,
     pub steps: Table<(Step, At)>,
     pub output: Option<(Json, At)>,
+    pub slurm: Slurm,
 }
 
 impl Spec {
@@ -169,6 +177,7 @@ impl Spec {
         self.include(&file.include, &root, library, chain, mistakes)?;
         chain.pop();
         self.description = file.description;
+        self.slurm = file.slurm.over(&self.slurm);
         self.params.extend(placed(file.params, &root.at("params")));
         self.set.extend(placed(file.set, &root.at("set")));
         self.pools.extend(placed(file.pools, &root.at("pools")));

@@ -12,6 +12,7 @@ pub mod log_format;
 pub mod params;
 pub mod provider;
 pub mod rule;
+pub mod slurm;
 pub mod source;
 pub mod subject;
 pub mod toolchain;
@@ -107,7 +108,7 @@ impl Kind {
         Kind::ALL.into_iter().find(|kind| [kind.folder(), kind.singular()].contains(&name))
     }
 
-    fn singular(self) -> &'static str {
+    pub fn singular(self) -> &'static str {
         self.folder().trim_end_matches('s')
     }
 

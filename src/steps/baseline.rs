@@ -45,6 +45,8 @@ impl Step for MeasureBaseline {
         let environment = run.environment(&self.environment)?;
         let baseline = Baseline::new(run.workshop(), &environment, self.unit, self.max_seconds).await?;
         let (pin, key) = (baseline.key(), hash::of(&(baseline.key(), &environment.id)));
+        // Runs that share a cache must come to one measurement.
+        let _turn = run.store().turn(&key).await?;
         let measurement =
             match run.lock.pinned(&pin, &environment.id).map_or_else(|| run.store().recall(&key), |it| Ok(Some(it)))? {
                 Some(measurement) => measurement,

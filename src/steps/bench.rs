@@ -14,7 +14,7 @@ use crate::fault::Fault;
 use crate::formats::history;
 use crate::record::summary::Summary;
 use crate::spec::{Kind, Table};
-use crate::store::Tree;
+use crate::store::{Area, Tree};
 use crate::task::bench::{self, Bench, Limits, OwnImage, Place, Trees};
 use crate::task::logs::LogFormat;
 use crate::task::{Format, Task};
@@ -82,7 +82,10 @@ impl Step for OpenBench {
             self.with_toolchain(&run, task).await
         };
         // What is unfit for one task says nothing of the others.
-        let made = made.map_err(|error| if error.is::<Fault>() { anyhow!("{error:#}") } else { error })?;
+        let made = made.map_err(|error| match error.downcast_ref() {
+            Some(Fault::Input { .. } | Fault::Unfit { .. }) => anyhow!("{error:#}"),
+            _ => error,
+        })?;
         let (bench, facts) = match made {
             Ok(made) => made,
             Err(refusal) => return Ok(Opened { refusal: Some(refusal), ..Opened::default() }),
@@ -169,7 +172,7 @@ impl OpenBench {
         };
         let url =
             url.with_context(|| format!("no clone in `repositories` has {} of {}", task.base, task.repository))?;
-        let (folder, base) = (run.store().dir().join("repositories").join(crate::hash::of(&url)), task.base.clone());
+        let (folder, base) = (run.store().folder(Area::Repositories, &url), task.base.clone());
         in_background(move || history::mirror(&url, &folder, &base).map(|()| folder.to_string_lossy().into_owned()))
             .await
     }

@@ -89,9 +89,9 @@ impl Step for Command {
         command.env.extend(self.env.iter().map(|(name, value)| (name.clone(), plain(value))));
         let bounds = machine.bounds(Duration::from_secs(self.timeout));
         let mut output = worker.run(&command, bounds).await?;
-        // A limit may have been the machine's doing, so it counts only if it is reached again.
-        if !matches!(output.ending, Ending::Exit(_)) {
-            worker.reset(&tree, &machine.keep)?;
+        // A limit or a kill may have been the machine's doing, so it counts only if it comes again.
+        if !matches!(output.ending, Ending::Exit(_)) || output.was_killed() {
+            worker.reset(&tree, &globset::GlobSet::empty())?;
             output = worker.run(&command, bounds).await?;
         }
         let program = &command.arguments[0];

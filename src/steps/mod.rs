@@ -59,7 +59,8 @@ use serde::de::DeserializeOwned;
 
 pub use services::{Run, Services};
 
-use crate::engine::{Primitives, is_fatal};
+use crate::engine::Primitives;
+use crate::fault::ends_the_run;
 use crate::hash;
 use crate::plan::{MostCalls, Signature};
 use crate::record::journal::{Entry, Parts};
@@ -258,7 +259,7 @@ impl Dispatcher {
                 Ok(output) => return Ok(serde_json::to_value(output)?),
                 Err(error) => error,
             };
-            let Some(pause) = pauses.next().filter(|_| !is_fatal(&error)) else { return Err(error) };
+            let Some(pause) = pauses.next().filter(|_| !ends_the_run(&error)) else { return Err(error) };
             tracing::debug!("{path}: trying again after: {error:#}");
             tokio::time::sleep(*pause).await;
             step = S::deserialize(inputs)?;

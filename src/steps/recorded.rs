@@ -15,7 +15,7 @@ use crate::record::lock::LockFile;
 use crate::record::summary::Summary;
 use crate::record::{self, read_lines};
 use crate::spec::{Json, Table};
-use crate::store::{Tree, patch};
+use crate::store::patch;
 use crate::toolchain::subject::Subject;
 use crate::toolchain::suite::Place;
 
@@ -61,7 +61,7 @@ impl Services {
             bad_input(format!("the lock of {} has no subject `{name}`", folder.display()), "restore its pipeline.lock")
         };
         let subject = LockFile::read(&folder.join(record::LOCK))?.subjects.remove(name).ok_or_else(unknown)?;
-        if Tree::load(&self.workshop.store, &subject.tree).is_ok() {
+        if crate::hash::is_one(&subject.tree) && self.workshop.store.is_whole(&subject.tree)? {
             return Ok(subject);
         }
         let (recorded, mut tried) = (Summary::read(folder)?.subjects.remove(name).map(|it| it.source), String::new());

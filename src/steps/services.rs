@@ -191,6 +191,7 @@ impl Run {
     pub fn new(services: Services, folder: RunFolder, lock: Lock, ledger: Arc<Ledger>) -> Result<Run> {
         let (environments, suites, benches, plain, agent_versions, stations, under_way) = Default::default();
         services.workshop.keep_private(&folder.dir);
+        services.workshop.store.use_for(&folder.dir)?;
         let journal = Journal::create(&folder.dir)?;
         Ok(Run {
             journal,

@@ -26,6 +26,7 @@ impl Step for FindSubject {
         subject.name = self.name.unwrap_or(subject.name);
         run.pin_files()?;
         run.lock.subject(&subject)?;
+        run.store().keep_always(&subject.tree)?;
         run.folder.findings().subjects.entry(subject.name.clone()).or_default().source = source;
         Ok(subject)
     }

@@ -1,22 +1,28 @@
 //! The cache folder: blobs and trees named by hash, and the results of steps. Several runs may share it.
 
 pub mod checkout;
+mod database;
+mod garbage;
+pub mod inventory;
+pub mod pack;
 pub mod patch;
+mod results;
 pub mod scratch;
 pub mod snapshot;
+mod space;
 pub mod tree;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, bail};
-use rusqlite::{Connection, OptionalExtension};
+use anyhow::{Context, Result, ensure};
+use rusqlite::OptionalExtension;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use results::Area;
 pub use tree::Tree;
 
 use crate::fault::unfit;
@@ -25,28 +31,28 @@ use crate::hash;
 /// Larger blobs are files.
 const LARGEST_INLINE_BLOB: usize = 256 << 10;
 
-const SCHEMA: &str = "
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = NORMAL;
-    CREATE TABLE IF NOT EXISTS blobs (hash TEXT PRIMARY KEY, data BLOB NOT NULL);
-    CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, json TEXT NOT NULL);";
-
 pub struct Store {
     dir: PathBuf,
-    database: Mutex<Connection>,
+    database: database::Database,
+    pub space: Arc<space::Space>,
     manifests: Mutex<HashMap<String, Arc<tree::Manifest>>>,
+    /// The blobs that have been checked, with all their parts.
+    whole: Mutex<HashSet<String>>,
+    uses: Mutex<results::Uses>,
+}
+
+/// Damage may have given the column another type.
+fn bytes_of(row: &rusqlite::Row) -> rusqlite::Result<Vec<u8>> {
+    Ok(row.get_ref(0)?.as_bytes().unwrap_or_default().to_vec())
 }
 
 impl Store {
     pub fn open(dir: &Path) -> Result<Store> {
         let open = || -> Result<Store> {
             std::fs::create_dir_all(dir.join("blobs"))?;
-            // Switching a new database to WAL does not wait for another process that is doing the same.
-            let _creating = scratch::lock(&dir.join("store.lock"))?;
-            let database = Connection::open(dir.join("store-1.sqlite"))?;
-            database.busy_timeout(Duration::from_secs(60))?;
-            database.execute_batch(SCHEMA)?;
-            Ok(Store { dir: dir.canonicalize()?, database: Mutex::new(database), manifests: Mutex::default() })
+            let (dir, (manifests, whole, uses)) = (dir.canonicalize()?, Default::default());
+            let (database, space) = (database::Database::open(&dir)?, space::Space::watch(&dir));
+            Ok(Store { dir, database, space, manifests, whole, uses })
         };
         open().map_err(|error| {
             unfit(
@@ -60,32 +66,64 @@ impl Store {
         &self.dir
     }
 
-    fn database(&self) -> MutexGuard<'_, Connection> {
-        self.database.lock().expect("not poisoned")
-    }
-
+    /// Also repairs a damaged copy.
     pub fn put(&self, bytes: &[u8]) -> Result<String> {
         let hash = hash::of_bytes(bytes);
         if bytes.len() <= LARGEST_INLINE_BLOB {
-            self.database().prepare_cached("INSERT OR IGNORE INTO blobs VALUES (?, ?)")?.execute((&hash, bytes))?;
-        } else if !self.blob_path(&hash).exists() {
+            let query = "INSERT INTO blobs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET data = ?2 WHERE data IS NOT ?2";
+            self.database.with(|it| it.prepare_cached(query)?.execute((&hash, bytes)))?;
+        } else if !std::fs::read(self.blob_path(&hash)).is_ok_and(|it| it == bytes) {
             write_atomically(&self.blob_path(&hash), bytes)?;
         }
         Ok(hash)
     }
 
-    pub fn get(&self, hash: &str) -> Result<Vec<u8>> {
-        if hash.is_empty() || !hash.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            bail!("`{hash}` is not the id of a tree or a log");
-        }
+    /// None if it is missing or damaged.
+    fn intact(&self, hash: &str) -> Result<Option<Vec<u8>>> {
+        ensure!(hash::is_one(hash), "`{hash}` is not the id of a tree or a log");
         let query = "SELECT data FROM blobs WHERE hash = ?";
-        let inline = self.database().prepare_cached(query)?.query_row([hash], |row| row.get(0)).optional()?;
-        let bytes = inline.map_or_else(|| std::fs::read(self.blob_path(hash)), Ok);
-        let bytes = bytes.with_context(|| format!("the cache {} has no entry {hash}", self.dir.display()))?;
-        if hash::of_bytes(&bytes) != hash {
-            bail!("the entry {hash} of the cache is damaged; delete {} and run again", self.dir.display());
+        let inline = self.database.with(|it| it.prepare_cached(query)?.query_row([hash], bytes_of).optional())?;
+        Ok(inline.or_else(|| std::fs::read(self.blob_path(hash)).ok()).filter(|it| hash::of_bytes(it) == hash))
+    }
+
+    fn has(&self, hash: &str) -> Result<bool> {
+        let inline =
+            self.database.with(|it| it.prepare_cached("SELECT 1 FROM blobs WHERE hash = ?")?.exists([hash]))?;
+        Ok(inline || self.blob_path(hash).exists())
+    }
+
+    /// Whether a blob is intact, and if it is a tree, each of its files too.
+    pub fn is_whole(&self, hash: &str) -> Result<bool> {
+        if self.whole.lock().expect("not poisoned").contains(hash) {
+            return Ok(true);
         }
-        Ok(bytes)
+        let Some(bytes) = self.intact(hash)? else { return Ok(false) };
+        for part in tree::parts(&bytes) {
+            if !self.is_whole(&part)? {
+                return Ok(false);
+            }
+        }
+        self.whole.lock().expect("not poisoned").insert(hash.to_owned());
+        Ok(true)
+    }
+
+    /// Visits a blob and its parts, but none that is damaged or among those `seen`.
+    fn walk(
+        &self,
+        id: &str,
+        seen: &mut HashSet<String>,
+        visit: &mut dyn FnMut(&str, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        if !seen.insert(id.to_owned()) {
+            return Ok(());
+        }
+        let Some(bytes) = self.intact(id)? else { return Ok(()) };
+        visit(id, &bytes)?;
+        tree::parts(&bytes).iter().try_for_each(|part| self.walk(part, seen, visit))
+    }
+
+    pub fn get(&self, hash: &str) -> Result<Vec<u8>> {
+        self.intact(hash)?.with_context(|| format!("the cache {} has no intact entry {hash}", self.dir.display()))
     }
 
     pub fn put_json(&self, value: &impl Serialize) -> Result<String> {
@@ -97,18 +135,11 @@ impl Store {
             .with_context(|| format!("the entry {hash} is not of the kind expected"))
     }
 
-    /// A result that cannot be read counts as missing, and is made again.
-    pub fn recall<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        let query = "SELECT json FROM results WHERE key = ?";
-        let json: Option<String> =
-            self.database().prepare_cached(query)?.query_row([key], |row| row.get(0)).optional()?;
-        Ok(json.and_then(|json| serde_json::from_str(&json).ok()))
-    }
-
-    pub fn remember(&self, key: &str, result: &impl Serialize) -> Result<()> {
-        let json = serde_json::to_string(result)?;
-        self.database().prepare_cached("INSERT OR REPLACE INTO results VALUES (?, ?)")?.execute((key, json))?;
-        Ok(())
+    /// Waits until no other run on this cache is at the same work.
+    pub async fn turn(&self, work: &impl Serialize) -> Result<std::fs::File> {
+        let path = self.dir.join("locks").join(hash::of(work));
+        std::fs::create_dir_all(self.dir.join("locks"))?;
+        tokio::task::spawn_blocking(move || scratch::lock(&path)).await?
     }
 
     fn blob_path(&self, hash: &str) -> PathBuf {

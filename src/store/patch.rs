@@ -168,7 +168,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(64))]
+        #![proptest_config(crate::seeded(64))]
         #[test]
         fn git_turns_the_old_tree_into_the_new(old in content(), new in content(), path in "(src/)?(a|é b|\"q\")\\.x") {
             prop_assume!(old != new);

@@ -175,6 +175,19 @@ impl Tree {
     }
 }
 
+/// The ids of the blobs that a stored tree is made of. Any other blob has none.
+pub(super) fn parts(blob: &[u8]) -> Vec<String> {
+    let mut parts = match serde_json::from_slice(blob) {
+        Ok(Stored::Files(files)) => files.into_values().map(|it| it.hash).collect(),
+        Ok(Stored::Edited { base, changes }) => {
+            changes.into_values().flatten().map(|it| it.middle).chain([base]).collect()
+        }
+        Err(_) => Vec::new(),
+    };
+    parts.retain(|it| hash::is_one(it));
+    parts
+}
+
 /// What is left of each side once their common start and end are taken off.
 pub fn differing_ranges(old: &[u8], new: &[u8]) -> (Range<usize>, Range<usize>) {
     let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();

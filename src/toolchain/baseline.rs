@@ -9,7 +9,8 @@ use futures::{StreamExt, TryStreamExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::environment::{Environment, failed_setup};
+use super::downloads::failed_setup;
+use super::environment::Environment;
 use super::outcome::{Breakdown, Outcome, Results};
 use super::replay::Selection;
 use super::resident::Build;
@@ -135,10 +136,9 @@ impl<'a> Baseline<'a> {
             return Ok(outcome);
         }
         let bounds = Bounds::seconds(self.environment.machine.limits.setup_seconds);
-        let mut outcome = self
-            .environment
-            .run_build_tool(self.workshop, tree, classes.map_or(Selection::All, Selection::Some), bounds)
-            .await?;
+        let selection = classes.map_or(Selection::All, Selection::Some);
+        let mut outcome =
+            twice_if_it_dies(|| self.environment.run_build_tool(self.workshop, tree, selection, bounds)).await?;
         let state = if classes.is_some() { " with tracing" } else { "" };
         let problem = match outcome.breakdown {
             Some(Breakdown::BuildError) => Some(format!("{} does not build offline{state}", self.subject())),
@@ -299,7 +299,7 @@ impl<'a> Baseline<'a> {
         F: Future<Output = Result<Outcome>>,
     {
         let runs = sifting.kept.keys().map(|name| async {
-            let outcome = run(name.clone()).await?;
+            let outcome = twice_if_it_dies(|| run(name.clone())).await?;
             if !outcome.is_pass() {
                 tracing::debug!("{} did not pass: {:?} {}", *name, outcome.breakdown, outcome.log);
             }
@@ -319,6 +319,15 @@ impl<'a> Baseline<'a> {
             let remedy = "check that the tests call the project's own code, and that no other copy of it comes first on their path";
             Err(unfit(format!("in {}, an edit to {root} does not reach the tests", self.subject()), remedy))
         })
+    }
+}
+
+/// A process that was killed from outside says nothing of its tests.
+async fn twice_if_it_dies<F: Future<Output = Result<Outcome>>>(run: impl Fn() -> F) -> Result<Outcome> {
+    let first = run().await?;
+    match first.breakdown {
+        Some(Breakdown::Crash | Breakdown::OutOfMemory) => run().await,
+        _ => Ok(first),
     }
 }
 

@@ -5,12 +5,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use globset::GlobSet;
 
-use super::environment::{COMPLETE, Environment, online};
+use super::downloads::{COMPLETE, online};
+use super::environment::Environment;
 use super::last_lines;
 use super::machine::Machine;
 use super::worker::{self, Workshop};
 use crate::formats::coverage::{self, Coverage};
-use crate::store::{Tree, scratch, write_atomically};
+use crate::store::{Tree, write_atomically};
 use crate::template::{Expr, Value};
 
 const NAME: &str = "coverage";
@@ -54,8 +55,8 @@ impl Environment {
     async fn download_tool(&self, workshop: &Workshop, prepare: &Expr) -> Result<()> {
         let (deps, others): (Vec<_>, _) = self.machine.shared.iter().cloned().partition(|it| it.name == "deps");
         let deps = &deps.first().context("an environment has downloads")?.host;
-        let (done, lock) = (deps.join(NAME).join(COMPLETE), deps.with_extension("coverage.lock"));
-        let _turn = tokio::task::spawn_blocking(move || scratch::lock(&lock)).await??;
+        let done = deps.join(NAME).join(COMPLETE);
+        let _turn = workshop.store.turn(&done.to_string_lossy()).await?;
         if !done.exists() {
             let machine = Machine { shared: others, ..(*self.machine).clone() };
             online(workshop, &self.toolchain, &machine, deps, &self.tree, prepare, "cannot download the coverage tool")

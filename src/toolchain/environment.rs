@@ -1,25 +1,21 @@
 //! An environment: a subject whose dependencies are downloaded and which is known to build.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use globset::GlobSet;
 use serde::{Deserialize, Serialize};
 
+use super::downloads::{self, COMPLETE, online};
 use super::machine::Machine;
 use super::subject::Subject;
-use super::worker::{Lease, Workshop};
-use super::{Role, Toolchain, last_lines};
-use crate::fault::unfit;
+use super::worker::Workshop;
+use super::{Role, Toolchain};
 use crate::hash;
 use crate::sandbox::Bounds;
-use crate::store::tree::Mode;
-use crate::store::{Store, Tree, checkout, scratch, snapshot, write_atomically};
-use crate::template::Expr;
-
-const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
+use crate::store::{Store, Tree, snapshot, write_atomically};
 
 pub struct Environment {
     pub id: String,
@@ -78,9 +74,9 @@ impl Unprepared {
         // Trees with the same build files share their downloads, so an edit to the code downloads nothing.
         let build_files: Vec<_> =
             self.tree.entries().filter(|(path, _)| self.toolchain.role(path) == Role::Build).collect();
-        let deps = deps_folder(workshop, &(&self.toolchain.name, &self.tools, build_files));
+        let deps = downloads::folder(workshop, &self.machine, &(&self.toolchain.name, &self.tools, build_files));
         let key = hash::of(&("prepare", &self.machine.id, &self.tools, &self.toolchain.digest, &self.tree.id));
-        let known = workshop.store.recall::<Prepared>(&key)?.filter(|_| deps.join(COMPLETE).exists());
+        let known = workshop.store.recall::<Prepared>(&key)?.filter(|_| downloads::are_complete(&deps));
         let prepared = match known {
             Some(prepared) => prepared,
             None => self.download_and_build(workshop, &deps).await?,
@@ -137,7 +133,7 @@ impl Unprepared {
         let (worker, _downloading) =
             online(workshop, &self.toolchain, &self.machine, deps, &self.tree, &self.toolchain.prepare, &what).await?;
         write_atomically(&deps.join(COMPLETE), b"")?;
-        let dependencies = digest_of_downloads(deps, &self.toolchain.downloads)?;
+        let dependencies = downloads::digest(deps, &self.toolchain.downloads)?;
         let Some(resident) = &self.toolchain.resident else { return Ok(Prepared { dependencies, resident: None }) };
         let built =
             Tree::from_manifest(&workshop.store, snapshot::everything(&workshop.store, worker.checkout.dir())?)?;
@@ -148,85 +144,8 @@ impl Unprepared {
             .run(&worker.command_of(&resident.check)?, Bounds::seconds(self.machine.limits.setup_seconds))
             .await?;
         tracing::debug!("the resident runner's check {}: {}", check.ending, check.log());
+        anyhow::ensure!(!check.was_killed(), "the resident runner's check {}", check.ending);
         let reason = || check.log().lines().last().map_or(format!("its check {}", check.ending), str::to_owned);
         Ok(Prepared { dependencies, resident: Some(if check.succeeded() { Ok(built.id) } else { Err(reason()) }) })
     }
-}
-
-/// Marks a folder of downloads that a `prepare` has finished with.
-pub const COMPLETE: &str = ".complete";
-
-pub fn deps_folder(workshop: &Workshop, key: &impl Serialize) -> PathBuf {
-    workshop.store.dir().join("deps").join(hash::of(key))
-}
-
-/// Runs a command with the network and the user's mirrors, proxies and certificates. Gives its worker, and the
-/// lock on `deps`.
-pub async fn online<'a>(
-    workshop: &'a Workshop,
-    toolchain: &Toolchain,
-    machine: &Machine,
-    deps: &Path,
-    tree: &Tree,
-    command: &Expr,
-    problem: &str,
-) -> Result<(Lease<'a>, std::fs::File)> {
-    let machine = machine.with_deps(deps, true)?;
-    let lock_file = deps.with_extension("lock");
-    let lock = tokio::task::spawn_blocking(move || scratch::lock(&lock_file)).await??;
-    let mut worker = workshop.lease_new(machine).await?;
-    worker.reset(tree, &GlobSet::empty())?;
-    for (name, paths) in &toolchain.file.prepare.host_files {
-        crate::store::tree::check_path(name)?;
-        if let Some(bytes) = paths.iter().find_map(|path| std::fs::read(expand(path)?).ok()) {
-            checkout::write(&worker.scratch_file(name), &bytes, Mode::File)?;
-        }
-    }
-    let mut command = worker.command_of(command)?;
-    let proxies = PROXY_VARIABLES.iter().flat_map(|name| [name.to_string(), name.to_uppercase()]);
-    for name in proxies.chain(toolchain.file.prepare.host_env.iter().cloned()) {
-        command.env.extend(std::env::var(&name).ok().map(|value| (name, value)));
-    }
-    let output = worker.run(&command, Bounds::seconds(worker.machine.limits.setup_seconds)).await?;
-    if !output.succeeded() {
-        let problem = format!("{problem}: the {} toolchain's command {}", toolchain.name, output.ending);
-        return Err(failed_setup(workshop, &problem, &output.log()));
-    }
-    Ok((worker, lock))
-}
-
-/// Shows the end of the log, and keeps all of it.
-pub(super) fn failed_setup(workshop: &Workshop, problem: &str, log: &str) -> anyhow::Error {
-    let file = workshop.store.dir().join("logs").join(format!("{}.log", hash::of(problem)));
-    let kept = write_atomically(&file, log.as_bytes()).map(|()| format!("; the whole log is in {}", file.display()));
-    let remedy =
-        format!("make the project build and pass its tests with its own build tool{}", kept.unwrap_or_default());
-    unfit(format!("{problem}{}", last_lines(log, 25)), remedy)
-}
-
-/// A path that may start with `~` or with a variable.
-fn expand(path: &str) -> Option<PathBuf> {
-    let (first, rest) = path.split_once('/').unwrap_or((path, ""));
-    let start = match first {
-        "~" => std::env::home_dir()?,
-        _ if first.starts_with('$') => std::env::var_os(&first[1..])?.into(),
-        _ => return Some(path.into()),
-    };
-    Some(if rest.is_empty() { start } else { start.join(rest) })
-}
-
-/// By file name and content, since folders may be named after a mirror.
-fn digest_of_downloads(deps: &Path, wanted: &GlobSet) -> Result<String> {
-    let mut files = Vec::new();
-    for entry in ignore::WalkBuilder::new(deps).standard_filters(false).build() {
-        let entry = entry?;
-        if wanted.is_match(entry.path().strip_prefix(deps)?) && entry.path().is_file() {
-            files.push((
-                entry.file_name().to_string_lossy().into_owned(),
-                hash::of_bytes(&std::fs::read(entry.path())?),
-            ));
-        }
-    }
-    files.sort();
-    Ok(hash::of(&files))
 }

@@ -3,6 +3,7 @@
 pub mod baseline;
 mod copies;
 mod coverage;
+pub mod downloads;
 pub mod environment;
 mod failures;
 pub mod machine;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
+use globset::GlobSet;
 
 use super::environment::Environment;
 use super::outcome::{Breakdown, Outcome, Results};
@@ -42,8 +43,24 @@ impl Environment {
         bounds: Bounds,
         hidden: &[String],
     ) -> Result<Outcome> {
+        worker.reset(tree, &self.toolchain.keep)?;
+        let outcome = self.build_and_test(worker, selection, bounds, hidden).await?;
+        if outcome.breakdown != Some(Breakdown::BuildError) || !self.build_errors(&outcome.log).is_empty() {
+            return Ok(outcome);
+        }
+        // No compiler names an error, so one may have been killed, now or in the build whose output was kept.
+        worker.reset(tree, &GlobSet::empty())?;
+        self.build_and_test(worker, selection, bounds, hidden).await
+    }
+
+    async fn build_and_test(
+        &self,
+        worker: &mut Worker,
+        selection: Selection<'_>,
+        bounds: Bounds,
+        hidden: &[String],
+    ) -> Result<Outcome> {
         let toolchain = &self.toolchain;
-        worker.reset(tree, &toolchain.keep)?;
         let mut outcome = Outcome::default();
         if let Some(build) = &toolchain.build {
             // Building runs none of the tests, so their time limit does not apply.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::environment::{deps_folder, online};
+use super::downloads::{self, online};
 use super::machine::Machine;
 use super::worker::Workshop;
 use super::{IN_COMMANDS, Toolchain, last_lines, overridden, written};
@@ -218,8 +218,10 @@ impl Finder<'_> {
         let empty = Tree::empty(store)?;
         let machine = Machine::for_toolchain(self.workshop, &toolchain, &empty).await?;
         machine.tool_versions(self.workshop, &toolchain, &empty).await?;
-        let (deps, command) =
-            (deps_folder(self.workshop, &toolchain.name), fetch_command(fetch, at, &mut Mistakes::default()));
+        let (deps, command) = (
+            downloads::folder(self.workshop, &machine, &toolchain.name),
+            fetch_command(fetch, at, &mut Mistakes::default()),
+        );
         let problem = format!("cannot fetch {}", at.source().stem());
         let (worker, _) = online(self.workshop, &toolchain, &machine, &deps, &empty, &command, &problem).await?;
         let mut files = snapshot::everything(store, worker.checkout.dir())?;

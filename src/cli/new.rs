@@ -1,0 +1,56 @@
+//! `pipeline new`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::{Exit, quoted, say};
+use crate::fault::{bad_input, suggest};
+use crate::record::pretty;
+use crate::spec::{Kind, library};
+use crate::store::write_atomically;
+
+const SCHEMAS: &str = ".schemas";
+/// In a starter, these stand for the new file's name and its library.
+const PLACEHOLDERS: [&str; 2] = ["NAME", "LIBRARY"];
+
+#[derive(Args)]
+pub struct New {
+    /// spec, bug-type, transform, gate, analyzer, agent or toolchain
+    kind: String,
+    /// The file's name, without `.toml`
+    name: String,
+    /// The folder of your own data files
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    library: PathBuf,
+}
+
+impl New {
+    pub fn run(self) -> Result<Exit> {
+        let starters = library::embedded_files("examples/starters").unwrap_or_default();
+        let starter = |kind: Kind| Some((kind, starters.get(&format!("{}/starter.toml", kind.folder()))?));
+        let Some((kind, text)) = Kind::named(&self.kind).and_then(starter) else {
+            let kinds = Kind::ALL.into_iter().filter_map(starter).map(|(kind, _)| kind.singular());
+            return Err(bad_input(format!("there is no starter for `{}`", self.kind), suggest(&self.kind, kinds)));
+        };
+        let name = self.name.trim_end_matches(".toml");
+        if !crate::template::regex(r"^\w[\w.-]*$")?.is_match(name) {
+            return Err(bad_input(format!("`{name}` cannot name a {kind}"), "use letters, digits and dashes"));
+        }
+        let (folder, up) = if kind == Kind::Specs { ("", "./") } else { (kind.folder(), "../") };
+        let (path, schema) =
+            (self.library.join(folder).join(format!("{name}.toml")), format!("{SCHEMAS}/{}.json", kind.singular()));
+        let text = String::from_utf8_lossy(text).replace(PLACEHOLDERS[0], name);
+        let text = text.replace(PLACEHOLDERS[1], &quoted(&self.library.to_string_lossy()).replace('\n', " "));
+        std::fs::create_dir_all(self.library.join(folder))
+            .and_then(|()| std::fs::File::create_new(&path))
+            .and_then(|mut file| write!(file, "#:schema {up}{schema}\n{text}"))
+            .map_err(|error| bad_input(format!("cannot create {}: {error}", path.display()), "choose another name"))?;
+        write_atomically(&self.library.join(schema), &pretty(&kind.schema())?)?;
+        let commands: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("#   ")).collect();
+        say(&format!("Wrote {}. It works as it is:\n  {}", path.display(), commands.join("\n  ")));
+        Ok(Exit::Done)
+    }
+}

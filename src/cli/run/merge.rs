@@ -1,0 +1,95 @@
+//! `pipeline merge`: runs the shards' command again over their stored results.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::{Args, Parser};
+
+use super::parts::Start;
+use super::{Executor, Run, amount};
+use crate::cli::{Cli, Command, Exit, Libraries, Machinery};
+use crate::fault::bad_input;
+use crate::record::shard::{self, Part};
+use crate::sandbox::Kind;
+
+#[derive(Args)]
+pub struct Merge {
+    /// The shards' run folders, or a folder that holds them
+    #[arg(required = true, value_name = "DIR")]
+    shards: Vec<PathBuf>,
+    /// The run folder [default: that of the same run without shards]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Do the work of missing and unfinished shards here
+    #[arg(long)]
+    partial: bool,
+    /// Say where a subject has moved to
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    sets: Vec<String>,
+    #[command(flatten)]
+    libraries: Libraries,
+    #[command(flatten)]
+    machinery: Machinery,
+    /// For the whole run, instead of the one that the shards were given
+    #[arg(long, value_name = "DOLLARS", value_parser = amount)]
+    budget: Option<f64>,
+    /// Print run.json on stdout instead of the summary
+    #[arg(long)]
+    json: bool,
+}
+
+impl Merge {
+    pub async fn run(mut self) -> Result<Exit> {
+        let mut parts = Vec::new();
+        for dir in &self.shards {
+            parts.extend(Part::all_in(dir)?);
+        }
+        parts.sort_by_key(|it| it.shard.index);
+        let missing: Vec<_> = shard::missing(&parts)?.iter().map(usize::to_string).collect();
+        let first = parts.iter().find(|it| !it.is_setup()).expect("`missing` refuses a set-up alone");
+        if !missing.is_empty() && !self.partial {
+            return Err(bad_input(
+                format!("of {} shards, these are missing or unfinished: {}", first.shard.count, missing.join(", ")),
+                "run them, or pass --partial to do their work here",
+            ));
+        }
+        let arguments = ["pipeline"].into_iter().chain(first.shard.arguments.iter().map(String::as_str));
+        let Ok(Cli { command: Command::Run(recorded) }) = Cli::try_parse_from(arguments) else {
+            let problem = format!("the run.json of {} holds no command that this release knows", first.dir.display());
+            return Err(bad_input(problem, "merge with the release that ran the shards"));
+        };
+        self.go_to(Path::new(&first.shard.folder))?;
+        if let Some(setup) = recorded.setup.as_deref().filter(|_| !parts[0].is_setup()) {
+            parts.splice(..0, Part::read(setup).ok().filter(Part::is_setup));
+        }
+        self.over(recorded).execute(Start { parts, ..Start::default() }).await
+    }
+
+    /// The shards' paths start from where their command was typed, if this machine has that folder.
+    fn go_to(&mut self, folder: &Path) -> Result<()> {
+        if folder.is_dir() && folder != std::env::current_dir()? {
+            for path in self.out.iter_mut().chain(&mut self.machinery.cache.folder).chain(&mut self.libraries.folders) {
+                *path = std::path::absolute(&path)?;
+            }
+            if self.sets.is_empty() {
+                std::env::set_current_dir(folder)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn over(self, mut run: Run) -> Run {
+        let key = |set: &str| set.split('=').next().map(str::to_owned);
+        run.planning.sets.retain(|old| self.sets.iter().all(|new| key(new) != key(old)));
+        run.planning.sets.extend(self.sets);
+        if !self.libraries.folders.is_empty() {
+            run.planning.libraries = self.libraries;
+        }
+        // Nobody but this user may choose the host for what a model wrote.
+        let sandbox = self.machinery.sandbox.or(run.machinery.sandbox.filter(|it| *it != Kind::Host));
+        let machinery = Machinery { sandbox, image: self.machinery.image.or(run.machinery.image), ..self.machinery };
+        let (budget, any_environment) = (self.budget.or(run.budget), run.any_environment && run.lock.is_some());
+        let (out, json, executor) = (self.out, self.json, Executor::Local);
+        Run { machinery, budget, any_environment, out, json, executor, locked: false, shard: None, job: None, ..run }
+    }
+}
