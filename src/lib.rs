@@ -10,6 +10,8 @@ mod engine;
 mod export;
 mod fault;
 mod formats;
+#[cfg(any(test, fuzzing))]
+mod fuzz;
 mod hash;
 mod model;
 mod plan;

@@ -13,25 +13,28 @@ as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
-install_tools() {
+# Each argument is PROGRAM:PACKAGE or /PATH:PACKAGE.
+install_missing() {
   local missing=() pair
-  for pair in git:git cc:gcc javac:default-jdk-headless mvn:maven bwrap:bubblewrap shellcheck:shellcheck \
-    checkstyle:checkstyle docker-registry:docker-registry mmdebstrap:mmdebstrap chromedriver:chromium-driver \
-    perlcritic:libperl-critic-perl make:make cmake:cmake c++:g++ clang-19:clang-19 clang-tidy-19:clang-tidy-19; do
-    command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
+  for pair; do
+    PATH=$PATH:/usr/sbin command -v "${pair%%:*}" >/dev/null || [[ $pair == /* && -e ${pair%%:*} ]] || missing+=("${pair#*:}")
   done
-  python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
-  if ! docker info >/dev/null 2>&1 && ! PATH=$PATH:/usr/sbin command -v dockerd >/dev/null; then
-    missing+=(docker.io)
+  [ ${#missing[@]} -gt 0 ] || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "tests/run: install these, by their Debian names: ${missing[*]}" >&2
+    exit 3
   fi
-  if [ ${#missing[@]} -gt 0 ]; then
-    if ! command -v apt-get >/dev/null; then
-      echo "tests/run: install these, by their Debian names: ${missing[*]}" >&2
-      exit 3
-    fi
-    as_root apt-get update -qq
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
-  fi
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+install_tools() {
+  local more=()
+  python3 -c 'import ensurepip' 2>/dev/null || more+=(ensurepip:python3-venv)
+  docker info >/dev/null 2>&1 || more+=(dockerd:docker.io)
+  install_missing git:git cc:gcc javac:default-jdk-headless mvn:maven bwrap:bubblewrap shellcheck:shellcheck \
+    checkstyle:checkstyle docker-registry:docker-registry mmdebstrap:mmdebstrap chromedriver:chromium-driver \
+    perlcritic:libperl-critic-perl make:make cmake:cmake c++:g++ clang-19:clang-19 clang-tidy-19:clang-tidy-19 "${more[@]}"
   if ! cargo clippy --version >/dev/null 2>&1 || ! cargo fmt --version >/dev/null 2>&1; then
     rustup component add clippy rustfmt
   fi
@@ -48,7 +51,6 @@ stop_engine() {
   as_root rm -rf "$engine"
 }
 
-# The engine has a socket of its own, and leaves the machine's network alone.
 start_engine() {
   if docker info >/dev/null 2>&1; then
     DOCKER_HOST=${DOCKER_HOST:-$(docker context inspect --format '{{.Endpoints.docker.Host}}')}
@@ -59,11 +61,8 @@ start_engine() {
   engine=$(mktemp -d /tmp/pipeline-rig.XXXXXX)
   chmod 755 "$engine"
   export DOCKER_HOST=unix://$engine/docker.sock
-  echo '{}' >"$engine/daemon.json"
   trap stop_engine EXIT
-  as_root env PATH="$PATH:/usr/sbin" dockerd --config-file "$engine/daemon.json" --host "$DOCKER_HOST" \
-    --group "$(id -gn)" --data-root "$engine/data" --exec-root "$engine/exec" --pidfile "$engine/pid" \
-    --iptables=false --ip-forward=false --ip-masq=false --bridge=none >"$engine/log" 2>&1 &
+  tests/engine "$engine" >"$engine/log" 2>&1 &
   for _ in $(seq 120); do
     docker info >/dev/null 2>&1 && return
     sleep 0.5

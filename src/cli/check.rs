@@ -1,6 +1,7 @@
 //! `pipeline check`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
@@ -10,7 +11,7 @@ use crate::agent::Agent;
 use crate::analysis::Analyzer;
 use crate::fault::bad_input;
 use crate::model::provider::Provider;
-use crate::spec::{Kind, Library, Mistakes, Table, library};
+use crate::spec::{Kind, Library, Mistakes, Source, Table, library};
 use crate::steps::services::Catalog;
 use crate::syntax::Language;
 use crate::syntax::bug_type::BugType;
@@ -53,28 +54,34 @@ impl Check {
             return self.check(&language);
         }
         let catalog = Catalog::new(Library::new(Some(path), &self.libraries.folders)?);
-        let Catalog { library, languages, .. } = &catalog;
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let source = if path.is_file() { library::read(name, path)? } else { embedded(library, path)? };
+        let source = if path.is_file() { library::read(name, path)? } else { embedded(&catalog.library, path)? };
         match kind_by_folder(path).or_else(|| library::guess_kind(&source)).unwrap_or(Kind::Specs) {
-            Kind::Specs | Kind::Flows => drop(planning::compile(&source, &[], 1, false, &catalog)?),
-            Kind::Gates => crate::plan::check_gate(&source, library, &crate::steps::signatures()).into_result()?,
-            Kind::BugTypes => BugType::compile(&source, library, languages)?.check_examples().into_result()?,
-            Kind::Transforms => Transform::compile(&source, library, languages)?.check_examples().into_result()?,
             // What others extend is checked with them.
-            Kind::Toolchains if path.with_file_name("").ends_with("toolchains/bases") => drop(source.json()?),
-            Kind::Toolchains => drop(Toolchain::compile(&source, &Table::new(), library, languages)?),
-            Kind::Languages => drop(Language::compile(&source, library)?),
-            Kind::Subjects => drop(subject::read(&source, library)?),
-            Kind::Providers => drop(Provider::compile(&source)?),
-            Kind::Agents => drop(Agent::compile(&source)?),
-            Kind::Analyzers => drop(Analyzer::compile(&source)?),
-            Kind::LogFormats => crate::task::logs::LogFormat::compile(&source)?.check_examples().into_result()?,
-            Kind::Detectors => crate::task::detector::Detector::compile(&source)?.check_examples().into_result()?,
-            Kind::Prompts => drop(Expr::file(&source).map_err(Mistakes::from)?),
+            Kind::Toolchains if path.with_file_name("").ends_with("toolchains/bases") => Ok(source.json().map(drop)?),
+            kind => check_source(kind, &source, &catalog),
         }
-        Ok(())
     }
+}
+
+pub fn check_source(kind: Kind, source: &Arc<Source>, catalog: &Catalog) -> Result<()> {
+    let Catalog { library, languages, .. } = catalog;
+    match kind {
+        Kind::Specs | Kind::Flows => drop(planning::compile(source, &[], 1, false, catalog)?),
+        Kind::Gates => crate::plan::check_gate(source, library, &crate::steps::signatures()).into_result()?,
+        Kind::BugTypes => BugType::compile(source, library, languages)?.check_examples().into_result()?,
+        Kind::Transforms => Transform::compile(source, library, languages)?.check_examples().into_result()?,
+        Kind::Toolchains => drop(Toolchain::compile(source, &Table::new(), library, languages)?),
+        Kind::Languages => drop(Language::compile(source, library)?),
+        Kind::Subjects => drop(subject::read(source, library)?),
+        Kind::Providers => drop(Provider::compile(source)?),
+        Kind::Agents => drop(Agent::compile(source)?),
+        Kind::Analyzers => drop(Analyzer::compile(source)?),
+        Kind::LogFormats => crate::task::logs::LogFormat::compile(source)?.check_examples().into_result()?,
+        Kind::Detectors => crate::task::detector::Detector::compile(source)?.check_examples().into_result()?,
+        Kind::Prompts => drop(Expr::file(source).map_err(Mistakes::from)?),
+    }
+    Ok(())
 }
 
 fn is_prompt(file: &Path) -> bool {
@@ -89,7 +96,7 @@ fn kind_by_folder(file: &Path) -> Option<Kind> {
 }
 
 /// A shipped file, named as in a checkout.
-fn embedded(library: &Library, path: &Path) -> Result<std::sync::Arc<crate::spec::Source>> {
+fn embedded(library: &Library, path: &Path) -> Result<Arc<Source>> {
     let missing = || bad_input(format!("there is no file or folder {}", path.display()), "check the path");
     let (kind, name) = kind_by_folder(path).zip(path.file_stem().and_then(|it| it.to_str())).ok_or_else(missing)?;
     library.peek(kind, name)?.ok_or_else(missing)

@@ -25,6 +25,11 @@ use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
+#[cfg(any(test, fuzzing))]
+pub use check::check_source;
+#[cfg(test)]
+pub use planning::compile;
+
 use crate::fault::{Fault, bad_input, is_out_of_space};
 use crate::sandbox;
 use crate::spec::{Mistake, Mistakes};

@@ -17,7 +17,7 @@ const LONGEST_BLOCK: usize = 100_000;
 
 pub fn read(report: &str) -> Result<Coverage> {
     match report.trim_start() {
-        it if it.starts_with('<') => jacoco(it),
+        it if it.starts_with('<') => super::xml::with_document(it.as_bytes(), jacoco),
         it if it.starts_with("mode:") => go(it),
         it => lcov(it),
     }
@@ -42,9 +42,8 @@ fn lcov(report: &str) -> Result<Coverage> {
     Ok(files)
 }
 
-fn jacoco(report: &str) -> Result<Coverage> {
-    let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
-    let (document, mut files) = (roxmltree::Document::parse_with_options(report, options)?, Coverage::new());
+fn jacoco(document: &roxmltree::Document) -> Result<Coverage> {
+    let mut files = Coverage::new();
     for file in document.descendants().filter(|it| it.has_tag_name("sourcefile")) {
         let names = [file.parent().and_then(|it| it.attribute("name")), file.attribute("name")];
         let lines = files

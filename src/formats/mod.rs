@@ -8,3 +8,4 @@ pub mod lists;
 pub mod sarif;
 pub mod tables;
 pub mod tar;
+pub mod xml;

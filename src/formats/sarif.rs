@@ -7,6 +7,8 @@ use serde_json::json;
 use crate::spec::Json;
 
 const MAX_BYTES: u64 = 512 << 20;
+/// Past this, no more arguments are filled in.
+const LONGEST_MESSAGE: usize = 64 << 10;
 const IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 pub struct Report {
@@ -45,7 +47,7 @@ pub fn read_file(path: &std::path::Path) -> Result<Report> {
 }
 
 /// A run that says it failed is an error, and never an empty list.
-fn read(bytes: &[u8]) -> Result<Report> {
+pub fn read(bytes: &[u8]) -> Result<Report> {
     let log: Json =
         serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).context("it is not JSON")?;
     ensure!(log["version"].as_str().is_some_and(|it| it.starts_with("2.1")), "it is not SARIF 2.1");
@@ -101,9 +103,16 @@ fn alert(run: &Json, result: &Json) -> Alert {
 
 fn message(message: &Json, rule: &Json) -> String {
     let listed = message["id"].as_str().and_then(|id| rule["messageStrings"][id]["text"].as_str());
-    let text = message["text"].as_str().or(listed).unwrap_or_default().to_owned();
-    let arguments = items(&message["arguments"]).enumerate();
-    arguments.fold(text, |text, (index, it)| text.replace(&format!("{{{index}}}"), it.as_str().unwrap_or_default()))
+    let mut pieces = message["text"].as_str().or(listed).unwrap_or_default().split('{');
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (index, rest) = piece.split_once('}').unwrap_or_default();
+        match index.parse::<usize>().ok().and_then(|index| message["arguments"][index].as_str()) {
+            Some(argument) if text.len() < LONGEST_MESSAGE => text.extend([argument, rest]),
+            _ => text.extend(["{", piece]),
+        }
+    }
+    text
 }
 
 fn spot(run: &Json, location: &Json) -> Option<Spot> {
@@ -163,6 +172,12 @@ mod tests {
         log["runs"][0]["invocations"] = json!([{ "executionSuccessful": false }]);
         assert!(read(log.to_string().as_bytes()).is_err());
         assert!(read(br#"{"version": "2.1.0", "runs": [{}]}"#).is_err());
+    }
+
+    #[test]
+    fn an_argument_stays_text() {
+        let given = json!({ "text": "{0} in {1}, {2} {x", "arguments": ["{1}", "f"] });
+        assert_eq!(message(&given, &Json::Null), "{1} in f, {2} {x");
     }
 
     #[test]

@@ -8,7 +8,7 @@ mod openai;
 pub mod provider;
 mod screen;
 pub mod structured;
-mod transport;
+pub mod transport;
 pub mod wire;
 
 use std::sync::{Mutex, MutexGuard};

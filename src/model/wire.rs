@@ -65,7 +65,7 @@ impl Endpoint {
         }
     }
 
-    pub(super) fn reply(self, body: &str, is_streamed: bool) -> Result<Reply, Failure> {
+    pub fn reply(self, body: &str, is_streamed: bool) -> Result<Reply, Failure> {
         let reply = if is_streamed {
             let stream = transport::events(body)?;
             match self {

@@ -56,7 +56,9 @@ impl Journal {
     pub fn note(&self, entry: &Entry) -> Result<()> {
         let (file, counts) = &mut *self.state.lock().expect("not poisoned");
         counts[usize::from(entry.cached)] += 1;
-        Ok(file.write_all(&super::lines([entry])?)?)
+        file.write_all(&super::lines([entry])?)?;
+        // After a kill, the file still shows which work was done.
+        Ok(if entry.cached { Ok(()) } else { file.flush() }?)
     }
 
     pub fn finish(&self) -> Result<()> {

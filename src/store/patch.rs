@@ -150,6 +150,8 @@ fn git_apply(store: &Store, tree: &Tree, patch: &Path, checkout: &mut Checkout, 
     // Inside another repository, git would silently skip every file.
     git.env("GIT_CEILING_DIRECTORIES", scratch.components().as_path()).env("GIT_CONFIG_NOSYSTEM", "1");
     let output = git.output().map_err(|error| unfit(format!("cannot run git: {error}"), "install git"))?;
+    store.space.check()?;
+    ensure!(output.status.code().is_some(), "git was stopped from outside");
     if !output.status.success() {
         bail!(DoesNotApply(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
     }

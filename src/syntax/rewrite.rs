@@ -114,3 +114,36 @@ pub fn apply(file: &File, splices: &[Splice], marks: &[Span]) -> Result<Rewritte
     let marks = ends.chunks(2).map(|pair| Some(pair[0]?.0..pair[1]?.0).filter(|span| span.start < span.end)).collect();
     Ok(Rewritten { text, marks })
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::spec::{Kind, Library};
+    use crate::syntax::{Language, edits};
+
+    fn source() -> impl Strategy<Value = String> {
+        let pieces = vec!["fn a() {\n", "}\n", "    b(é);\n", "    // c\n", "\n", "d = 1", " ", "\"e\""];
+        prop::collection::vec(prop::sample::select(pieces), 0..20).prop_map(|it| it.concat())
+    }
+
+    #[test]
+    fn the_edits_between_two_files_give_the_second_and_keep_the_marks_that_they_miss() {
+        let library = Library::default();
+        let rust = Language::compile(&library.get(Kind::Languages, "rust").unwrap(), &library).unwrap();
+        let rust = std::sync::Arc::new(rust);
+        proptest!(crate::seeded(256), |(parts in [source(), source(), source(), source()])| {
+            let old = format!("{}\nmarked();\n{}", parts[0], parts[1]);
+            let new = format!("{}\nmarked();\n{}", parts[2], parts[3]);
+            let mark = parts[0].len() + 1..parts[0].len() + 9;
+            let [before, after] = [&old, &new].map(|it| rust.parse(it.as_bytes()).unwrap());
+            let splices = edits::between(&before, &after);
+            let rewritten = apply(&before, &splices, std::slice::from_ref(&mark)).unwrap();
+            prop_assert_eq!(&rewritten.text, &new);
+            if splices.iter().all(|it| it.end <= mark.start || mark.end <= it.start) {
+                prop_assert_eq!(&new[rewritten.marks[0].clone().unwrap()], "marked()");
+            }
+        });
+    }
+}

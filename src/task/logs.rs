@@ -41,8 +41,11 @@ impl Statuses {
     }
 
     pub fn read_junit(&mut self, report: &[u8]) -> Result<()> {
-        let text = crate::toolchain::as_valid_xml(&String::from_utf8_lossy(report))?;
-        for case in roxmltree::Document::parse(&text)?.descendants().filter(|it| it.has_tag_name("testcase")) {
+        crate::formats::xml::with_document(report, |document| self.note_cases(document))
+    }
+
+    fn note_cases(&mut self, document: &roxmltree::Document) -> Result<()> {
+        for case in document.descendants().filter(|it| it.has_tag_name("testcase")) {
             let names: Vec<&str> = ["classname", "name"].iter().filter_map(|it| case.attribute(*it)).collect();
             let has = |tag: &str| case.children().any(|it| it.has_tag_name(tag));
             match has("failure") || has("error") {

@@ -11,6 +11,7 @@ use super::last_lines;
 use super::machine::Machine;
 use super::worker::{self, Workshop};
 use crate::formats::coverage::{self, Coverage};
+use crate::formats::xml;
 use crate::store::{Tree, write_atomically};
 use crate::template::{Expr, Value};
 
@@ -44,11 +45,10 @@ impl Environment {
         let scope = worker.scope().with("test", Value::from_iter(test)).with("paths", Value::from_iter(paths));
         let output =
             worker.run(&worker.command(worker::arguments(command, &scope)?)?, self.machine.bounds(time)).await?;
-        let report =
-            crate::record::inside(&worker.scratch_file(""), NAME).and_then(|it| Ok(std::fs::read_to_string(it)?));
+        let report = crate::record::inside(&worker.scratch_file(""), NAME).and_then(|it| xml::read_report(&it));
         let said = || last_lines(&worker.with_relative_paths(&output.log()), 5);
         Ok(report
-            .and_then(|it| coverage::read(&it))
+            .and_then(|it| coverage::read(&String::from_utf8_lossy(&it)))
             .map_err(|_| format!("the coverage tool wrote no report{}", said())))
     }
 

@@ -30,8 +30,6 @@ use globset::{GlobBuilder, GlobSet};
 use regex::Regex;
 use serde::Serialize;
 
-pub use report::as_valid_xml;
-
 use crate::spec::library::{self, Files};
 use crate::spec::toolchain::ToolchainFile;
 use crate::spec::{At, Json, Kind, Library, Mistake, Mistakes, Source, Table};
@@ -199,6 +197,12 @@ impl Toolchain {
 
     pub fn class_of(&self, test: &str) -> anyhow::Result<String> {
         self.report.class_of(test)
+    }
+
+    #[cfg(any(test, fuzzing))]
+    pub fn read_any_report(&self, file: &Path, text: &str) {
+        let rows = [self.report.read_xml(file), self.report.read_output(text)].into_iter().flatten().flatten();
+        rows.filter_map(|it| it.failure).for_each(|it| _ = self.failures.read(it, &[]));
     }
 
     /// The folders of a tree that hold build output, and git's.

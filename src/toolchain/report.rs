@@ -3,17 +3,16 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use globset::GlobSet;
 use regex::Regex;
 
 use super::failures::Reported;
 use super::glob_set;
+use crate::formats::xml;
 use crate::spec::toolchain::Report;
 use crate::spec::{At, Mistakes};
 use crate::template::{Expr, Scope};
-
-const MAX_REPORT_BYTES: u64 = 512 << 20;
 
 pub struct Reader {
     pub xml_files: GlobSet,
@@ -60,14 +59,16 @@ impl Reader {
 
     pub fn read_xml(&self, path: &Path) -> Result<Vec<Row>> {
         let file = path.file_name().unwrap_or_default().to_string_lossy();
-        ensure!(path.metadata()?.len() <= MAX_REPORT_BYTES, "the report {file} is larger than the limit of 512 MiB");
-        let text = as_valid_xml(&String::from_utf8_lossy(&std::fs::read(path)?))?;
-        let document = roxmltree::Document::parse(&text).with_context(|| format!("reading the report {file}"))?;
+        let rows = xml::read_report(path).and_then(|bytes| xml::with_document(&bytes, |it| self.rows_of(&file, it)));
+        rows.with_context(|| format!("reading the report {file}"))
+    }
+
+    fn rows_of(&self, file: &str, document: &roxmltree::Document) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         for case in document.descendants().filter(|node| node.has_tag_name("testcase")) {
             let child = |names: &[&str]| case.children().find(|it| names.contains(&it.tag_name().name()));
             let text = |node: roxmltree::Node, name| node.attribute(name).unwrap_or_default().to_owned();
-            let test = self.id(&file, &text(case, "classname"), &text(case, "name"))?;
+            let test = self.id(file, &text(case, "classname"), &text(case, "name"))?;
             let failure = child(&["failure", "error", "flakyFailure", "flakyError"]).map(|node| Reported {
                 test: test.clone(),
                 kind: text(node, "type"),
@@ -113,10 +114,4 @@ impl Reader {
 
 fn all_text(node: roxmltree::Node) -> String {
     node.descendants().filter(|it| it.is_text()).filter_map(|it| it.text()).collect()
-}
-
-/// Test runners copy control characters into reports, raw or as references, although XML forbids them.
-pub fn as_valid_xml(text: &str) -> Result<String> {
-    let forbidden = r"[\x00-\x08\x0b\x0c\x0e-\x1f\u{fffe}\u{ffff}]|&#(0*([0-8]|1[124-9]|2[0-9]|3[01])|x0*([0-8bcefBCEF]|1[[:xdigit:]]));";
-    Ok(crate::template::regex(forbidden)?.replace_all(text.trim_start_matches('\u{feff}'), "?").into_owned())
 }

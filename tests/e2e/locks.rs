@@ -1,6 +1,6 @@
 //! `pipeline.lock`.
 
-use crate::support::{Place, checkout};
+use crate::support::{Place, checkout, text};
 
 const RUN: &str = "run construct --set subject=ledger --set cases=2 --library lib";
 
@@ -35,4 +35,26 @@ fn a_locked_run_names_what_differs_and_otherwise_repeats_the_first() {
 fn a_later_format_is_refused_by_name() {
     let place = Place::new();
     place.write("out/run.json", r#"{"format": 99}"#).run("show out").exits(2).says("from a later release");
+}
+
+#[test]
+fn a_run_folder_and_a_lock_of_format_1_open_verify_and_report() {
+    let place = Place::new();
+    place.copy("tests/fixtures/format-1", ".");
+    let first = text(&place.rows("run/cases.jsonl")[0]["id"]);
+    place.run(&format!("show run {first}")).ok().says("diff --git");
+    place.run("verify run --subject subject").ok().says("2 of 2");
+    place.run("report run").ok();
+    assert!(place.read("run/report/index.html").contains(&first));
+    place.run("export run --format jsonl").ok().says("Exported 2");
+    place
+        .run("run evaluate --set benchmark=run --set subjects=subject --set agents=oracle --set sample=1 --out scores")
+        .ok();
+    assert!(place.rows("scores/results.jsonl").iter().all(|it| it["outcome"] == "pass"));
+    // A lock pins the shipped files too, so its own spec needs none of them.
+    place.run("run count.toml --lock count.lock --any-environment --out again").ok();
+    place
+        .run("run count.toml --lock count.lock --any-environment --set text=other --out other")
+        .exits(2)
+        .says("the param text");
 }

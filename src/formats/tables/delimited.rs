@@ -1,11 +1,11 @@
 //! CSV, as programs write it and as spreadsheets save it.
 
 use std::collections::VecDeque;
-use std::io::{Read, Write};
+use std::io::{Read, Take, Write};
 
 use anyhow::Result;
 
-use super::{Columns, Visit};
+use super::{Columns, LONGEST_ROW, TOO_LONG, Visit};
 use crate::spec::{Json, Table, plain};
 
 /// None unless the line is a header with one of the known columns.
@@ -20,9 +20,9 @@ fn decoded(bytes: &[u8]) -> String {
     str::from_utf8(bytes).map_or_else(|_| encoding_rs::WINDOWS_1252.decode(bytes).0.into_owned(), str::to_owned)
 }
 
-/// Notes where lines break in what is read.
+/// Notes where lines break in what is read. It ends early at a row that is too long.
 struct Breaks<R> {
-    text: R,
+    text: Take<R>,
     offset: u64,
     ahead: VecDeque<u64>,
     passed: usize,
@@ -45,7 +45,7 @@ impl<R> Breaks<R> {
 }
 
 pub fn read(text: impl Read, delimiter: u8, first_line: usize, has_crlf: bool, visit: &mut Visit) -> Result<()> {
-    let text = Breaks { text, offset: 0, ahead: VecDeque::new(), passed: 0 };
+    let text = Breaks { text: text.take(LONGEST_ROW), offset: 0, ahead: VecDeque::new(), passed: 0 };
     let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(text);
     let names: Vec<String> = reader.byte_headers()?.iter().map(|it| decoded(it).trim().to_owned()).collect();
     // Git ends no header of a patch with CR, so one that has it shows that all the line ends were converted.
@@ -55,6 +55,10 @@ pub fn read(text: impl Read, delimiter: u8, first_line: usize, has_crlf: bool, v
         // The parser's own count is off after a blank line or a CRLF, so the line is counted back from the row's end.
         let (inner, end) = (record.as_slice().iter().filter(|it| **it == b'\n').count(), reader.position().byte());
         let line = (first_line + reader.get_mut().breaks_before(end - 1)).saturating_sub(inner).max(first_line + 1);
+        if reader.get_ref().text.limit() == 0 {
+            return visit(line, Err(format!("{TOO_LONG}; the rest is not read")));
+        }
+        reader.get_mut().text.set_limit(LONGEST_ROW);
         let mut cells: Vec<String> = record.iter().map(decoded).collect();
         if cells.iter().all(|it| it.trim().is_empty()) || cells == names {
             continue;

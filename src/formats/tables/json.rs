@@ -5,7 +5,7 @@ use std::io::{BufRead, Read};
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{LONGEST_ROW, Visit};
+use super::{LONGEST_ROW, TOO_LONG, Visit};
 use crate::spec::Json;
 
 fn visit_value(line: usize, value: Json, visit: &mut Visit) -> Result<()> {
@@ -34,7 +34,7 @@ pub fn read_lines(mut text: impl BufRead, visit: &mut Visit) -> Result<()> {
             0 => break,
             LONGEST_ROW => {
                 text.skip_until(b'\n')?;
-                visit(line, Err("it is longer than the limit of 128 MiB".into()))?;
+                visit(line, Err(TOO_LONG.into()))?;
             }
             // Files that were joined have a BOM each, and old ones end their lines with CR alone.
             _ => {
@@ -77,8 +77,10 @@ pub fn read_document(text: impl BufRead, visit: &mut Visit) -> Result<()> {
             continue;
         }
         let line = text.line;
-        match Json::deserialize(&mut serde_json::Deserializer::from_reader(&mut text)) {
+        let mut row = text.by_ref().take(LONGEST_ROW);
+        match Json::deserialize(&mut serde_json::Deserializer::from_reader(&mut row)) {
             Ok(value) => visit_value(line, value, visit)?,
+            Err(_) if row.limit() == 0 => return visit(line, Err(format!("{TOO_LONG}; the rest is not read"))),
             Err(error) => return visit(text.line, Err(format!("{}; the rest is not read", broken(&error)))),
         }
     }

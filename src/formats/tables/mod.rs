@@ -20,6 +20,7 @@ use crate::store::write_streamed;
 /// How much of a file is searched for its header.
 const OPENING_BYTES: usize = 64 << 10;
 const LONGEST_ROW: u64 = 128 << 20;
+const TOO_LONG: &str = "it is longer than the limit of 128 MiB";
 
 /// Gets each row, or what is wrong with it, with its line; in Parquet, with its number.
 pub type Visit<'a> = dyn FnMut(usize, Result<Table, String>) -> Result<()> + 'a;

@@ -1,15 +1,18 @@
 //! Parquet, with columns of text, whole numbers, booleans and lists of text.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::Write;
-use std::sync::Arc;
+use std::panic;
+use std::sync::{Arc, Once};
 
 use anyhow::{Context, Result};
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, Int64Type};
 use parquet::file::properties::WriterProperties;
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::file::reader::SerializedFileReader;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
+use parquet::record::Row;
 use parquet::schema::types::Type;
 
 use super::{Column, Columns, Visit};
@@ -19,22 +22,33 @@ use crate::spec::{Json, Table, plain};
 const ROWS_AT_ONCE: usize = 64;
 const ROWS_IN_GROUP: usize = 500;
 
+thread_local!(static IS_DECODING: Cell<bool> = const { Cell::new(false) });
+
+/// The decoder panics on some damaged files, and that is bad input like any other.
+fn decoding<T>(work: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T, String> {
+    static QUIETED: Once = Once::new();
+    QUIETED.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |it| _ = (!IS_DECODING.get()).then(|| usual(it))));
+    });
+    IS_DECODING.set(true);
+    let result = panic::catch_unwind(panic::AssertUnwindSafe(work));
+    IS_DECODING.set(false);
+    result.map_err(|_| "it is damaged".to_owned())?.map_err(|error| error.to_string())
+}
+
 /// The inner error says why the file cannot be read.
 pub fn read(file: File, visit: &mut Visit) -> Result<Result<(), String>> {
-    let reader = SerializedFileReader::new(file);
-    let rows =
-        reader.as_ref().map_err(ToString::to_string).and_then(|it| it.get_row_iter(None).map_err(|it| it.to_string()));
-    let rows = match rows {
+    let mut rows = match decoding(|| SerializedFileReader::new(file).map(IntoIterator::into_iter)) {
         Ok(rows) => rows.with_batch_size(ROWS_AT_ONCE),
         Err(why) => return Ok(Err(why)),
     };
-    for (index, row) in rows.enumerate() {
-        match row {
-            Ok(row) => {
-                let fields = row.get_column_iter().map(|(name, it)| (name.clone(), it.to_json_value()));
-                visit(index + 1, Ok(fields.collect()))?;
-            }
-            Err(error) => return Ok(Err(format!("row {}: {error}", index + 1))),
+    let fields = |row: Row| row.get_column_iter().map(|(name, it)| (name.clone(), it.to_json_value())).collect();
+    for number in 1.. {
+        match decoding(|| Ok(rows.next().transpose()?.map(fields))) {
+            Ok(Some(row)) => visit(number, Ok(row))?,
+            Ok(None) => break,
+            Err(why) => return Ok(Err(format!("row {number}: {why}"))),
         }
     }
     Ok(Ok(()))
