@@ -43,6 +43,13 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_report_past_the_limit_is_not_read() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        file.as_file().set_len(MAX_REPORT_BYTES + 1).unwrap();
+        assert!(read_report(file.path()).unwrap_err().to_string().contains("limit of 512 MiB"));
+    }
+
+    #[test]
     fn only_real_nesting_counts() {
         let count = |text: String| with_document(text.as_bytes(), |it| Ok(it.descendants().count()));
         let flat = "<b x='>'/><b><![CDATA[<a><a>]]></b><!-- <a> -->".repeat(100);

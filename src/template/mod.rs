@@ -21,6 +21,8 @@ use crate::fault::suggest;
 use crate::spec::{At, Json, Mistake, Mistakes, Source, Table};
 
 const FUEL: u64 = 20_000_000;
+/// minijinja recurses along a chain of operators or of `elif`s, and a longer one could overflow the stack.
+const MOST_TOKENS: usize = 1000;
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
@@ -225,6 +227,11 @@ fn compile_text(text: &str, at: &At) -> Result<Form, Mistake> {
     let trimmed = text.trim_start_matches(' ').trim_end();
     let tokens = tokenize(trimmed, false, ENVIRONMENT.syntax().clone()).map(|it| it.map(|(token, _)| token));
     let tokens: Vec<Token> = tokens.collect::<Result<_, _>>().map_err(broken)?;
+    let mut tags = tokens.split(|token| matches!(token, Token::VariableEnd | Token::BlockEnd));
+    let branches = tokens.iter().filter(|token| matches!(token, Token::Ident("elif"))).count();
+    if tags.any(|tag| tag.len() + 2 * branches > MOST_TOKENS) {
+        return Err(at.mistake(format!("an expression is longer than the limit of {MOST_TOKENS} tokens"), "split it"));
+    }
     filters::check_names(&tokens, &ENVIRONMENT, at)?;
     let ends = tokens.iter().filter(|token| matches!(token, Token::VariableEnd)).count();
     if let ([Token::VariableStart, .., Token::VariableEnd], 1) = (tokens.as_slice(), ends) {

@@ -112,10 +112,13 @@ impl Trial {
         self.file("pipeline.log").matches("running [").count()
     }
 
-    /// Logs are left out, since they hold times.
+    /// Logs hold times, and `gates.json` says which of them are alike, so both are left out.
     fn results(&self) -> BTreeMap<String, Vec<u8>> {
         let mut files = files_under(&self.place.path("disk/out"));
-        files.retain(|name, _| (name.starts_with("cases") || name.starts_with("rejected")) && !name.ends_with(".log"));
+        files.retain(|name, _| {
+            (name.starts_with("cases") || name.starts_with("rejected"))
+                && ![".log", "gates.json"].iter().any(|it| name.ends_with(it))
+        });
         files
     }
 

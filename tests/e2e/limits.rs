@@ -28,7 +28,16 @@ fn specs() {
     refuses(&place, &format!("output = {}{}", "[".repeat(40), "]".repeat(40)), 2, "limit of 32");
     refuses(&place, &format!("output = {}", "[".repeat(1 << 20)), 2, "s.toml:2");
     refuses(&place, &format!("output = '{{{{ {}1 }}}}'", "(".repeat(1 << 20)), 2, "s.toml:2");
-    refuses(&place, &format!("output = '{{{{ 1{} }}}}'", "+1".repeat(1 << 20)), 2, "s.toml:2");
+    refuses(&place, &format!("output = '{{{{ 1{} }}}}'", "+1".repeat(1 << 20)), 2, "limit of 1000 tokens");
+    for long in [
+        format!("{{{{ 1{} }}}}", "|int".repeat(495)),
+        format!("{{% if 0 %}}{}{{% endif %}}", "{% elif 0 %}".repeat(495)),
+    ] {
+        assert_eq!(
+            capped(place.write("s.toml", format!("description = ''\noutput = '{long}'")), "run s.toml").code & !2,
+            0
+        );
+    }
     for it in 0..40 {
         place.write(&format!("{it}.toml"), format!("description = ''\ninclude = ['{}.toml']", it + 1));
     }
@@ -48,10 +57,22 @@ fn data() {
     let place = Place::new();
     for (name, start) in [("rows.jsonl", "{\"a\": \""), ("rows.csv", "instance_id,patch\na,\"")] {
         huge(&place, name, start);
-        capped(&place, &format!("import {name} --out tasks.jsonl")).exits(1).says("limit of 128 MiB");
+        capped(&place, &format!("import {name} --out tasks.jsonl")).exits(2).says("limit of 128 MiB");
     }
     huge(&place, "huge.sarif", "");
     capped(&place, "run confirm --set subject=example-rust --set agent=nop --set sarif=huge.sarif")
         .exits(2)
         .says("limit of 512 MiB");
+}
+
+#[test]
+fn source_files_and_patches() {
+    let place = Place::new();
+    place.copy("examples/ledger", "ledger").write("ledger/src/large.rs", "// text\n".repeat(1_100_000));
+    capped(&place, "run construct --set subject=ledger --set cases=1 --out out")
+        .ok()
+        .says("large.rs")
+        .says("limit of 8 MiB");
+    huge(&place, &format!("out/{}", place.rows("out/cases.jsonl")[0]["patch"].as_str().unwrap()), "");
+    capped(&place, "verify out").exits(1).says("limit of 32 MiB");
 }

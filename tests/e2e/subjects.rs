@@ -34,10 +34,7 @@ fn odd_paths_line_ends_links_submodules_and_uncommitted_work_give_verified_cases
     let before = files_under(&place.path(project));
     let run = |line: &str, more: &[&str]| finish(place.command(line).args(more).args(["--cache", "la cache é"])).ok();
     let subject = format!("subject={project}");
-    run(
-        "run construct --set bug_types=guard-inversion --set cases=3 --set depth=1",
-        &["--set", &subject, "--out", "à b"],
-    );
+    run("run construct --set bug_types=guard-inversion --set cases=3", &["--set", &subject, "--out", "à b"]);
     let mut paths: Vec<_> = place.rows("à b/cases.jsonl").iter().map(|it| text(&it["location"]["path"])).collect();
     paths.sort();
     assert_eq!(paths, ["src/b/mod.rs", "src/c.rs", "src/déjà vu.rs"]);
@@ -54,16 +51,17 @@ fn nothing_is_written_through_a_link_or_outside_the_tree() {
         let patch = format!("--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n-mine\n+theirs\n");
         let spec = format!(
             r#"description = ""
-            output = "{{{{ [applied.ok, runs[0].status] }}}}"
+            output = "{{{{ [applied.tree, runs[0].status] }}}}"
             steps.subject = {{ uses = "subject", with.source = "project" }}
-            steps.applied = {{ uses = "apply", with = {{ tree = "{{{{ subject.tree }}}}", patch = {patch:?} }} }}
+            steps.applied = {{ uses = "apply", with = {{ trees = ["{{{{ subject.tree }}}}"], patch = {patch:?} }} }}
             steps.runs = {{ uses = "written", each.it = [1] }}
             flows.written.steps.tree = {{ uses = "edit", with = {{ tree = "{{{{ given.tree }}}}", write = {{ {path:?} = "theirs" }} }} }}
+            flows.written.output = 1
             flows.written.steps.given = {{ uses = "subject", with.source = "project" }}
             flows.written.steps.run = {{ uses = "command", with = {{ tree = "{{{{ tree }}}}", run = ["true"] }} }}"#
         );
         place.write("s.toml", spec).run("run s.toml --out out").exits(1);
-        assert_eq!(place.json("out/run.json")["output"], serde_json::json!([false, "error"]), "{path}");
+        assert_eq!(place.json("out/run.json")["output"], serde_json::json!([null, "error"]), "{path}");
         assert_eq!(place.read("outside/file"), "mine\n");
     }
 }
