@@ -12,7 +12,7 @@ const PRIMITIVES_NAME: &str = "primitives";
 
 #[derive(Args)]
 pub struct List {
-    /// specs, flows, gates, bug-types, transforms, toolchains, languages, subjects, providers, prompts, agents, analyzers, log-formats or primitives
+    /// specs, flows, gates, bug-types, transforms, toolchains, languages, subjects, providers, prompts, agents, analyzers, log-formats, detectors or primitives
     kind: String,
     #[command(flatten)]
     libraries: Libraries,

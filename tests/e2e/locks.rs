@@ -45,7 +45,7 @@ fn a_run_folder_and_a_lock_of_format_1_open_verify_and_report() {
     place.run(&format!("show run {first}")).ok().says("diff --git");
     place.run("verify run --subject subject").ok().says("2 of 2");
     place.run("report run").ok();
-    assert!(place.read("run/report/index.html").contains(&first));
+    assert!(place.read("run/report/report.html").contains(&first));
     place.run("export run --format jsonl").ok().says("Exported 2");
     place
         .run("run evaluate --set benchmark=run --set subjects=subject --set agents=oracle --set sample=1 --out scores")
