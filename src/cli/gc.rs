@@ -31,6 +31,9 @@ impl Gc {
         if !garbage.kept_for.is_empty() {
             say(&format!("What these run folders use is kept:\n  {}", garbage.kept_for.join("\n  ")));
         }
+        if !garbage.gone.is_empty() && !self.all {
+            say(&format!("These are gone or moved, so their work is not kept:\n  {}", garbage.gone.join("\n  ")));
+        }
         Ok(Exit::Done)
     }
 }

@@ -9,7 +9,7 @@ use clap::Args;
 use super::{Exit, quoted, say};
 use crate::fault::{bad_input, suggest};
 use crate::record::pretty;
-use crate::spec::{Kind, library};
+use crate::spec::{Kind, Library, library};
 use crate::store::write_atomically;
 
 const SCHEMAS: &str = ".schemas";
@@ -38,6 +38,9 @@ impl New {
         let name = self.name.trim_end_matches(".toml");
         if !crate::template::regex(r"^\w[\w.-]*$")?.is_match(name) {
             return Err(bad_input(format!("`{name}` cannot name a {kind}"), "use letters, digits and dashes"));
+        }
+        if Library::default().peek(kind, name)?.is_some() {
+            return Err(bad_input(format!("it would hide the shipped {kind} `{name}`"), "choose another name"));
         }
         let (folder, up) = if kind == Kind::Specs { ("", "./") } else { (kind.folder(), "../") };
         let (path, schema) =

@@ -40,7 +40,7 @@ impl Show {
         let row = self.find(id)?;
         let inside = |name: &str| row[name].as_str().map(|it| check_path(it).map(|()| self.dir.join(it))).transpose();
         let (patch, logs) = (inside("patch")?, inside("logs")?);
-        let diff = patch.as_ref().map(std::fs::read).transpose()?.unwrap_or_default();
+        let diff = patch.as_deref().map(crate::store::patch::read).transpose()?.unwrap_or_default();
         say(&format!("{}\n{}", columns(&facts(&row), ""), String::from_utf8_lossy(&diff)));
         if let Some(folder) = logs.or(patch.map(|it| it.with_file_name(""))) {
             say(&self.gates(&folder.join("gates.json"))?);

@@ -4,7 +4,7 @@
 mod slurm;
 mod task;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -15,6 +15,7 @@ pub use task::{Stage, TALLY, Task};
 
 use crate::fault::unfit;
 use crate::record::RunFolder;
+use crate::record::answers::Answers;
 use crate::record::summary::Summary;
 use crate::spec::slurm::Slurm;
 use crate::store::{scratch, write_atomically};
@@ -49,26 +50,32 @@ impl Submission {
     pub fn open(out: &Path, arguments: Vec<String>, wishes: Slurm, shards: usize) -> Result<Submission> {
         let command = crate::hash::of(&(&arguments, std::env::current_dir()?.to_string_lossy()));
         let own = out.join(task::SHARDS);
-        let is_under_way = std::fs::read(own.join(SUBMITTED)).is_ok_and(|it| it == command.as_bytes());
-        let folder = (!is_under_way).then(|| RunFolder::open(out)).transpose()?;
+        let is_same = std::fs::read(own.join(SUBMITTED)).is_ok_and(|it| it == command.as_bytes());
+        let folder = (!is_same).then(|| RunFolder::open(out)).transpose()?;
         std::fs::create_dir_all(&own)?;
         let watching = File::create(own.join("watching.lock"))?;
         let busy = |remedy: &str| unfit(format!("another run is writing to {}", out.display()), remedy);
         if let Err(std::fs::TryLockError::WouldBlock) = watching.try_lock() {
             return Err(busy("wait for it, or pass another folder with --out"));
         }
-        let submission =
+        let mut submission =
             Submission { out: out.canonicalize()?, arguments, wishes, shards, folder, _watching: watching };
-        if is_under_way {
-            tracing::info!("taking over the jobs that this command submitted before");
-            return Ok(submission);
+        match slurm::queue(&submission.names())?.is_empty() {
+            false if is_same => {
+                tracing::info!("taking over the jobs that this command submitted before");
+                return Ok(submission);
+            }
+            false => {
+                let remedy =
+                    format!("repeat its command to take it over, or see `squeue --name {}`", submission.names());
+                return Err(busy(&remedy));
+            }
+            // The spec may have changed since, so the jobs run again, from their packs.
+            true if is_same => submission.folder = Some(RunFolder::open(out)?),
+            true => {}
         }
-        if !slurm::queue(&submission.names())?.is_empty() {
-            return Err(busy(&format!(
-                "repeat its command to take it over, or see `squeue --name {}`",
-                submission.names()
-            )));
-        }
+        // What earlier shards spent counts, however many there were.
+        Answers::open(out, None).adopt(own.read_dir()?.flatten().map(|it| it.path()).collect::<BTreeSet<_>>())?;
         for path in own.read_dir()?.flatten().map(|it| it.path()) {
             if path.extension().is_some_and(|it| it == "exit" || it == "out" || it == "log") {
                 scratch::remove_all(&path)?;
@@ -164,9 +171,13 @@ impl Submission {
         let logs = array.map_or(first.folder.clone(), |_| own.join(""));
         let job =
             slurm::Job { name: &self.name(first.stage), array, logs: &logs, script: &own.join("job.sh"), command };
-        let id = slurm::submit(job, &self.wishes)?;
         let what = if let [one] = tasks { one.title() } else { format!("{} shards", tasks.len()) };
-        tracing::info!("submitted {what} as job {id}");
+        match slurm::submit(job, &self.wishes) {
+            Ok(id) => tracing::info!("submitted {what} as job {id}"),
+            // The set-up shows whether Slurm takes such jobs at all. After that, a refusal costs one attempt.
+            Err(error) if first.stage == Stage::Setup => return Err(error),
+            Err(error) => tracing::warn!("{}", error.to_string().lines().next().unwrap_or_default()),
+        }
         Ok(())
     }
 

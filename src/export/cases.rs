@@ -143,7 +143,7 @@ impl Packer<'_> {
         else {
             return Ok(String::new());
         };
-        let plain = patched(workshop, &self.source.environment.tree, &std::fs::read(record::inside(folder, name)?)?)?.0;
+        let plain = patched(workshop, &self.source.environment.tree, &patch::read(&record::inside(folder, name)?)?)?.0;
         text_of(
             &workshop.store,
             workspace,

@@ -66,11 +66,16 @@ impl Answers {
         cost
     }
 
-    /// Makes a shard's answers this folder's own, even those that no result needs.
-    pub fn adopt(&mut self, dir: &Path) -> Result<()> {
-        for exchange in exchanges(dir) {
+    /// Makes shards' answers this folder's own, even those that no result needs. Where several asked the same, the
+    /// first answer holds and each counts as paid for.
+    pub fn adopt<P: AsRef<Path>>(&mut self, dirs: impl IntoIterator<Item = P>) -> Result<()> {
+        let mut seen = HashSet::new();
+        for exchange in dirs.into_iter().flat_map(|it| exchanges(it.as_ref())) {
             self.add(&exchange)?;
-            self.known.insert(exchange.key, exchange.reply);
+            if !seen.insert(exchange.key.clone()) {
+                self.cost += exchange.cost.unwrap_or(0.0);
+            }
+            self.known.entry(exchange.key).or_insert(exchange.reply);
         }
         Ok(())
     }

@@ -9,12 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use super::inputs::pinned;
 use super::{Handle, Run, Services, Step, in_background};
+use crate::cluster::{Stage, Task};
 use crate::fault::bad_input;
 use crate::record::case::Case;
 use crate::record::lock::LockFile;
 use crate::record::summary::Summary;
 use crate::record::{self, read_lines};
 use crate::spec::{Json, Table};
+use crate::store::pack;
 use crate::store::patch;
 use crate::toolchain::subject::Subject;
 use crate::toolchain::suite::Place;
@@ -43,7 +45,7 @@ impl Step for Cases {
         let with_diff = |case: Result<Table>| {
             let mut case = case?;
             let diff =
-                std::fs::read(file_of(&self.folder, case.get("patch").and_then(Json::as_str).unwrap_or_default())?)?;
+                patch::read(&file_of(&self.folder, case.get("patch").and_then(Json::as_str).unwrap_or_default())?)?;
             case.insert("diff".into(), String::from_utf8_lossy(&diff).into());
             let depth = case.get("transforms").and_then(Json::as_array).map_or(0, Vec::len);
             case.insert("depth".into(), depth.into());
@@ -61,7 +63,11 @@ impl Services {
             bad_input(format!("the lock of {} has no subject `{name}`", folder.display()), "restore its pipeline.lock")
         };
         let subject = LockFile::read(&folder.join(record::LOCK))?.subjects.remove(name).ok_or_else(unknown)?;
-        if crate::hash::is_one(&subject.tree) && self.workshop.store.is_whole(&subject.tree)? {
+        let store = &self.workshop.store;
+        let is_here = || anyhow::Ok(crate::hash::is_one(&subject.tree) && store.is_whole(&subject.tree)?);
+        // A run on Slurm leaves it in no cache.
+        let packs = Task::new(folder, Stage::Setup, 0).folder.join(record::PACKS);
+        if is_here()? || (pack::take_blobs(store, &packs).is_ok() && is_here()?) {
             return Ok(subject);
         }
         let (recorded, mut tried) = (Summary::read(folder)?.subjects.remove(name).map(|it| it.source), String::new());
@@ -153,7 +159,7 @@ impl Step for Unpack {
 
     async fn depends_on(&self, _: &Run) -> Result<String> {
         let (case, files) = self.files()?;
-        let digests: Result<Vec<_>> = files.iter().map(|it| Ok(crate::hash::of_bytes(&std::fs::read(it)?))).collect();
+        let digests: Result<Vec<_>> = files.iter().map(|it| Ok(crate::hash::of_bytes(&patch::read(it)?))).collect();
         Ok(crate::hash::of(&(digests?, self.set_aside(&case)?)))
     }
 

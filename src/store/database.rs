@@ -12,6 +12,8 @@ use rusqlite::{Connection, ErrorCode};
 use super::scratch;
 use crate::fault::Fault;
 
+/// The first file of a cache.
+pub const LOCK: &str = "store.lock";
 const FILE: &str = "store-2.sqlite";
 /// Left by a process that met damage, for the next one to repair it.
 const DAMAGED: &str = "damaged";
@@ -44,7 +46,7 @@ fn is_damage(error: &rusqlite::Error) -> bool {
 impl Database {
     pub fn open(dir: &Path) -> Result<Database> {
         // Switching a new database to WAL does not wait for another process that is doing the same.
-        let _opening = scratch::lock(&dir.join("store.lock"))?;
+        let _opening = scratch::lock(&dir.join(LOCK))?;
         let in_use = File::options().read(true).append(true).create(true).open(dir.join("in-use.lock"))?;
         let connection = match connect(&dir.join(FILE)) {
             Ok(connection) if !dir.join(DAMAGED).exists() => connection,

@@ -15,6 +15,8 @@ const PASSING: [&str; 3] = ["work", "logs", "locks"];
 pub struct Garbage {
     /// The run folders whose entries stay.
     pub kept_for: Vec<String>,
+    /// Those that are no longer where they were.
+    pub gone: Vec<String>,
     pub bytes: u64,
     paths: Vec<PathBuf>,
     /// A statement that deletes rows, and the keys to run it with.
@@ -54,7 +56,7 @@ impl Store {
         let rows = [
             ("DELETE FROM results WHERE key = ?", unwanted("SELECT key, length(data) FROM results", &used)?),
             ("DELETE FROM blobs WHERE hash = ?", unwanted("SELECT hash, length(data) FROM blobs", &needed)?),
-            ("DELETE FROM uses WHERE folder = ?", gone),
+            ("DELETE FROM uses WHERE folder = ?", gone.clone()),
         ];
         let listed = |folder: &str| {
             let entries = self.dir.join(folder).read_dir().into_iter().flatten().flatten();
@@ -65,7 +67,7 @@ impl Store {
             entries.extend(listed(area).into_iter().filter(|(name, _)| !used.contains(&format!("{area}/{name}"))));
         }
         let paths: Vec<_> = entries.into_iter().chain(PASSING.into_iter().flat_map(listed)).map(|it| it.1).collect();
-        Ok(Garbage { kept_for, bytes: bytes + paths.iter().map(|it| size_of(it)).sum::<u64>(), paths, rows })
+        Ok(Garbage { kept_for, gone, bytes: bytes + paths.iter().map(|it| size_of(it)).sum::<u64>(), paths, rows })
     }
 
     /// Files go first, since shrinking the database takes room.

@@ -25,7 +25,7 @@ use serde::de::DeserializeOwned;
 pub use results::Area;
 pub use tree::Tree;
 
-use crate::fault::unfit;
+use crate::fault::{bad_input, unfit};
 use crate::hash;
 
 /// Larger blobs are files.
@@ -48,10 +48,18 @@ fn bytes_of(row: &rusqlite::Row) -> rusqlite::Result<Vec<u8>> {
 
 impl Store {
     pub fn open(dir: &Path) -> Result<Store> {
+        // What is in a cache gets deleted. Slurm jobs keep folders of their own beside it.
+        let is_foreign = |name: &str| name != "lost+found" && !name.starts_with("pipeline-");
+        let mut names = dir.read_dir().into_iter().flatten().flatten().map(|it| it.file_name());
+        if names.any(|it| is_foreign(&it.to_string_lossy())) && !dir.join(database::LOCK).exists() {
+            let problem = format!("{} holds files, and is not a cache", dir.display());
+            return Err(bad_input(problem, "pass an empty folder with --cache"));
+        }
         let open = || -> Result<Store> {
-            std::fs::create_dir_all(dir.join("blobs"))?;
+            std::fs::create_dir_all(dir)?;
             let (dir, (manifests, whole, uses)) = (dir.canonicalize()?, Default::default());
             let (database, space) = (database::Database::open(&dir)?, space::Space::watch(&dir));
+            std::fs::create_dir_all(dir.join("blobs"))?;
             Ok(Store { dir, database, space, manifests, whole, uses })
         };
         open().map_err(|error| {

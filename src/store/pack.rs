@@ -29,6 +29,20 @@ fn packs_in(folder: &Path) -> Vec<PathBuf> {
     packs
 }
 
+/// Takes the trees of packs that may be anyone's, and none of their results.
+pub fn take_blobs(store: &Store, folder: &Path) -> Result<()> {
+    for pack in packs_in(folder) {
+        for entry in tar::Archive::new(BufReader::new(std::fs::File::open(pack)?)).entries()? {
+            let (mut entry, mut bytes) = (entry?, Vec::new());
+            if entry.path()?.starts_with("blobs") {
+                entry.read_to_end(&mut bytes)?;
+                store.put(&bytes)?;
+            }
+        }
+    }
+    Ok(())
+}
+
 impl Packed {
     pub fn read(&mut self, store: &Store, scratch: &Scratch, folder: &Path) -> Result<()> {
         for pack in packs_in(folder) {
@@ -98,7 +112,8 @@ impl Packed {
             return Ok(());
         }
         let last = packs_in(folder).iter().filter_map(|it| it.file_stem()?.to_str()?.parse::<u32>().ok()).max();
-        write_streamed(&folder.join(format!("{:06}.tar", last.unwrap_or(0).saturating_add(1))), |file| {
+        let pack = folder.join(format!("{:06}.tar", last.unwrap_or(0).saturating_add(1)));
+        write_streamed(&pack, |file| {
             let mut archive = tar::Builder::new(file);
             archive.follow_symlinks(false);
             let mut add = |name: String, bytes: &[u8]| {
@@ -116,6 +131,8 @@ impl Packed {
             }
             folders.iter().try_for_each(|name| archive.append_dir_all(name, store.dir.join(name)))?;
             Ok(archive.finish()?)
-        })
+        })?;
+        // The machine may be lost at any moment.
+        Ok(std::fs::File::open(pack)?.sync_all()?)
     }
 }

@@ -12,7 +12,7 @@ use similar::{Algorithm, DiffOp, DiffTag};
 use super::checkout::Checkout;
 use super::tree::Mode;
 use super::{Store, Tree};
-use crate::fault::unfit;
+use crate::fault::{bad_input, unfit};
 
 const CONTEXT_LINES: usize = 3;
 pub const MAX_PATCH_BYTES: u64 = 32 << 20;
@@ -101,6 +101,13 @@ fn quoted(prefix: &str, path: &str) -> String {
 #[derive(Debug, thiserror::Error)]
 #[error("the patch does not apply: {0}")]
 pub struct DoesNotApply(String);
+
+pub fn read(file: &Path) -> Result<Vec<u8>> {
+    if file.metadata()?.len() > MAX_PATCH_BYTES {
+        return Err(bad_input(format!("{} is larger than the limit of 32 MiB", file.display()), "check the file"));
+    }
+    Ok(std::fs::read(file)?)
+}
 
 /// Applies a patch file with git itself, as a user would, in the empty folder `scratch`.
 pub fn apply(store: &Store, tree: &Tree, patch: &Path, scratch: &Path) -> Result<Tree> {

@@ -28,7 +28,8 @@ pub fn read(importer: &mut Importer, folder: &Path) -> Result<()> {
 
 fn task(library: &Library, statement: &Expr, folder: &Path, lock: &LockFile, row: Table) -> Result<Task> {
     let case = Case::deserialize(json!(row))?;
-    let bug = record::inside(folder, &case.patch).and_then(|it| Ok(std::fs::read_to_string(it)?));
+    let bug =
+        record::inside(folder, &case.patch).and_then(|it| Ok(String::from_utf8(crate::store::patch::read(&it)?)?));
     let bug = bug.with_context(|| format!("reading {}", case.patch))?;
     let bug_type = library.find(Kind::BugTypes, &case.bug_type)?.map(|it| it.json()).transpose()?.unwrap_or_default();
     let values = json!({ "symptom": bug_type["symptom"], "kind": case.failure.kind, "message": without_place(&case)? });

@@ -137,7 +137,8 @@ pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 /// The text of the first of these files that a folder has, without its BOM.
 pub(super) fn text_in(folder: &Path, names: &[&str]) -> Result<Option<String>> {
     let Some(name) = names.iter().find(|it| folder.join(it).is_file()) else { return Ok(None) };
-    let text = std::fs::read_to_string(folder.join(name)).with_context(|| format!("reading {name}"))?;
+    let text = crate::store::patch::read(&folder.join(name)).and_then(|it| Ok(String::from_utf8(it)?));
+    let text = text.with_context(|| format!("reading {name}"))?;
     Ok(Some(text.trim_start_matches('\u{feff}').to_owned()))
 }
 

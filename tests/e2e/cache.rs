@@ -78,3 +78,13 @@ fn damage_is_noticed_and_made_good() {
     let large = files_under(&place.path("cache/pipeline/blobs")).into_keys().next().unwrap();
     check(&format!("cache/pipeline/blobs/{large}"), |it| it[0] = b'2');
 }
+
+#[test]
+fn a_folder_of_other_files_is_no_cache() {
+    let place = Place::new();
+    place.write("mine/work/thesis", "precious").write("s.toml", "description = ''");
+    for command in ["gc", "run s.toml"] {
+        place.run(&format!("{command} --cache mine")).exits(2).says("is not a cache");
+    }
+    assert_eq!(place.read("mine/work/thesis"), "precious");
+}

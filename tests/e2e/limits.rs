@@ -74,5 +74,8 @@ fn source_files_and_patches() {
         .says("large.rs")
         .says("limit of 8 MiB");
     huge(&place, &format!("out/{}", place.rows("out/cases.jsonl")[0]["patch"].as_str().unwrap()), "");
-    capped(&place, "verify out").exits(1).says("limit of 32 MiB");
+    let show = format!("show out {}", place.rows("out/cases.jsonl")[0]["id"].as_str().unwrap());
+    for line in ["verify out", &show, "export out --format csv", "run evaluate --set benchmark=out --set agents=nop"] {
+        assert_ne!(capped(&place, line).says("limit of 32 MiB").code, 0);
+    }
 }

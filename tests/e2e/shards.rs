@@ -49,7 +49,11 @@ fn merge_names_what_is_missing_and_refuses_what_differs() {
     for out in ["out", "partial"] {
         assert_eq!(place.json(&format!("{out}/run.json"))["output"], "a0a1a2a3a4a5a6");
     }
-    echo(&place, "1/2", "");
+    place.run("run s.toml --shard 1/3 --out out").exits(2).says("holds a whole run");
+    place.run("merge parts --out parts/1-3").exits(2).says("holds a shard");
+    std::fs::remove_file(place.path("s.toml")).unwrap();
+    place.run("merge parts --out elsewhere").ok();
+    echo(place.write("s.toml", ECHOES), "1/2", "");
     place.run("merge parts --out out").exits(2).says("different runs");
     place.run("merge out").exits(2).says("is not a shard");
     place.run("run s.toml --shard 4/3").exits(2).says("I from 1 to N");
@@ -94,4 +98,24 @@ fn a_budget_holds_across_shards_and_no_answer_is_paid_for_twice() {
     assert_eq!(server.requests().len(), 4);
     place.run("merge parts --out out --budget 1").ok().says("cost $0.1000");
     assert_eq!(server.requests().len(), 10);
+}
+
+#[test]
+fn an_answer_that_each_shard_paid_for_counts_each_time_and_the_first_holds() {
+    let (place, server) = (Place::new(), Server::start(|_, earlier| says(earlier)));
+    server.provide(&place, "openai", &format!("concurrency = 1\n{PRICES}"));
+    let spec = r#"description = ""
+        output = "{{ all | results | length }} after {{ first.text }}"
+        steps.first = { uses = "model", with = { model = "local/m", prompt = "begin" } }
+        steps.all = { uses = "model", each.n = [1, 2, 3, 4], after = ["first"], with = { model = "local/m", prompt = "say {{ n }}" } }"#;
+    place.write("s.toml", spec);
+    for it in 1..=2 {
+        place
+            .run(&format!("run s.toml --library lib --budget 0.039 --shard {it}/2 --out parts/{it} --cache {it}"))
+            .exits(1);
+    }
+    place.run("merge parts --out out").exits(1);
+    assert_eq!(server.requests().len(), 4);
+    place.run("merge parts --out out --budget 1").ok();
+    assert_eq!(place.json("out/run.json")["output"], "4 after 0");
 }

@@ -18,6 +18,7 @@ fn each_starter_works_as_it_says() {
     }
     place.run("check lib").ok().says("7 files");
     place.run("new bugtype a").exits(2).says("did you mean `bug-type`?");
+    place.run("new spec construct").exits(2).says("would hide");
     place.run("new gate ../a").exits(2).says("cannot name");
 }
 

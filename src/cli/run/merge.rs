@@ -7,8 +7,10 @@ use clap::{Args, Parser};
 
 use super::parts::Start;
 use super::{Executor, Run, amount};
+use crate::cli::planning::Planning;
 use crate::cli::{Cli, Command, Exit, Libraries, Machinery};
 use crate::fault::bad_input;
+use crate::record::LIBRARY;
 use crate::record::shard::{self, Part};
 use crate::sandbox::Kind;
 
@@ -58,24 +60,40 @@ impl Merge {
             let problem = format!("the run.json of {} holds no command that this release knows", first.dir.display());
             return Err(bad_input(problem, "merge with the release that ran the shards"));
         };
-        self.go_to(Path::new(&first.shard.folder))?;
+        let (library, has_moved) = (first.dir.join(LIBRARY), self.go_to(Path::new(&first.shard.folder))?);
         if let Some(setup) = recorded.setup.as_deref().filter(|_| !parts[0].is_setup()) {
             parts.splice(..0, Part::read(setup).ok().filter(Part::is_setup));
         }
-        self.over(recorded).execute(Start { parts, ..Start::default() }).await
+        let mut run = self.over(recorded);
+        // A shard has copies of the data files that this machine may lack.
+        let Planning { spec, libraries, .. } = &mut run.planning;
+        let copy = library.join("specs").join(Path::new(spec).file_name().unwrap_or_default());
+        if !Path::new(spec).is_file() && copy.is_file() {
+            *spec = copy.to_string_lossy().into_owned();
+        }
+        libraries.folders.retain(|it| it.is_dir());
+        libraries.folders.extend(library.is_dir().then_some(library));
+        if has_moved && run.out.is_none() {
+            run.out = Some(std::path::absolute(run.folder(&run.planning.plan(1, true)?.0))?);
+        }
+        run.execute(Start { parts, ..Start::default() }).await
     }
 
     /// The shards' paths start from where their command was typed, if this machine has that folder.
-    fn go_to(&mut self, folder: &Path) -> Result<()> {
-        if folder.is_dir() && folder != std::env::current_dir()? {
-            for path in self.out.iter_mut().chain(&mut self.machinery.cache.folder).chain(&mut self.libraries.folders) {
-                *path = std::path::absolute(&path)?;
-            }
-            if self.sets.is_empty() {
-                std::env::set_current_dir(folder)?;
+    fn go_to(&mut self, folder: &Path) -> Result<bool> {
+        if !folder.is_dir() || folder == std::env::current_dir()? {
+            return Ok(false);
+        }
+        for path in self.out.iter_mut().chain(&mut self.machinery.cache.folder).chain(&mut self.libraries.folders) {
+            *path = std::path::absolute(&path)?;
+        }
+        for set in &mut self.sets {
+            if let Some((key, path)) = set.split_once('=').filter(|(_, it)| Path::new(it).is_dir()) {
+                *set = format!("{key}={}", std::path::absolute(path)?.display());
             }
         }
-        Ok(())
+        std::env::set_current_dir(folder)?;
+        Ok(true)
     }
 
     fn over(self, mut run: Run) -> Run {

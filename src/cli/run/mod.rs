@@ -170,12 +170,14 @@ impl Run {
     /// Refuses to replace another run's cases.
     fn finished_run_in(&self, out: &Path, spec: &Spec) -> Result<Option<Summary>> {
         match Summary::read(out).ok().filter(|it| it.status.is_finished()) {
-            Some(other) if other.counts.cases > 0 && (other.spec != spec.name || self.shard.is_some()) => {
-                Err(bad_input(
-                    format!("{} holds the cases of the spec `{}`", out.display(), other.spec),
-                    "pass another folder with --out",
-                ))
-            }
+            Some(other) if other.shard.is_some() != self.shard.is_some() => Err(bad_input(
+                format!("{} holds {}", out.display(), if self.shard.is_some() { "a whole run" } else { "a shard" }),
+                "pass another folder with --out",
+            )),
+            Some(other) if other.counts.cases > 0 && other.spec != spec.name => Err(bad_input(
+                format!("{} holds the cases of the spec `{}`", out.display(), other.spec),
+                "pass another folder with --out",
+            )),
             // An unfinished shard must never pass for the finished one that it replaces.
             earlier => Ok(earlier.filter(|_| self.shard.is_none())),
         }

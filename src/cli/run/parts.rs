@@ -80,6 +80,9 @@ impl Start {
         }
         match (joined, run.strictness()) {
             (Some(joined), Strictness::Free) => Lock::continuing(out, joined, params),
+            (Some(_), _) if run.shard.is_some() && run.lock.is_none() => {
+                Err(bad_input("a shard obeys the lock of its set-up", "leave out --locked and --any-environment"))
+            }
             (_, strictness) => Lock::new(out, run.lock.as_deref(), strictness, params),
         }
     }
@@ -87,14 +90,13 @@ impl Start {
     /// Each shard may spend an even part of what is left of the budget. The merge may spend what they leave.
     pub fn ledger(&self, run: &Run, out: &Path, lender: Option<&Path>, workshop: &Workshop) -> Result<Arc<Ledger>> {
         let (mut answers, mut budget) = (Answers::open(out, lender), run.budget);
-        let mut folders =
-            self.parts.iter().map(|it| &it.dir).chain(&self.whole).inspect(|it| workshop.keep_private(it));
+        let folders = self.parts.iter().map(|it| &it.dir).chain(&self.whole).inspect(|it| workshop.keep_private(it));
         match run.shard {
             Some(Slice { count, .. }) => {
                 let spent: f64 = folders.map(|it| answers.borrow(it)).sum();
                 budget = budget.map(|all| (all - spent).max(0.0) / count.max(1) as f64);
             }
-            None => folders.try_for_each(|it| answers.adopt(it))?,
+            None => answers.adopt(folders)?,
         }
         let allowance = if run.offline { Allowance::Offline } else { budget.map_or(Allowance::Any, Allowance::Budget) };
         Ok(Ledger::new(workshop.store.clone(), answers, allowance))
