@@ -13,7 +13,10 @@ fn each_starter_works_as_it_says() {
         let schema = place.read(file).lines().next().unwrap().strip_prefix("#:schema ").unwrap().to_owned();
         assert!(place.json(&format!("{}/{schema}", file.rsplit_once('/').unwrap().0))["properties"].is_object());
         let commands: Vec<_> = said.lines().filter_map(|it| it.strip_prefix("  pipeline ")).collect();
-        assert!(commands.iter().map(|it| place.run(it).ok()).count() > 0);
+        assert!(!commands.is_empty());
+        for command in &commands {
+            place.run(command).ok();
+        }
         place.run(&new).exits(2).says("exists");
     }
     place.run("check lib").ok().says("7 files");
