@@ -158,7 +158,7 @@ fn samples_of_swe_bench_export_with_no_field_changed() {
         SerializedFileReader::new(file).unwrap().into_iter().map(|it| it.unwrap().to_json_value())
     };
     let original: Vec<Value> = ["Lite_dev", "Multilingual_test"].into_iter().flat_map(read).collect();
-    assert!(original.len() == 323 && original.iter().any(|it| text(&it["patch"]).contains('\r')));
+    assert!(original.len() == 323 && original.iter().any(|it| text(&it["test_patch"]).contains('\r')));
     place.run(&format!("export {folder} --format csv")).ok();
     place.run("export export/csv --format swe-bench").ok();
     assert!(place.rows("export/swe-bench/test.jsonl") == original);
