@@ -17,6 +17,7 @@ pub fn in_c_image() -> String {
 }
 
 #[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
 fn the_c_example_takes_every_type_and_each_shows_its_signal() {
     let place = Place::new();
     playlist_cases(&place, "--set cases=12");

@@ -51,6 +51,7 @@ fn the_quick_start_builds_cases_that_git_and_cargo_confirm() {
 }
 
 #[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
 fn one_seed_gives_the_same_bytes_whatever_the_jobs_and_however_often_it_is_killed() {
     let place = Place::new();
     let line = |name: &str, more: &str| {

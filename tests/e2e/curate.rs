@@ -98,6 +98,7 @@ fn no_lineage_is_split() {
 }
 
 #[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
 fn merged_benchmarks_verify_and_grade_as_fix_tasks() {
     let (place, sandbox) = (Place::new(), "--sandbox bubblewrap");
     for (out, depth, cases) in [("a", 0, 2), ("b", 0, 3), ("c", 1, 1)] {

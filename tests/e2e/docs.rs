@@ -49,7 +49,7 @@ fn each_file_that_is_shown_passes_check() {
 
 #[test]
 fn each_command_that_is_shown_has_its_flags_and_params() {
-    let (place, mut count) = (Place::new(), 0);
+    let (place, mut params) = (Place::new(), std::collections::BTreeSet::new());
     for (page, block) in blocks("sh") {
         for line in block.replace("\\\n", " ").lines().filter_map(|it| it.trim().strip_prefix("pipeline ")) {
             let words = shlex::split(line).unwrap_or_else(|| panic!("{page}: {line}"));
@@ -59,16 +59,17 @@ fn each_command_that_is_shown_has_its_flags_and_params() {
             }
             let spec = words.get(1).map(|it| it.trim_start_matches("specs/").trim_end_matches(".toml"));
             if let Some(spec) = spec.filter(|it| words[0] == "run" && checkout(&format!("specs/{it}.toml")).exists()) {
-                let refusal = place.run(&format!("graph {spec} --set none=1")).exits(2).stderr;
-                for pair in words.windows(2).filter(|it| it[0] == "--set") {
-                    let said = place.run(&format!("graph {spec} --set {}=", pair[1].split('=').next().unwrap())).stderr;
-                    assert!(refusal.contains("no param") && !said.contains("no param"), "{page}: {line}\n{refusal}");
-                    count += 1;
-                }
+                let names = words.windows(2).filter(|it| it[0] == "--set").flat_map(|it| it[1].split('=').next());
+                params.extend(names.map(|name| (spec.to_owned(), name.to_owned())));
             }
         }
     }
-    assert!(count > 20);
+    assert!(params.len() > 20);
+    let is_known = |spec, name| !place.run(&format!("graph {spec} --set {name}=")).stderr.contains("no param");
+    assert!(!is_known("construct", "none"));
+    for (spec, name) in &params {
+        assert!(is_known(spec, name), "{spec} has no param {name}");
+    }
 }
 
 #[test]

@@ -112,6 +112,7 @@ fn check_python(flags: &str) {
 }
 
 #[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
 fn python_tests_are_graded_in_the_tasks_own_image() {
     check_python("--sandbox docker");
 }

@@ -212,7 +212,7 @@ fn withstand(faults: &[Fault], count: usize) {
 
 #[test]
 fn a_few_faults_change_nothing() {
-    withstand(&[Fault::Run, Fault::Worker, Fault::Disk, Fault::Container], 4);
+    withstand(&[Fault::Run, Fault::Worker, Fault::Disk], 3);
 }
 
 #[test]

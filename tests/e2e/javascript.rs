@@ -30,6 +30,7 @@ fn a_jest_package_gives_true_verdicts_beside_a_test_file_that_does_not_load() {
 }
 
 #[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
 fn a_vitest_package_in_typescript_gives_a_case() {
     one_division(&Place::new(), "example-typescript", 1, "test/route.test.ts");
 }

@@ -13,6 +13,7 @@ fn verdicts(place: &Place, out: &str) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
 fn the_example_takes_all_ten_types_and_survives_hostile_edits() {
     let place = Place::new();
     place.copy("examples/warehouse", "warehouse");

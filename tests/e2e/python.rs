@@ -7,6 +7,7 @@ use crate::support::{Place, bare, files_under, finish, text};
 const SANDBOX: &str = "--sandbox bubblewrap";
 
 #[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
 fn the_example_takes_every_type_and_each_shows_its_signal() {
     let place = Place::new();
     place.copy("examples/pantry", "pantry").write("pantry/Makefile", "test:\n\tpytest\n");

@@ -3,6 +3,7 @@
 use crate::support::{Place, bare, finish};
 
 #[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
 fn each_starter_works_as_it_says() {
     let place = Place::new();
     place.copy("examples/ledger", "PROJECT");

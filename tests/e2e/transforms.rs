@@ -27,6 +27,7 @@ fn line_at_location(place: &Place, out: &str, case: &Value) -> String {
 }
 
 #[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
 fn chains_hold_on_java_and_the_guides_files_work() {
     let place = Place::new();
     let run = |more: &str| place.run(&format!("run construct --set subject=example-java {more}"));
@@ -134,6 +135,7 @@ fn a_mistake_in_a_design_is_refused_before_any_subject_is_built() {
 }
 
 #[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
 fn a_design_is_filled_from_its_subjects_and_names_the_cells_it_cannot_fill() {
     let place = Place::new();
     let spec = r#"

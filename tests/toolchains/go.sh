@@ -9,8 +9,9 @@ install_go() {
 }
 
 lint_go() {
-  local staticcheck=${rig:?}/staticcheck-0.7.0/staticcheck unformatted
-  [ -x "$staticcheck" ] || GOBIN=${staticcheck%/*} go install honnef.co/go/tools/cmd/staticcheck@v0.7.0
+  local staticcheck=${rig:?}/staticcheck-2026.1/bin/staticcheck unformatted
+  [ -x "$staticcheck" ] ||
+    micromamba create --yes --quiet --no-deps --prefix "${staticcheck%/bin/*}" --channel conda-forge staticcheck=2026.1
   unformatted=$(gofmt -d specs/toolchains/go examples/stockroom)
   if [ -n "$unformatted" ]; then
     echo "$unformatted" >&2
