@@ -40,7 +40,7 @@ fn main() {
     let pairs: Vec<_> = verdicts("resident").iter().zip(verdicts("replay")).collect();
     let differing: Vec<_> = pairs.iter().filter(|(resident, replay)| resident != replay).collect();
 
-    let (mutants, theirs) = run_mutmut(&out.join("subject.patch"));
+    let (mutants, theirs) = run_mutmut(&out.join("for-mutmut/subject.patch"));
     println!("mutmut: {mutants} mutants, {:.0} ms each", theirs * 1000.0);
     for step in ["first_failure", "all_failures", "plain_pytest"] {
         let ours = summary["timings"]["steps"][step].as_f64().expect("a time") / pairs.len() as f64;
