@@ -69,6 +69,7 @@ uses = "edited"
 each.edit = [
   ["return 7", "resident"], ["return+6", "resident"], ["return 7", "replay"], ["return (", "resident"],
   ["import os; os._exit(0)", "resident"], ["import pytest; pytest.exit('done', 0)", "replay"],
+  ["import sys; sys.stdout.close()", "resident"], ["import sys; sys.stdout.close()", "replay"],
 ]
 with = { suite = "{{ suite }}", body = "{{ edit[0] }}", runner = "{{ edit[1] }}" }
 
@@ -109,7 +110,10 @@ fn only_the_trees_own_code_is_tested_and_only_a_test_that_ran_passes() {
         "tests/test_die.py::TestDie::test_sides[x::y <&> ] AssertionError",
         "tests/test_die.py::test_in_another_process AssertionError",
     ]);
-    assert_eq!(output["edits"], json!([failing, [], failing, "build-error", "crash", "crash"]));
+    let (edits, closing) = output["edits"].as_array().unwrap().split_at(6);
+    assert_eq!(json!(edits), json!([failing, [], failing, "build-error", "crash", "crash"]));
+    let closed = "tests/test_die.py::TestDie::test_sides[x::y <&> ] ValueError";
+    assert_eq!([&closing[0][0], &closing[1][0]], [closed, closed]);
     let brief = |run: &Value| match (&run["breakdown"], &run["failures"][0]) {
         (Value::Null, Value::Null) => json!("pass"),
         (Value::Null, failure) => json!([failure["kind"], failure["counts"]]),

@@ -108,7 +108,12 @@ def run_pytest(arguments: list[str], answer: int, cache: CodeCache) -> NoReturn:
         os.set_inheritable(answer, False)
         importlib.invalidate_caches()
         sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *arguments]
-        status = int(pytest.main(arguments))
+        try:
+            status = int(pytest.main(arguments))
+        except Exception:
+            # pytest can fail after its report, as when a test has closed `sys.stdout`. Python then exits with 1.
+            traceback.print_exc()
+            status = 1
         # The interpreter would do both before it ends, and either may hang or fail.
         threading._shutdown()  # type: ignore[attr-defined]
         atexit._run_exitfuncs()
