@@ -50,8 +50,12 @@ impl OwnEngine {
     }
 
     fn stop(&mut self, signal: &str) {
-        finish(as_root("sh").args(["-c", &format!("kill {signal} {}", self.0.read("pid"))]));
+        let script = format!("kill {signal} $(cat pid)");
+        finish(as_root("sh").args(["-c", &script]).current_dir(self.0.path("")));
         self.1.wait().unwrap();
+        // A new engine that finds its old helper still dying starts no other.
+        let script = "while kill -0 $(cat exec/containerd/containerd.pid); do sleep 0.1; done; rm -f pid";
+        finish(as_root("sh").args(["-c", script]).current_dir(self.0.path("")));
     }
 }
 
@@ -179,7 +183,6 @@ impl Trial {
 
         let _ = std::fs::remove_file(self.place.path("disk/filler"));
         if let Some(OwnEngine(place, child)) = engine.as_mut().filter(|_| struck && self.fault == Fault::Engine) {
-            finish(as_root("rm").arg("-f").arg(place.path("pid")));
             *child = OwnEngine::spawn(place);
         }
         let finished = &self.steps_run("steps.unfinished.jsonl") | &self.steps_run("steps.jsonl");
