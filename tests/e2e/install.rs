@@ -1,17 +1,63 @@
 //! Each way to install gives a binary that needs nothing from the checkout.
 
+use std::collections::BTreeSet;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::support::{Place, bare, checkout, finish};
+use crate::support::{Place, bare, checkout, finish, text};
 
 const NOBODY: u32 = 65534;
 
-fn install(place: &Place, source: &[&str]) {
+/// For each shipped spec, a test that runs it.
+const SPECS: [(&str, &str); 15] = [
+    ("analyze", "analyzers::clang_is_scored"),
+    ("audit", "audit::each_trial_of_the_example"),
+    ("confirm", "confirm::only_a_test_that_fails"),
+    ("construct", "reproduce::a_case_becomes_a_task"),
+    ("curate", "curate::tasks_that_go_from_fail_to_pass"),
+    ("evaluate", "install::the_remaining_specs_run"),
+    ("fail-to-pass", "reproduce::a_case_becomes_a_task"),
+    ("grade", "curate::merged_benchmarks_verify"),
+    ("quickstart", "install::the_remaining_specs_run"),
+    ("realism", "realism::a_study_mines"),
+    ("replay-witness", "audit::each_trial_of_the_example"),
+    ("reproduce", "reproduce::a_developer_gets_a_patch"),
+    ("synthesize-checker", "install::the_remaining_specs_run"),
+    ("witnessgym", "install::the_remaining_specs_run"),
+    ("write-issues", "reproduce::a_case_becomes_a_task"),
+];
+
+fn install(root: &Path, source: [&str; 2]) -> PathBuf {
     let mut cargo = bare("cargo");
     cargo.envs(std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"CARGO_H")));
-    cargo.args(["install", "--quiet", "--locked", "--force", "--debug", "--root"]).arg(place.path("root")).args(source);
+    cargo.args(["install", "--quiet", "--locked", "--debug", "--root"]).arg(root).args(source);
     finish(cargo.arg("--target-dir").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).join("install"))).ok();
+    root.join("bin/pipeline")
+}
+
+/// Runs the tests of `SPECS` against another binary.
+fn run_every_spec(binary: &Path) {
+    let (tests, mut again) = (BTreeSet::from(SPECS.map(|it| it.1)), bare(std::env::current_exe().unwrap()));
+    let is_of_rig = |name: &str| name == "DOCKER_HOST" || name.starts_with("PIPELINE_TEST_");
+    again.envs(std::env::vars().filter(|it| is_of_rig(&it.0))).env("PIPELINE_TEST_BINARY", binary);
+    finish(again.arg("--include-ignored").args(&tests)).ok().says(&format!("ok. {} passed", tests.len()));
+}
+
+#[test]
+#[ignore = "takes a minute; run by tests/run --full"]
+fn the_remaining_specs_run() {
+    let place = Place::new();
+    place.run("run specs/quickstart.toml").ok().says("12  accepted");
+    let sets = "--set benchmark=runs/quickstart --set agents=oracle --set sample=1";
+    place.run(&format!("run specs/evaluate.toml {sets} --out scores")).ok();
+    assert_eq!(place.rows("scores/results.jsonl")[0]["outcome"], "pass");
+    // This seed draws a cell that so small a project can fill.
+    place.run("run specs/witnessgym.toml --set subjects=example-java --set sample=1 --set seed=8").ok();
+    place.run("run construct --set subject=example-c --set bug_types=use-after-free --set cases=1 --out c").ok();
+    let case = text(&place.rows("c/cases.jsonl")[0]["id"]);
+    let sets = format!("--set benchmark=c --set case={case} --set analyzer=csa --set agent=nop");
+    place.run(&format!("run specs/synthesize-checker.toml {sets} --set attempts=1 --out checker")).ok();
+    assert_eq!(place.json("checker/run.json")["output"]["accepted"], false);
 }
 
 #[test]
@@ -26,23 +72,18 @@ fn a_path_a_git_url_and_a_package_each_give_the_whole_product() {
         cargo package --quiet --offline --no-verify; tar -xf target/package/*.crate -C ../package --strip-components=1"#,
     );
     let [source, package] = ["source", "package"].map(|it| place.path(it).display().to_string());
-    let kinds = crate::docs::KINDS.map(|kind| (kind, place.run(&format!("list {kind}")).ok().stdout));
-    for way in [["--path", &source], ["--git", &format!("file://{source}")], ["--path", &package]] {
-        install(&place, &way);
-        let empty = Place::new();
-        let run = |line: &str| {
-            let mut command = bare(place.path("root/bin/pipeline"));
-            command.env("DOCKER_HOST", empty.no_engine()).env("XDG_CACHE_HOME", empty.path("cache"));
-            finish(command.args(line.split(' ')).current_dir(empty.path(""))).ok()
-        };
-        run("run specs/quickstart.toml").says("12  accepted");
-        kinds.iter().for_each(|(kind, listed)| assert_eq!(&run(&format!("list {kind}")).stdout, listed));
-        for spec in run("list specs").stdout.lines().filter_map(|it| it.split(' ').next()) {
-            run(&format!("check specs/{spec}.toml"));
+    let ways = [["--path", &source], ["--git", &format!("file://{source}")], ["--path", &package]];
+    let binaries = [0, 1, 2].map(|it| install(&place.path(&it.to_string()), ways[it]));
+    shell("rm -rf source package");
+    let specs = place.run("list specs").ok().stdout;
+    assert!(specs.lines().flat_map(|it| it.split(' ').next()).eq(SPECS.map(|it| it.0)), "{specs}");
+    for binary in binaries {
+        for kind in crate::docs::KINDS {
+            let listed = finish(bare(&binary).args(["list", kind]).current_dir(place.path(""))).ok().stdout;
+            assert_eq!(listed, place.run(&format!("list {kind}")).ok().stdout);
         }
-        run("run evaluate --set benchmark=runs/quickstart --set agents=oracle --set sample=1");
-        run("run construct --set subject=example-c --set cases=1");
-        run("new spec mine");
+        finish(bare(&binary).args(["new", "spec", "mine"]).current_dir(Place::new().path(""))).ok();
+        run_every_spec(&binary);
     }
 }
 

@@ -113,7 +113,7 @@ impl Place {
 
     /// The words of `line` are the arguments. Only a line that asks for Docker can reach an engine.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = bare(env!("CARGO_BIN_EXE_pipeline"));
+        let mut command = bare(std::env::var("PIPELINE_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_pipeline").into()));
         let engine = if line.contains("--sandbox docker") { docker_host() } else { self.no_engine() };
         command.current_dir(self.0.path()).env("XDG_CACHE_HOME", self.path("cache")).env("DOCKER_HOST", engine);
         command.args(line.split_whitespace());
