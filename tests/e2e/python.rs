@@ -127,6 +127,34 @@ fn only_the_trees_own_code_is_tested_and_only_a_test_that_ran_passes() {
     assert!(has("/dateutil/") && has("/six-") && !has("/six."));
 }
 
+const MANY_TESTS: &str = r#"
+import pytest, die
+
+@pytest.mark.parametrize("throw", range(13))
+def test_sides(throw):
+    assert die.sides() == 6
+"#;
+const MANY_FAILURES: &str = r#"
+output = { failures = "{{ run.identities | length }}", log = "{{ log }}" }
+[steps]
+subject = { uses = "subject", with.source = "die" }
+environment = { uses = "prepare", with.subject = "{{ subject }}" }
+suite = { uses = "baseline", with = { environment = "{{ environment }}", unit = "class", max_seconds = 60 } }
+tree = { uses = "edit", with = { tree = "{{ suite.tree }}", write."die.py" = "def sides():\n    return 7\n" } }
+run = { uses = "test", with = { suite = "{{ suite }}", tree = "{{ tree }}", runner = "replay", tests = ["tests/test_die.py"] } }
+log = { uses = "log", with = { id = "{{ run.log }}", lines = 2000 } }
+"#;
+
+#[test]
+fn only_the_first_ten_failures_get_pytests_slow_tracebacks() {
+    let place = Place::new();
+    place.write("die/setup.cfg", "").write("die/die.py", SOURCE).write("die/tests/test_die.py", MANY_TESTS);
+    let output = place.output_of(MANY_FAILURES, SANDBOX);
+    let count = |mark: &str| output["log"].as_str().unwrap().matches(mark).count();
+    assert_eq!(output["failures"], 13);
+    assert_eq!([count("| throw = "), count("| Traceback (most recent call last):")], [10, 3]);
+}
+
 #[test]
 #[ignore = "takes minutes; run by tests/run --full"]
 fn a_real_python_project() {

@@ -13,6 +13,7 @@ from pipeline_startup import TREE, is_in_tree
 
 REPORT = os.path.join(TREE, ".pytest_cache", "pipeline.xml")
 LONGEST_MESSAGE = 4000
+DETAILED_FAILURES = 10
 
 
 class Results:
@@ -134,6 +135,9 @@ def pytest_collectreport(report: pytest.CollectReport) -> None:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+    # pytest's own tracebacks parse each frame's file. For hundreds of failures, that would pass for a timeout.
+    if len(results.failures) >= DETAILED_FAILURES and item.config.option.tbstyle in ("auto", "long", "short"):
+        item.config.option.tbstyle = "native"
     report = (yield).get_result()
     error = call.excinfo.value if call.excinfo else None
     if report.failed:
