@@ -136,7 +136,8 @@ def pytest_collectreport(report: pytest.CollectReport) -> None:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
     # pytest's own tracebacks parse each frame's file. For hundreds of failures, that would pass for a timeout.
-    if len(results.failures) >= DETAILED_FAILURES and item.config.option.tbstyle in ("auto", "long", "short"):
+    style = item.config.getoption("tbstyle", None)
+    if len(results.failures) >= DETAILED_FAILURES and style in ("auto", "long", "short"):
         item.config.option.tbstyle = "native"
     report = (yield).get_result()
     error = call.excinfo.value if call.excinfo else None
