@@ -32,9 +32,10 @@ install_tools() {
   local more=()
   python3 -c 'import ensurepip' 2>/dev/null || more+=(ensurepip:python3-venv)
   docker info >/dev/null 2>&1 || more+=(dockerd:docker.io)
-  install_missing git:git cc:gcc javac:default-jdk-headless mvn:maven bwrap:bubblewrap shellcheck:shellcheck \
-    checkstyle:checkstyle docker-registry:docker-registry mmdebstrap:mmdebstrap chromedriver:chromium-driver \
-    perlcritic:libperl-critic-perl make:make cmake:cmake c++:g++ clang-19:clang-19 clang-tidy-19:clang-tidy-19 "${more[@]}"
+  install_missing git:git patch:patch cc:gcc javac:default-jdk-headless mvn:maven bwrap:bubblewrap \
+    shellcheck:shellcheck checkstyle:checkstyle docker-registry:docker-registry mmdebstrap:mmdebstrap \
+    chromedriver:chromium-driver perlcritic:libperl-critic-perl make:make cmake:cmake c++:g++ \
+    clang-19:clang-19 clang-tidy-19:clang-tidy-19 "${more[@]}"
   if ! cargo clippy --version >/dev/null 2>&1 || ! cargo fmt --version >/dev/null 2>&1; then
     rustup component add clippy rustfmt
   fi
