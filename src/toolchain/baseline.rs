@@ -232,7 +232,7 @@ impl<'a> Baseline<'a> {
     async fn under_resident(&self, sifting: &mut Sifting) -> Result<BTreeMap<String, Vec<u32>>> {
         tracing::info!("{}: tracing {} tests", self.subject(), sifting.kept.len());
         let clean = &self.environment.tree;
-        let first = self.each_resident(clean, sifting).await?;
+        let first = self.each_resident("first", clean, sifting).await?;
         sifting.sift(|name, _| (first[name].breakdown == Some(Breakdown::Timeout)).then_some("too slow"));
         // A witness must not rest on a test that the build tool leaves out, as by a tag.
         sifting.sift(|name, results| {
@@ -241,10 +241,10 @@ impl<'a> Baseline<'a> {
         });
         // The first run also warms the runner up, so it gets twice the time.
         sifting.sift(|name, _| (first[name].results[name].seconds > self.max_seconds * 2.0).then_some("too slow"));
-        let second = self.each_resident(clean, sifting).await?;
+        let second = self.each_resident("second", clean, sifting).await?;
         sifting.sift(|name, _| (!second[name].is_pass()).then_some("flaky"));
         sifting.sift(|name, _| (second[name].results[name].seconds > self.max_seconds).then_some("too slow"));
-        let traced = self.each_resident(&self.tracing.tree, sifting).await?;
+        let traced = self.each_resident("traced", &self.tracing.tree, sifting).await?;
         sifting.sift(|name, _| (!traced[name].is_pass()).then_some("flaky, or changed by tracing"));
         for (name, results) in &mut sifting.kept {
             results.seconds = results.seconds.max(second[name].results[name].seconds);
@@ -252,10 +252,10 @@ impl<'a> Baseline<'a> {
         Ok(traced.into_iter().map(|(name, outcome)| (name, outcome.trace)).collect())
     }
 
-    async fn each_resident(&self, tree: &Tree, sifting: &Sifting) -> Result<BTreeMap<String, Outcome>> {
+    async fn each_resident(&self, round: &str, tree: &Tree, sifting: &Sifting) -> Result<BTreeMap<String, Outcome>> {
         let (environment, limit) = (self.environment, self.patient_limit(0.0));
         let machine = &environment.resident.as_ref().context("there is no resident runner")?.machine;
-        self.for_each(sifting, async |name| {
+        self.for_each(round, sifting, async |name| {
             let mut worker = self.workshop.lease(machine, tree).await?;
             let outcome = match environment.build_resident(&mut worker, tree).await? {
                 Build::Done => environment.test_resident(&mut worker, &name, limit, false).await?,
@@ -274,7 +274,7 @@ impl<'a> Baseline<'a> {
         let alone = async |name: String| {
             self.environment.run_build_tool(self.workshop, &self.tracing.tree, Selection::Some(&[name]), bounds).await
         };
-        let traced = self.for_each(sifting, alone).await?;
+        let traced = self.for_each("alone", sifting, alone).await?;
         sifting.sift(|name, _| match traced[name].breakdown {
             Some(Breakdown::Timeout) => Some("too slow"),
             _ => (!traced[name].is_pass()).then_some("flaky, or fails when run alone"),
@@ -294,16 +294,31 @@ impl<'a> Baseline<'a> {
         Duration::from_secs_f64(((self.max_seconds + overhead) * 2.0 + 10.0).min(1e6))
     }
 
-    async fn for_each<F>(&self, sifting: &Sifting, run: impl Fn(String) -> F) -> Result<BTreeMap<String, Outcome>>
+    /// Runs each test that is still trusted. A pass in this `round` is remembered, so that an interrupted baseline
+    /// goes on where it was. A failure is not, since the interruption may have caused it.
+    async fn for_each<F>(
+        &self,
+        round: &str,
+        sifting: &Sifting,
+        run: impl Fn(String) -> F,
+    ) -> Result<BTreeMap<String, Outcome>>
     where
         F: Future<Output = Result<Outcome>>,
     {
         let runs = sifting.kept.keys().map(|name| async {
-            let outcome = twice_if_it_dies(|| run(name.clone())).await?;
+            let key = hash::of(&("baseline test", self.key(), &self.environment.id, round, &*name));
+            if let Some(outcome) = self.workshop.store.recall(&key)? {
+                return Ok((name.clone(), outcome));
+            }
+            let mut outcome = twice_if_it_dies(|| run(name.clone())).await?;
             if !outcome.is_pass() {
                 tracing::debug!("{} did not pass: {:?} {}", *name, outcome.breakdown, outcome.log);
             }
-            anyhow::Ok((name.clone(), Outcome { log: String::new(), ..outcome }))
+            outcome.log.clear();
+            if outcome.is_pass() {
+                self.workshop.store.remember(&key, &outcome)?;
+            }
+            anyhow::Ok((name.clone(), outcome))
         });
         futures::stream::iter(runs.collect::<Vec<_>>()).buffer_unordered(self.workshop.jobs).try_collect().await
     }

@@ -26,6 +26,7 @@ mod gradle;
 mod http;
 mod import;
 mod install;
+mod interruptions;
 mod javascript;
 mod leads;
 mod limits;
