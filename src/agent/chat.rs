@@ -1,15 +1,13 @@
-//! An agent that is only a chat model. Each of its answers is one action, in JSON, so it needs no tool calling.
+//! An agent that is only a chat model. Its answers hold actions, in JSON, so it needs no tool calling.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use schemars::JsonSchema;
-use serde::Deserialize;
 
+use super::actions::{Action, actions_in};
 use super::workspace::Workspace;
 use super::{Agent, Task};
 use crate::model::meter::Meter;
-use crate::model::structured::Shape;
 use crate::model::wire::Call;
 use crate::model::{Message, Request, Role, Status};
 use crate::record::attempt::Ending;
@@ -24,15 +22,6 @@ const LINES_READ: usize = 300;
 /// After this many answers in a row that hold no action, the model is taken to have given up.
 const MOST_MISSES: usize = 3;
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(tag = "action", rename_all = "lowercase")]
-enum Action {
-    Read { path: String, line: Option<usize> },
-    Edit { path: String, old: Option<String>, new: String },
-    Run { command: String },
-    Done,
-}
-
 impl Agent {
     pub(super) async fn converse(
         &self,
@@ -43,7 +32,6 @@ impl Agent {
         transcript: &mut Captured,
     ) -> Result<Ending> {
         let model = meter.model.as_ref().context("a chat agent has a model")?;
-        let shape = Shape::new(schemars::schema_for!(Action).as_value())?;
         let (options, max_tokens) = (self.file.options.clone(), chat.max_tokens);
         let mut request = Request { system: task.system, messages: Vec::new(), max_tokens, schema: None, options };
         let mut say = |request: &mut Request, role, content: String| {
@@ -59,16 +47,26 @@ impl Agent {
                 return Ok(spent.into());
             }
             let Some(reply) = response.filter(|it| it.body.is_some()).map(|it| it.reply) else { break };
-            let action = shape.read(&reply.text).ok().filter(|_| reply.status == Status::Ok);
+            let (actions, problem) =
+                if reply.status == Status::Ok { actions_in(&reply.text) } else { (Vec::new(), None) };
             // Servers refuse a turn without text.
             say(&mut request, Role::Assistant, if reply.text.trim().is_empty() { "...".into() } else { reply.text });
-            misses = if action.is_some() { 0 } else { misses + 1 };
-            let time = Duration::from_secs_f64(f64::from(chat.command_seconds).min(meter.seconds_left()));
-            shown = match action.and_then(|it| Action::deserialize(it).ok()) {
-                Some(Action::Done) => return Ok(Ending::Exited(0)),
-                Some(action) => action.perform(workspace, time).await?,
-                None if reply.status == Status::Truncated => "That was cut off. Send a shorter action.".into(),
-                None => "That was not one of the actions. Send one, as a JSON object.".into(),
+            misses = if actions.is_empty() { misses + 1 } else { 0 };
+            let is_done = actions.contains(&Action::Done) && problem.is_none();
+            let mut results = Vec::new();
+            for action in actions.into_iter().filter(|action| *action != Action::Done) {
+                let time = Duration::from_secs_f64(f64::from(chat.command_seconds).min(meter.seconds_left()));
+                results.push(action.perform(workspace, time).await?);
+                if let Some(spent) = meter.check()? {
+                    return Ok(spent.into());
+                }
+            }
+            if is_done {
+                return Ok(Ending::Exited(0));
+            }
+            shown = match reply.status {
+                Status::Truncated => "That was cut off, so nothing was done. Send less at once.".into(),
+                _ => answer(results, problem),
             };
         }
         Ok(Ending::Exited(1))
@@ -106,6 +104,23 @@ impl Action {
             }
             Action::Done => String::new(),
         })
+    }
+}
+
+/// What the model is told of its actions' results, and of the action that could not be read.
+fn answer(mut results: Vec<String>, problem: Option<String>) -> String {
+    results.extend(
+        problem.map(|problem| {
+            format!("That action cannot be read: {problem}\nNeither it nor any after it was carried out.")
+        }),
+    );
+    match results.as_slice() {
+        [] => "That was not one of the actions. Send one, as a JSON object.".into(),
+        [only] => only.clone(),
+        _ => {
+            let numbered = results.iter().zip(1..).map(|(result, number)| format!("Action {number}:\n{result}"));
+            numbered.collect::<Vec<_>>().join("\n\n")
+        }
     }
 }
 

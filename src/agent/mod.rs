@@ -1,7 +1,10 @@
 //! Runs an agent in a workspace of its own, as its data file says, and takes its edit from the file system.
 
+mod actions;
+mod brought;
 mod chat;
 mod program;
+mod version;
 pub mod workspace;
 
 use std::sync::Arc;
@@ -13,6 +16,7 @@ use crate::model::meter::{Meter, Spent};
 use crate::record::attempt::Ending;
 use crate::sandbox::Captured;
 use crate::spec::agent::AgentFile;
+use crate::spec::library::Files;
 use crate::spec::{Mistakes, Source};
 use crate::store::tree::check_path;
 use crate::template::Expr;
@@ -25,8 +29,13 @@ const IN_TEMPLATES: [&str; 7] = ["prompt", "prompt_file", "model", "protocol", "
 /// An agent file, compiled.
 pub struct Agent {
     pub name: String,
+    /// Of its file and what that brings.
     pub digest: String,
     pub file: AgentFile,
+    pub brought: Files,
+    is_shipped: bool,
+    /// The `version` of an agent that brings files.
+    version: Option<Expr>,
     command: Expr,
     env: Expr,
     files: Expr,
@@ -62,9 +71,19 @@ impl Agent {
         for (path, error) in file.files.keys().filter_map(|path| Some((path, check_path(path).err()?))) {
             found.push(at.at("files").at(path).mistake(error.to_string(), "give it relative to the home folder"));
         }
+        let brought = brought::read(&file.brings, &at.at("brings"), &mut found);
+        let mut digest = source.digest();
+        if !brought.is_empty() {
+            let files: Vec<_> = brought.iter().map(|(path, bytes)| (path, crate::hash::of_bytes(bytes))).collect();
+            digest = crate::hash::of(&(digest, files));
+        }
+        let version = file.version.as_ref().filter(|_| !file.brings.is_empty());
         let agent = Agent {
             name: source.stem().to_owned(),
-            digest: source.digest(),
+            digest,
+            brought,
+            is_shipped: source.path.is_none(),
+            version: version.map(|version| Expr::closed(version, &at.at("version"), &["dirs"], &mut found)),
             command: Expr::closed(&file.command, &at.at("command"), &IN_TEMPLATES, &mut found),
             env: Expr::closed(&file.env, &at.at("env"), &IN_TEMPLATES, &mut found),
             files: Expr::closed(&file.files, &at.at("files"), &IN_TEMPLATES, &mut found),

@@ -15,7 +15,7 @@ use crate::store::{Tree, checkout, tree::Change};
 use crate::toolchain::environment::Environment;
 use crate::toolchain::machine::Machine;
 use crate::toolchain::seal::Withheld;
-use crate::toolchain::worker::{Lease, Worker, Workshop};
+use crate::toolchain::worker::{Lease, Workshop};
 
 pub struct Workspace<'a> {
     pub(super) worker: Lease<'a>,
@@ -25,22 +25,14 @@ pub struct Workspace<'a> {
 }
 
 impl Agent {
-    async fn machine(&self, mut machine: Machine) -> Machine {
+    /// The machine with the agent's programs and files. `scratch` must outlast it.
+    pub(super) async fn machine(&self, mut machine: Machine, scratch: &Path) -> Result<Machine> {
+        machine.shared.extend(self.mount(scratch.join("agent"))?);
         let programs = [&self.file.command, &self.file.version].into_iter().flatten().filter_map(|it| it.first());
         for program in programs.filter(|_| machine.sandbox.kind() != Kind::Docker) {
             machine.tools.add_alone(program).await;
         }
-        machine
-    }
-
-    /// Also shows that it is installed.
-    pub async fn version(&self, workshop: &Workshop, environment: &Environment) -> Result<String> {
-        let Some(arguments) = &self.file.version else { return Ok(String::new()) };
-        let worker = Worker::open(workshop, self.machine((*environment.machine).clone()).await.into()).await?;
-        let mut command = worker.command(arguments.clone())?;
-        command.env.extend(self.file.env.clone().into_iter().filter(|(_, it)| !crate::template::is_template(it)));
-        let remedy = "put it into the image and name that with --image; docs/agents.md says how";
-        worker.version(&command, &format!("the agent {}", self.name), remedy).await
+        Ok(machine)
     }
 }
 
@@ -69,7 +61,7 @@ impl<'a> Workspace<'a> {
                 checkout::write(&folder.join(path), bytes, *mode)?;
             }
         }
-        let mut worker = workshop.lease_new(agent.machine(machine).await).await?;
+        let mut worker = workshop.lease_new(agent.machine(machine, mounted.path()).await?).await?;
         worker.reset(tree, &GlobSet::empty())?;
         commit(worker.checkout.dir()).await?;
         Ok(Workspace { worker, gateway, _mounted: mounted })

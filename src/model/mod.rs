@@ -5,6 +5,7 @@ pub mod gateway;
 pub mod ledger;
 pub mod meter;
 mod openai;
+pub mod pieces;
 pub mod provider;
 mod screen;
 pub mod structured;

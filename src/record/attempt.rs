@@ -6,7 +6,7 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
-use super::{RunFolder, pretty};
+use super::{ATTEMPTS, RunFolder, pretty};
 use crate::model::meter::{Answered, Limits};
 use crate::spec::Table;
 use crate::store::tree::{Change, Mode};
@@ -47,11 +47,11 @@ pub fn encoded(changes: Vec<Change>) -> Table<Option<Content>> {
 }
 
 pub fn transcript_of(key: &str) -> String {
-    format!("attempts/{key}.log")
+    format!("{ATTEMPTS}/{key}.log")
 }
 
 fn record_of(key: &str) -> String {
-    format!("attempts/{key}.json")
+    format!("{ATTEMPTS}/{key}.json")
 }
 
 impl Attempt {
@@ -64,6 +64,11 @@ impl Attempt {
     pub fn write(&self, folder: &RunFolder, key: &str, transcript: &[u8]) -> Result<()> {
         folder.write(&transcript_of(key), transcript)?;
         folder.write(&record_of(key), &pretty(self)?)
+    }
+
+    /// Whether it failed before it did anything, as a program does that cannot start. That says nothing of its skill.
+    pub fn is_false_start(&self) -> bool {
+        matches!(self.ending, Ending::Exited(code) if code != 0) && self.edit.is_empty() && self.calls.is_empty()
     }
 
     /// Whether it would have ended in the same way within these limits.

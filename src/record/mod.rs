@@ -33,6 +33,7 @@ pub const RESULTS: &str = "results.jsonl";
 pub const ANSWERS: &str = "answers.jsonl";
 pub const PLAN: &str = "plan.json";
 pub const REJECTED: &str = "rejected.jsonl";
+pub const ATTEMPTS: &str = "attempts";
 /// A shard's results, as another cache takes them.
 pub const PACKS: &str = "packs";
 /// Copies of the user's own data files, so that the folder verifies elsewhere.

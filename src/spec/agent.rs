@@ -17,6 +17,10 @@ pub struct AgentFile {
     /// `prompt_file`, `model`, `protocol`, `url`, `key` and `dirs`.
     #[schemars(length(min = 1))]
     pub command: Option<Vec<String>>,
+    /// Scripts and folders that it needs, by their paths from this file's folder. They have the same paths under
+    /// `dirs.agent`. An attempt is not recalled once one of them has changed.
+    #[serde(default)]
+    pub brings: Vec<String>,
     /// Gives the command the prompt as its input, which is otherwise closed. An argument can hold only 128 KiB.
     #[serde(default)]
     pub prompt_on_stdin: bool,
@@ -27,7 +31,8 @@ pub struct AgentFile {
     pub protocols: Vec<Protocol>,
     /// The `PROVIDER/MODEL` to use if none is named.
     pub model: Option<String>,
-    /// A command whose first line of output is its version. Attempts by another version are not recalled.
+    /// A command whose first line of output is its version. Attempts by another version are not recalled. With
+    /// `brings`, it is a template of `dirs`.
     #[schemars(length(min = 1))]
     pub version: Option<Vec<String>>,
     #[serde(default)]

@@ -15,8 +15,8 @@ use crate::model::ledger::Entry;
 use crate::model::meter::{Limits, Meter};
 use crate::record::attempt::{self, Attempt, Ending};
 use crate::spec::{Json, Table};
-
 use crate::toolchain::environment::Environment;
+use crate::toolchain::last_lines;
 use crate::toolchain::seal::Withheld;
 
 const DEFAULT_CALLS: usize = 500;
@@ -84,7 +84,8 @@ impl Step for Work {
         let (environment, (agent, model)) = (run.environment(&self.environment)?, run.catalog().agent(&self.agent)?);
         run.workshop().sandboxes.allow_untrusted(environment.machine.sandbox.kind())?;
         let system = agent.file.chat.as_ref().map(|it| render(&run, &it.system, &json!({}))).transpose()?;
-        run.pin_files()?;
+        let brought = (!agent.brought.is_empty()).then(|| (agent.brought_name(), agent.digest.clone()));
+        run.lock.files(&run.catalog().library, brought)?;
         let asked = model.as_ref().map(|(it, model)| (it.url_of(it.endpoint()).to_string(), it.options(), model));
         let reference = self.reference.as_ref().filter(|_| agent.file.sees_reference);
         let seen =
@@ -96,7 +97,8 @@ impl Step for Work {
 
         let version = if run.ledger.is_offline() { None } else { Some(run.agent_version(&agent, &environment).await?) };
         let stands = |(it, _): &(Attempt, _)| {
-            version.as_ref().is_none_or(|now| *now == it.version && it.stands_within(self.limits()))
+            !it.is_false_start()
+                && version.as_ref().is_none_or(|now| *now == it.version && it.stands_within(self.limits()))
         };
         let in_folders =
             [Some(&*run.folder.dir), run.lock.lender()].into_iter().flatten().map(|dir| Attempt::read(dir, &key));
@@ -154,7 +156,15 @@ impl Work {
             ending = Ending::TooLarge;
         }
         let (agent, edit) = (self.agent.clone(), attempt::encoded(edit.unwrap_or_default()));
-        Ok((Attempt { agent, version, prompt, ending, seconds, calls: meter.answered(), edit }, transcript))
+        let attempt = Attempt { agent, version, prompt, ending, seconds, calls: meter.answered(), edit };
+        if let Ending::Exited(code) = ending
+            && attempt.is_false_start()
+        {
+            let printed = last_lines(&String::from_utf8_lossy(&transcript), 10);
+            let printed = if printed.is_empty() { ", and printed nothing" } else { &printed };
+            anyhow::bail!("{} exited with code {code} without an edit or a model call{printed}", self.agent);
+        }
+        Ok((attempt, transcript))
     }
 
     fn result(&self, run: &Run, attempt: &Attempt, model: Option<Entry>, key: &str) -> Result<Worked> {

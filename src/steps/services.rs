@@ -98,6 +98,10 @@ impl Catalog {
         Ok((self.compiled(&self.providers, Kind::Providers, provider, |it| Ok(Provider::compile(it)?))?, model))
     }
 
+    pub fn agent_file(&self, name: &str) -> Result<Arc<Agent>> {
+        self.compiled(&self.agents, Kind::Agents, name, |it| Ok(Agent::compile(it)?))
+    }
+
     /// The agent, and the provider and name of its model, from `NAME` or `NAME:PROVIDER/MODEL`.
     pub fn agent(&self, given: &str) -> Result<(Arc<Agent>, Option<ModelOf>)> {
         let (name, model) = given.split_once(':').map_or((given, None), |(name, model)| (name, Some(model)));
@@ -105,7 +109,7 @@ impl Catalog {
         if name.is_empty() {
             return Err(bad_input("no agent is named", format!("set the param for it: {}", form())));
         }
-        let agent = self.compiled(&self.agents, Kind::Agents, name, |it| Ok(Agent::compile(it)?))?;
+        let agent = self.agent_file(name)?;
         let model = model.or(agent.file.model.as_deref()).map(|it| self.model(it)).transpose()?;
         let model = model.map(|(provider, model)| (provider, model.to_owned()));
         match (&model, agent.file.protocols.as_slice()) {
@@ -191,6 +195,7 @@ impl Run {
     pub fn new(services: Services, folder: RunFolder, lock: Lock, ledger: Arc<Ledger>) -> Result<Run> {
         let (environments, suites, benches, plain, agent_versions, stations, under_way) = Default::default();
         services.workshop.keep_private(&folder.dir);
+        lock.lender().inspect(|lender| services.workshop.keep_private(lender));
         services.workshop.store.use_for(&folder.dir)?;
         let journal = Journal::create(&folder.dir)?;
         Ok(Run {

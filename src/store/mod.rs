@@ -1,5 +1,6 @@
 //! The cache folder: blobs and trees named by hash, and the results of steps. Several runs may share it.
 
+pub mod archive;
 pub mod checkout;
 mod database;
 mod garbage;
@@ -51,7 +52,7 @@ impl Store {
         // What is in a cache gets deleted. Slurm jobs keep folders of their own beside it.
         let is_foreign = |name: &str| name != "lost+found" && !name.starts_with("pipeline-");
         let mut names = dir.read_dir().into_iter().flatten().flatten().map(|it| it.file_name());
-        if names.any(|it| is_foreign(&it.to_string_lossy())) && !dir.join(database::LOCK).exists() {
+        if names.any(|it| is_foreign(&it.to_string_lossy())) && !is_cache(dir) {
             let problem = format!("{} holds files, and is not a cache", dir.display());
             return Err(bad_input(problem, "pass an empty folder with --cache"));
         }
@@ -153,6 +154,10 @@ impl Store {
     fn blob_path(&self, hash: &str) -> PathBuf {
         self.dir.join("blobs").join(hash)
     }
+}
+
+pub fn is_cache(dir: &Path) -> bool {
+    dir.join(database::LOCK).exists()
 }
 
 /// A reader sees the old file or the new one, even if this process is killed.

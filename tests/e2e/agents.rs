@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use serde_json::{Value, json};
 
 use crate::scripted::{Answer, KEY, PRICES, PROTOCOLS, Server, says};
-use crate::support::{Place, finish, signal, text, wait_until};
+use crate::support::{Place, finish, in_docker, signal, text, wait_until};
 
 const RUN: &str = "run work.toml --library lib --out out --sandbox bubblewrap";
 
@@ -171,6 +171,93 @@ fn an_agent_runs_on_the_host_only_if_that_was_typed() {
     };
     run("").exits(3).says("pass --sandbox host");
     run("--sandbox host").ok();
+}
+
+/// The same with a Python project, which needs no build and runs in the test image.
+fn working_in_python() -> Place {
+    let place = working();
+    place.write("work.toml", SPEC.replace("example-rust", "tiny"));
+    place.write("tiny/pyproject.toml", "[tool.pytest.ini_options]\n").write("tiny/tiny.py", "");
+    place
+}
+
+fn last_added_line(place: &Place, out: &str) -> String {
+    let patch = text(&place.json(&format!("{out}/run.json"))["output"][0]["result"]["patch"]);
+    patch.lines().last().unwrap().to_owned()
+}
+
+#[test]
+fn an_agent_that_fails_before_it_does_anything_is_an_error() {
+    let place = working_in_python();
+    for (name, script) in [("broken", "echo no module named ours >&2; exit 2"), ("tried", "touch a; exit 2")] {
+        place
+            .write(&format!("lib/agents/{name}.toml"), format!("description = ''\ncommand = ['sh', '-c', '{script}']"));
+    }
+    place.run(&format!("{RUN} --set agents=broken,tried,nop")).exits(1);
+    let rows = place.json("out/run.json")["output"].clone();
+    assert_eq!(json!([rows[0]["status"], rows[1]["status"], rows[2]["status"]]), json!(["error", "ok", "ok"]));
+    assert_eq!(
+        rows[0]["error"],
+        "broken exited with code 2 without an edit or a model call\n   | no module named ours"
+    );
+}
+
+#[test]
+fn an_agent_brings_its_files_and_gets_no_old_result_once_they_change() {
+    let place = working_in_python();
+    let agent = r#"description = ""
+        brings = ["run.sh", "words"]
+        version = ["{{ dirs.agent }}/run.sh"]
+        command = ["{{ dirs.agent }}/run.sh"]"#;
+    place.write("lib/agents/ours.toml", agent);
+    place.write("lib/agents/run.sh", "#!/bin/sh\ncat \"${0%/*}/words/word\" > said.txt\n");
+    let line = "run work.toml --set agents=ours";
+    for (word, sandbox) in [("one", "--sandbox host"), ("two", &in_docker()), ("three", "--sandbox bubblewrap")] {
+        place.write("lib/agents/words/word", format!("{word}\n"));
+        place.run(&format!("{line} --library lib --out out {sandbox}")).ok();
+        assert_eq!(last_added_line(&place, "out"), format!("+{word}"));
+    }
+    place.write("lib/agents/words/word", "four\n");
+    place.run(&format!("{line} --library lib --out out --locked")).exits(2).says("the file agents/ours.brought");
+
+    std::fs::remove_dir_all(place.path("lib")).unwrap();
+    place.run(&format!("{line} --library out/library --lock out/pipeline.lock --out again")).ok();
+    assert_eq!(last_added_line(&place, "again"), "+three");
+}
+
+#[test]
+fn a_script_that_is_only_named_by_its_path_gets_no_old_result_once_it_changes() {
+    let place = working_in_python();
+    let (script, runs) = (place.path("ours.sh"), place.path("runs.txt"));
+    let command = format!("sh {} && echo >> {}", script.display(), runs.display());
+    place.write("lib/agents/ours.toml", format!("description = ''\ncommand = ['sh', '-c', '{command}']"));
+    for word in ["one", "two", "two"] {
+        place.write("ours.sh", format!("echo {word} > said.txt"));
+        place.run("run work.toml --set agents=ours --library lib --sandbox host --out out").ok();
+        assert_eq!(last_added_line(&place, "out"), format!("+{word}"));
+    }
+    assert_eq!(place.read("runs.txt").lines().count(), 2);
+}
+
+#[test]
+fn a_chat_model_has_all_its_actions_carried_out_and_is_told_of_broken_json() {
+    let run = |command: &str| json!({ "action": "run", "command": command });
+    let replies = [
+        format!("{} and then {}", run("echo one > a"), run("cat a")),
+        format!("{} {{\"action\": \"run\", \"command\": \"ls\",}} {}", run("echo two >> a"), run("rm a")),
+        format!("{} {}", run("echo three >> a"), json!({ "action": "done" })),
+    ];
+    let (place, server) = (working_in_python(), Server::serve(move |request, _| says(&replies[turn_of(request)])));
+    server.provide(&place, "openai", "");
+    place.run(&format!("{RUN} --set agents=chat:local/m")).ok();
+    assert!(text(&results(&place)[0]["patch"]).ends_with("+one\n+two\n+three\n"));
+    let shown: Vec<String> =
+        server.requests().iter().map(|request| crate::scripted::prompt_of(request).to_owned()).collect();
+    assert!(shown[1].contains("Action 2:\none\n"), "{shown:?}");
+    assert!(
+        shown[2].contains("Action 2:\nThat action cannot be read: the JSON is broken: trailing comma"),
+        "{shown:?}"
+    );
 }
 
 #[test]

@@ -82,6 +82,18 @@ fn endings_are_told_apart_and_an_unknown_price_is_not_zero() {
 }
 
 #[test]
+fn an_answer_with_broken_json_goes_back_with_the_parse_error() {
+    let server = Server::start(|prompt, _| match prompt {
+        _ if prompt.contains("trailing comma at line 1 column 9") => says(json!({ "n": 7 })),
+        _ => says("Here: {\"n\": 7,}"),
+    });
+    let place = asking(&["count"], "with.schema = { type = 'object', required = ['n'] }");
+    server.provide(&place, "openai", "");
+    place.run(RUN).ok();
+    assert_eq!([each_answer(&place, "value"), each_answer(&place, "calls")], [json!([{ "n": 7 }]), json!([2])]);
+}
+
+#[test]
 fn an_answer_that_does_not_fit_goes_back_with_feedback() {
     let server = Server::start(|prompt, _| match prompt {
         _ if prompt.starts_with("mend") => says(json!({ "n": "seven" })),
