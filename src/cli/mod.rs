@@ -20,6 +20,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
@@ -116,6 +117,8 @@ struct Machinery {
     /// [default: the first of these that works]
     #[arg(long)]
     sandbox: Option<sandbox::Kind>,
+    #[arg(skip)]
+    inherited_sandbox: Option<sandbox::Kind>,
     /// The Docker image, instead of the toolchain's
     #[arg(long, value_name = "NAME")]
     image: Option<String>,
@@ -129,7 +132,9 @@ impl Machinery {
     }
 
     fn workshop(&self) -> Result<Workshop> {
-        Workshop::new(Arc::new(self.cache.open()?), self.sandbox, self.image.clone(), self.jobs())
+        let mut workshop = Workshop::new(Arc::new(self.cache.open()?), self.sandbox, self.image.clone(), self.jobs())?;
+        workshop.sandboxes.inherited = self.inherited_sandbox;
+        Ok(workshop)
     }
 }
 
@@ -204,17 +209,28 @@ async fn dispatch(command: Command) -> Result<Exit> {
 /// Does the work until it ends or a signal comes, and then stops every worker. None means interrupted.
 async fn interruptible<T>(workshop: &Workshop, work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    raise_on_signal(&workshop.scratch.is_ending)?;
     let result = tokio::select! {
         biased;
         _ = interrupt.recv() => Ok(None),
         _ = terminate.recv() => Ok(None),
         result = work => result.map(Some),
     };
+    workshop.scratch.is_ending.store(true, Ordering::Relaxed);
+    raise_on_signal(&workshop.scratch.is_abandoned)?;
     tokio::select! {
         () = workshop.shut_down() => {}
         _ = interrupt.recv() => {}
     }
     result
+}
+
+/// Unlike a future, a flag also reaches code that keeps the thread busy.
+fn raise_on_signal(flag: &Arc<AtomicBool>) -> Result<()> {
+    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
+        signal_hook::flag::register(signal, flag.clone())?;
+    }
+    Ok(())
 }
 
 /// Unlike `println!`, these do not panic when the reader has gone, as with `| head`.

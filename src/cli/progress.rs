@@ -12,6 +12,7 @@ use tracing_subscriber::prelude::*;
 use super::note;
 use crate::engine::Observer;
 use crate::plan::Step;
+use crate::record::summary::Advance;
 use crate::spec::Table;
 
 const PLAIN_LINE_EVERY: Duration = Duration::from_secs(10);
@@ -28,6 +29,7 @@ struct Underway {
     started: Instant,
     last_line: Instant,
     took: Option<Duration>,
+    advance: Option<Advance>,
 }
 
 /// Prints log lines above the bars.
@@ -76,6 +78,11 @@ impl Progress {
         *self.tally.lock().expect("not poisoned")
     }
 
+    pub fn under_way(&self) -> Vec<Advance> {
+        let steps = self.steps.lock().expect("not poisoned");
+        steps.values().filter(|step| step.took.is_none()).filter_map(|step| step.advance.clone()).collect()
+    }
+
     /// Takes the bars off the screen, and gives the seconds that each finished step took.
     pub fn finish(&self) -> Table<f64> {
         let steps = self.steps.lock().expect("not poisoned");
@@ -111,7 +118,7 @@ impl Observer for Progress {
         self.steps
             .lock()
             .expect("not poisoned")
-            .insert(step.name.clone(), Underway { bar, started: now, last_line: now, took: None });
+            .insert(step.name.clone(), Underway { bar, started: now, last_line: now, took: None, advance: None });
     }
 
     fn advanced(&self, step: &Step, done: usize, wanted: usize, tried: usize) {
@@ -120,6 +127,7 @@ impl Observer for Progress {
         }
         let mut steps = self.steps.lock().expect("not poisoned");
         let Some(underway) = steps.get_mut(&step.name) else { return };
+        underway.advance = Some(Advance { step: title(step).to_owned(), done, wanted, tried });
         let per_minute = done as f64 * 60.0 / underway.started.elapsed().as_secs_f64().max(0.001);
         let detail = format!("({tried} tried, {per_minute:.0} a minute)");
         if !self.on_terminal && underway.last_line.elapsed() >= PLAIN_LINE_EVERY {

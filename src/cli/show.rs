@@ -35,6 +35,9 @@ impl Show {
             let set_aside = columns(&set_aside.collect::<Vec<_>>(), "  ");
             let heading = if set_aside.is_empty() { String::new() } else { format!("Tests set aside\n{set_aside}\n") };
             say(&(heading + &summary::render(&summary)));
+            if let Some(later) = Summary::later(&self.dir) {
+                say(&format!("\nA later run has not replaced this one.\n\n{}", summary::render(&later)));
+            }
             return Ok(Exit::Done);
         };
         let row = self.find(id)?;

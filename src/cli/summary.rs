@@ -1,7 +1,7 @@
 //! A run's summary as text, for the end of `run` and for `show`.
 
 use super::columns;
-use crate::record::summary::{ModelUse, Status, Summary, Variety, dollars};
+use crate::record::summary::{Advance, ModelUse, Status, Summary, Variety, dollars};
 use crate::report::output;
 
 const MOST_LISTED: usize = 10;
@@ -20,7 +20,12 @@ pub fn render(summary: &Summary) -> String {
         vec![name.clone(), format!("{} usable tests, {} set aside; {runner}", it.tests, it.set_aside.len())]
     });
     section("Subjects", subjects.collect());
-    section("Funnel", summary.funnel.iter().map(|(stage, it)| vec![count(*it), stage.clone()]).collect());
+    let advance = |Advance { step, done, wanted, tried }: &Advance| {
+        vec![step.clone(), format!("{done} of {wanted}, after trying {tried}")]
+    };
+    section("Under way", summary.under_way.iter().map(advance).collect());
+    let funnel = if summary.status.is_finished() { "Funnel" } else { "Funnel so far" };
+    section(funnel, summary.funnel.iter().map(|(stage, it)| vec![count(*it), stage.clone()]).collect());
     section(
         "Rejected",
         summary.rejections.iter().map(|it| vec![count(it.count), it.gate.clone(), it.reason.clone()]).collect(),

@@ -164,7 +164,10 @@ impl Engine {
         let outcome =
             outcome.and_then(|result| Ok((standing(each.until.as_ref(), &scope.with("result", &result))?, result)));
         let (status, result, error, counts) = match outcome {
-            Ok((counts, result)) => ("ok", result, None, counts),
+            Ok((counts, result)) => {
+                self.primitives.item_finished(&result);
+                ("ok", result, None, counts)
+            }
             Err(error) if ends_the_run(&error) || error.is::<LeftToMerge>() => return Err(error),
             Err(error) => {
                 let error = format!("{error:#}");

@@ -27,6 +27,9 @@ use crate::template::{self, Scope, Value};
 pub trait Primitives: Send + Sync {
     /// `path` says which call this is, as in `cases[a1]/verdict/builds/run`; `at` is where the step was written.
     async fn call(&self, name: &str, inputs: Value, path: &str, at: &At) -> Result<Value>;
+
+    /// Is told each item's result as it comes, long before a later step is given them all.
+    fn item_finished(&self, _result: &Value) {}
 }
 
 /// Told of the spec's own steps, and of those inside flows that have a description.

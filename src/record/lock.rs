@@ -7,10 +7,9 @@ use std::sync::Mutex;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, LOCK};
+use super::{FORMAT, LOCK, RunFolder};
 use crate::fault::bad_input;
 use crate::spec::{Json, Kind, Library, Table};
-use crate::store::write_atomically;
 use crate::toolchain::subject::Subject;
 use crate::toolchain::suite::Measurement;
 
@@ -46,7 +45,6 @@ pub enum Strictness {
 }
 
 pub struct Lock {
-    path: PathBuf,
     lender: Option<PathBuf>,
     earlier: LockFile,
     strictness: Strictness,
@@ -78,6 +76,13 @@ impl LockFile {
             (format!("the digest of the usable tests in the baseline {key}"), crate::hash::of(&tests))
         });
         params.chain(files).chain(subjects).chain(environments).chain(baselines).collect()
+    }
+
+    /// The sandbox of its environments, if all had the same.
+    pub fn sandbox(&self) -> Option<crate::sandbox::Kind> {
+        let names: BTreeSet<_> = self.environments.values().filter_map(|facts| facts.get("sandbox")).collect();
+        let name = names.first().filter(|_| names.len() == 1)?;
+        serde_json::from_value(name.as_str().into()).ok()
     }
 
     /// Whether the baselines that both have are the same in every measure.
@@ -113,24 +118,18 @@ impl Lock {
             (given, _) => LockFile::read(given)?,
         };
         let lender = from.and_then(Path::parent).map(|it| Path::new(".").join(it));
-        Lock::obeying(path, lender, earlier, strictness, params)
+        Lock::obeying(lender, earlier, strictness, params)
     }
 
     /// For a run that goes on from a set-up or from shards.
-    pub fn continuing(dir: &Path, earlier: LockFile, params: Table) -> Result<Lock> {
-        Lock::obeying(dir.join(LOCK), None, earlier, Strictness::Partial, params)
+    pub fn continuing(earlier: LockFile, params: Table) -> Result<Lock> {
+        Lock::obeying(None, earlier, Strictness::Partial, params)
     }
 
-    fn obeying(
-        path: PathBuf,
-        lender: Option<PathBuf>,
-        earlier: LockFile,
-        strictness: Strictness,
-        params: Table,
-    ) -> Result<Lock> {
+    fn obeying(lender: Option<PathBuf>, earlier: LockFile, strictness: Strictness, params: Table) -> Result<Lock> {
         let current =
             LockFile { format: FORMAT, pipeline: env!("CARGO_PKG_VERSION").into(), params, ..LockFile::default() };
-        let lock = Lock { path, lender, earlier, strictness, current: Mutex::new(current.clone()) };
+        let lock = Lock { lender, earlier, strictness, current: Mutex::new(current.clone()) };
         let shown = |params: &Table| params.iter().map(|(name, it)| (name.clone(), Json::to_string(it))).collect();
         lock.compare("the param", &shown(&lock.earlier.params), &shown(&current.params), true)?;
         Ok(lock)
@@ -194,6 +193,17 @@ impl Lock {
         Ok(())
     }
 
+    /// What the lock that the run obeys calls these files. A repeat uses that name, so that its cases are the same.
+    pub fn name_of(&self, subject: &Subject) -> Option<String> {
+        let same_files = self.earlier.subjects.values().filter(|locked| locked.tree == subject.tree);
+        let locked = same_files.min_by_key(|locked| locked.name != subject.name)?;
+        (self.strictness != Strictness::Free).then(|| locked.name.clone())
+    }
+
+    pub fn tree_of(&self, subject: &str) -> Option<String> {
+        self.current.lock().expect("not poisoned").subjects.get(subject).map(|subject| subject.tree.clone())
+    }
+
     pub fn subject(&self, subject: &Subject) -> Result<()> {
         // A folder may have been renamed; its content is what counts.
         let locked = self
@@ -249,9 +259,13 @@ impl Lock {
     }
 
     /// Only a run that has finished saves its lock, so that the lock always describes the cases beside it.
-    pub fn save(&self) -> Result<()> {
-        let current = self.current.lock().expect("not poisoned");
-        let is_own = matches!(self.strictness, Strictness::Free | Strictness::Partial);
-        write_atomically(&self.path, &super::pretty(if is_own { &*current } else { &self.earlier })?)
+    pub fn save(&self, folder: &RunFolder) -> Result<()> {
+        let mut saved = self.current.lock().expect("not poisoned").clone();
+        if matches!(self.strictness, Strictness::Locked | Strictness::AnyEnvironment) {
+            // The lock that was obeyed is handed on, with any name that this run gave a subject.
+            let subjects = std::mem::replace(&mut saved, self.earlier.clone()).subjects;
+            saved.subjects.extend(subjects);
+        }
+        folder.write(LOCK, &super::pretty(&saved)?)
     }
 }

@@ -3,10 +3,13 @@
 pub mod answers;
 pub mod attempt;
 pub mod case;
+pub mod funnel;
 pub mod journal;
 pub mod lock;
 pub mod shard;
 pub mod summary;
+pub mod trees;
+mod undo;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -18,6 +21,7 @@ use serde::de::DeserializeOwned;
 
 use crate::fault::{bad_input, unfit};
 use crate::spec::Json;
+use crate::store::scratch::remove_all;
 use crate::store::tree::check_path;
 use crate::store::write_atomically;
 
@@ -25,6 +29,8 @@ use crate::store::write_atomically;
 pub const FORMAT: u64 = 1;
 pub const LOG: &str = "pipeline.log";
 pub const SUMMARY: &str = "run.json";
+/// The summary of a later run that has not replaced the finished one in its folder.
+pub const LATER_SUMMARY: &str = "run.unfinished.json";
 pub const LOCK: &str = "pipeline.lock";
 pub const STEPS: &str = "steps.jsonl";
 pub const CASES: &str = "cases.jsonl";
@@ -34,6 +40,8 @@ pub const ANSWERS: &str = "answers.jsonl";
 pub const PLAN: &str = "plan.json";
 pub const REJECTED: &str = "rejected.jsonl";
 pub const ATTEMPTS: &str = "attempts";
+/// The subjects of a benchmark, as they were.
+pub const TREES: &str = "trees";
 /// A shard's results, as another cache takes them.
 pub const PACKS: &str = "packs";
 /// Copies of the user's own data files, so that the folder verifies elsewhere.
@@ -59,6 +67,15 @@ pub struct RunFolder {
     /// Locked, so that no other run uses the folder.
     pub log: File,
     findings: Mutex<summary::Findings>,
+    writing: Mutex<Writing>,
+}
+
+enum Writing {
+    Freely,
+    /// Over a finished run.
+    Guarded(undo::Undo),
+    /// The finished run is back, and a step that is still at work must not touch it.
+    RolledBack,
 }
 
 impl RunFolder {
@@ -85,14 +102,54 @@ impl RunFolder {
         if log.metadata()?.len() == 0 {
             log.write_all(LOG_HEADER).map_err(unwritable)?;
         }
-        Ok(RunFolder { dir: dir.to_owned(), log, findings: Mutex::default() })
+        undo::roll_back(dir)?;
+        Ok(RunFolder { dir: dir.to_owned(), log, findings: Mutex::default(), writing: Mutex::new(Writing::Freely) })
+    }
+
+    /// From now on, each change can be undone until `commit`.
+    pub fn guard(&self) {
+        *self.writing.lock().expect("not poisoned") = Writing::Guarded(undo::Undo::new(&self.dir));
+    }
+
+    pub fn commit(&self) -> Result<()> {
+        *self.writing.lock().expect("not poisoned") = Writing::Freely;
+        undo::commit(&self.dir)
+    }
+
+    pub fn roll_back(&self) -> Result<()> {
+        *self.writing.lock().expect("not poisoned") = Writing::RolledBack;
+        undo::roll_back(&self.dir)
+    }
+
+    /// Every change to the folder's records goes through here. `change` is given the path of `name`.
+    pub fn change<T>(&self, name: &str, change: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        check_path(name)?;
+        let path = self.dir.join(name);
+        let mut writing = self.writing.lock().expect("not poisoned");
+        // An attempt has been paid for, however the run ends.
+        let is_new_attempt = Path::new(name).starts_with(ATTEMPTS) && !path.exists();
+        match &mut *writing {
+            Writing::Guarded(undo) if !is_new_attempt => {
+                undo.set_aside(name).with_context(|| format!("setting {} aside", path.display()))?;
+            }
+            Writing::RolledBack => anyhow::bail!("the run has ended"),
+            _ => {}
+        }
+        change(&path)
+    }
+
+    /// Removes a file or a folder, if it is there.
+    pub fn remove(&self, name: &str) -> Result<()> {
+        self.change(name, |path| Ok(remove_all(path)?))
     }
 
     /// Leaves a file alone if it already has these bytes.
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
         check_path(name)?;
-        let path = self.dir.join(name);
-        if std::fs::read(&path).is_ok_and(|old| old == bytes) { Ok(()) } else { write_atomically(&path, bytes) }
+        if std::fs::read(self.dir.join(name)).is_ok_and(|old| old == bytes) {
+            return Ok(());
+        }
+        self.change(name, |path| write_atomically(path, bytes))
     }
 
     pub fn findings(&self) -> MutexGuard<'_, summary::Findings> {
@@ -105,6 +162,25 @@ pub fn is_run_folder(dir: &Path) -> bool {
     let has_our_log =
         File::open(dir.join(LOG)).and_then(|mut log| log.read_exact(&mut start)).is_ok() && start == LOG_HEADER;
     has_our_log || (dir.join(LOCK).is_file() && summary::Summary::read(dir).is_ok())
+}
+
+/// For a command that is about to replace `out`, a file or a whole folder: refuses if a run would lose by it.
+pub fn check_replaceable(out: &Path) -> Result<()> {
+    let Ok(path) = out.canonicalize() else { return Ok(()) };
+    let refuse = |problem: String| Err(bad_input(problem, "pass another path with --out"));
+    if let Some(run) = path.ancestors().skip(1).find(|folder| is_run_folder(folder)) {
+        let inner = path.strip_prefix(run)?;
+        let files = [LOG, SUMMARY, LOCK, STEPS, CASES, TASKS, RESULTS, ANSWERS, PLAN, REJECTED, "checks.jsonl"];
+        let folders = [ATTEMPTS, TREES, PACKS, LIBRARY, "cases", "rejected", "tasks", "results", "checks", "shards"];
+        if files.iter().chain(&folders).any(|own| inner.starts_with(own)) {
+            return refuse(format!("{} is a record of the run in {}", out.display(), run.display()));
+        }
+    }
+    let mut inside = ignore::WalkBuilder::new(&path).standard_filters(false).build().flatten();
+    match inside.find(|entry| entry.file_name() == LOG && is_run_folder(&entry.path().with_file_name(""))) {
+        Some(log) => refuse(format!("{} holds the run in {}", out.display(), log.path().with_file_name("").display())),
+        None => Ok(()),
+    }
 }
 
 /// A file of a run folder, which may be someone else's. No name or link may lead out of it.
@@ -130,6 +206,13 @@ pub fn lines<T: serde::Serialize>(rows: impl IntoIterator<Item = T>) -> Result<V
 
 fn damaged(place: String, error: impl std::fmt::Display) -> anyhow::Error {
     bad_input(format!("cannot read {place}: {error}"), "check the path, or restore the file")
+}
+
+/// Refuses a folder whose run a later release wrote.
+pub fn check_format(dir: &Path) -> Result<()> {
+    let path = dir.join(SUMMARY);
+    let is_json = std::fs::read(&path).is_ok_and(|bytes| serde_json::from_slice::<Json>(&bytes).is_ok());
+    if is_json { read_versioned::<Json>(&path).map(drop) } else { Ok(()) }
 }
 
 /// Reads a JSON file that has a `format`.

@@ -29,6 +29,9 @@ pub struct Summary {
     pub format: u64,
     pub status: Status,
     pub spec: String,
+    /// Tells the spec from others of its name. The first release did not write it.
+    #[serde(default)]
+    pub spec_origin: Option<SpecOrigin>,
     pub params: Table,
     pub counts: Counts,
     pub funnel: Table<usize>,
@@ -47,9 +50,29 @@ pub struct Summary {
     /// Seconds, for the whole run and for each of the spec's own steps.
     pub timings: Timings,
     pub output: Json,
+    /// Only for a run that has not finished.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub under_way: Vec<Advance>,
     /// Only in the folder of a shard or a set-up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<super::shard::Shard>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SpecOrigin {
+    /// From the run folder; none for a shipped spec.
+    pub path: Option<String>,
+    /// Of its text and that of what it includes.
+    pub digest: String,
+}
+
+/// How far a step with an `each` has come.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Advance {
+    pub step: String,
+    pub done: usize,
+    pub wanted: usize,
+    pub tried: usize,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -166,5 +189,10 @@ impl Summary {
 
     pub fn read(dir: &Path) -> Result<Summary> {
         super::read_versioned(&dir.join(super::SUMMARY))
+    }
+
+    /// That of a later run, which has not replaced the finished one.
+    pub fn later(dir: &Path) -> Option<Summary> {
+        super::read_versioned(&dir.join(super::LATER_SUMMARY)).ok()
     }
 }

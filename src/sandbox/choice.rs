@@ -14,6 +14,8 @@ use crate::fault::unfit;
 
 pub struct Sandboxes {
     pub wanted: Option<Kind>,
+    /// That of the shards that the run goes on from. It is used if the user wants no other.
+    pub inherited: Option<Kind>,
     scratch: PathBuf,
     engine: OnceCell<Result<Engine, String>>,
     chosen: Mutex<HashMap<String, Arc<dyn Sandbox>>>,
@@ -21,15 +23,25 @@ pub struct Sandboxes {
 
 impl Sandboxes {
     pub fn new(wanted: Option<Kind>, scratch: &Path) -> Sandboxes {
-        Sandboxes { wanted, scratch: scratch.to_owned(), engine: OnceCell::new(), chosen: Mutex::default() }
+        Sandboxes {
+            wanted,
+            inherited: None,
+            scratch: scratch.to_owned(),
+            engine: OnceCell::new(),
+            chosen: Mutex::default(),
+        }
     }
 
     pub async fn for_image(&self, image: &str) -> Result<Arc<dyn Sandbox>> {
         let mut chosen = self.chosen.lock().await;
         if !chosen.contains_key(image) {
-            let sandbox = match self.wanted {
-                Some(kind) => self.open(kind, image).await?,
-                None => self.best(image).await?,
+            let sandbox = match (self.wanted, self.inherited) {
+                (Some(kind), _) => self.open(kind, image).await?,
+                (None, Some(kind)) => {
+                    tracing::info!("sandbox: {kind}, as the shards had");
+                    self.open(kind, image).await?
+                }
+                (None, None) => self.best(image).await?,
             };
             chosen.insert(image.to_owned(), sandbox);
         }
@@ -64,6 +76,10 @@ impl Sandboxes {
     /// For code that a model wrote.
     pub fn allow_untrusted(&self, kind: Kind) -> Result<()> {
         if kind == Kind::Host && self.wanted.is_none() {
+            if self.inherited.is_some() {
+                let problem = "the shards ran on the host, which only you may choose for what an agent writes";
+                return Err(unfit(problem, "pass --sandbox host"));
+            }
             let remedy =
                 "start Docker or install bubblewrap; to run it on this machine all the same, pass --sandbox host";
             return Err(unfit("there is no sandbox for what an agent writes", remedy));

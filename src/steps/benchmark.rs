@@ -8,11 +8,12 @@ use serde_json::json;
 
 use super::evidence::write_gates;
 use super::{Handle, Run, Step, in_background};
-use crate::record::case::{Case, GateRecord};
-use crate::record::summary::{Rejections, Variety};
+use crate::record::case::Case;
+use crate::record::funnel::{self, Verdict};
+use crate::record::summary::Variety;
 use crate::record::{self, CASES, REJECTED};
 use crate::spec::{Json, Table, plain};
-use crate::store::{patch, scratch};
+use crate::store::patch;
 
 const PATCH: &str = "bug.patch";
 
@@ -47,16 +48,6 @@ struct Candidate {
     patches: Table<String>,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[schemars(extend("additionalProperties" = true))]
-struct Verdict {
-    ok: bool,
-    gate: Option<String>,
-    reason: Option<String>,
-    feedback: Option<String>,
-    gates: Vec<GateRecord>,
-}
-
 #[derive(Serialize, JsonSchema)]
 pub struct Written {
     cases: usize,
@@ -69,7 +60,7 @@ impl Step for Benchmark {
 
     async fn run(mut self, run: Arc<Run>) -> Result<Written> {
         in_background(move || {
-            self.refuse_duplicates();
+            funnel::refuse_duplicates(self.candidates.iter_mut().map(|it| (&it.tree, &mut it.verdict)));
             self.candidates.sort_by(|a, b| a.id.cmp(&b.id));
             if let Some(pair) = self.candidates.windows(2).find(|pair| pair[0].id == pair[1].id) {
                 anyhow::bail!("two candidates have the id `{}`", pair[0].id);
@@ -79,7 +70,9 @@ impl Step for Benchmark {
             write_all(&run, "rejected", REJECTED, &rejected)?;
             let mut findings = run.folder.findings();
             (findings.cases, findings.rejected) = (cases.len(), rejected.len());
-            (findings.funnel, findings.rejections) = (self.funnel(), rejections(&rejected));
+            let verdicts: Vec<_> = self.candidates.iter().map(|candidate| &candidate.verdict).collect();
+            findings.funnel = funnel::stages(self.sites, &verdicts);
+            findings.rejections = funnel::rejections(&verdicts);
             findings.bug_types = tally(&cases);
             for name in cases.iter().filter_map(|it| it.case.as_ref()?.get("transforms")?.as_array()).flatten() {
                 *findings.transforms.entry(name.as_str().unwrap_or_default().to_owned()).or_default() += 1;
@@ -87,30 +80,6 @@ impl Step for Benchmark {
             Ok(Written { cases: cases.len(), rejected: rejected.len() })
         })
         .await
-    }
-}
-
-impl Benchmark {
-    /// The first in the list stays, as it does for `until.distinct`.
-    fn refuse_duplicates(&mut self) {
-        let mut trees = HashSet::new();
-        for Candidate { tree, verdict, .. } in self.candidates.iter_mut().filter(|it| it.verdict.ok) {
-            if !trees.insert(tree) {
-                (verdict.ok, verdict.gate) = (false, Some("distinct".into()));
-                verdict.reason = Some("has the same patch as another case".into());
-            }
-        }
-    }
-
-    fn funnel(&self) -> Table<usize> {
-        let mut funnel = Table::from([("sites".to_owned(), self.sites), ("tried".to_owned(), self.candidates.len())]);
-        for gate in self.candidates.iter().flat_map(|it| &it.verdict.gates) {
-            if let Some(stage) = &gate.stage {
-                *funnel.entry(stage.clone()).or_default() += usize::from(gate.ok);
-            }
-        }
-        funnel.insert("accepted".into(), self.candidates.iter().filter(|it| it.verdict.ok).count());
-        funnel
     }
 }
 
@@ -131,16 +100,6 @@ fn tally(cases: &[&Candidate]) -> BTreeMap<String, Variety> {
     by_type.into_iter().map(|(name, cases)| (name, variety(&cases))).collect()
 }
 
-fn rejections(rejected: &[&Candidate]) -> Vec<Rejections> {
-    let mut counts = BTreeMap::new();
-    for Verdict { gate, reason, gates, .. } in rejected.iter().map(|it| &it.verdict) {
-        *counts
-            .entry((gates.len(), gate.clone().unwrap_or_default(), reason.clone().unwrap_or_default()))
-            .or_default() += 1;
-    }
-    counts.into_iter().map(|((_, gate, reason), count)| Rejections { gate, reason, count }).collect()
-}
-
 /// Writes a folder for each candidate, then the list, then removes the folders that an earlier run listed.
 fn write_all(run: &Run, folder: &str, list: &str, candidates: &[&Candidate]) -> Result<()> {
     let rows =
@@ -149,7 +108,7 @@ fn write_all(run: &Run, folder: &str, list: &str, candidates: &[&Candidate]) -> 
     let current: HashSet<&str> = candidates.iter().map(|it| it.id.as_str()).collect();
     for entry in run.folder.dir.join(folder).read_dir().into_iter().flatten().flatten() {
         if !current.contains(&*entry.file_name().to_string_lossy()) && entry.path().join(PATCH).exists() {
-            scratch::remove_all(&entry.path())?;
+            run.folder.remove(&format!("{folder}/{}", entry.file_name().display()))?;
         }
     }
     Ok(())

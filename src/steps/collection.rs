@@ -48,7 +48,8 @@ impl Step for Collection {
         in_background(move || {
             let (mut cases, mut merger) =
                 (Vec::new(), Merger { run: &run, folders: HashSet::new(), names: HashSet::new() });
-            write_streamed(&run.folder.dir.join(TASKS), |file| {
+            let unfinished = run.folder.dir.join("tasks.unfinished.jsonl");
+            write_streamed(&unfinished, |file| {
                 for kept in &self.kept {
                     let mut task = Task { split: kept.split.clone(), ..run.store().get_json(&kept.stored)? };
                     if task.origin.format == Format::Case {
@@ -67,10 +68,11 @@ impl Step for Collection {
                 }
                 Ok(())
             })?;
+            run.folder.change(TASKS, |path| Ok(std::fs::rename(&unfinished, path)?))?;
             merger.remove_others()?;
             cases.sort_by_key(|it| plain(&it["id"]));
             match cases.is_empty() {
-                true => scratch::remove_all(&run.folder.dir.join(CASES))?,
+                true => run.folder.remove(CASES)?,
                 false => run.folder.write(CASES, &record::lines(&cases)?)?,
             }
             run.folder.write(REJECTED, &record::lines(&self.dropped)?)?;
@@ -100,13 +102,15 @@ struct Merger<'a> {
 
 impl Merger<'_> {
     fn copy(&mut self, from: &Path, name: &str) -> Result<()> {
-        let (store, to) = (self.run.store(), self.run.folder.dir.canonicalize()?.join(name));
+        let store = self.run.store();
         if from.starts_with(self.run.folder.dir.canonicalize()?) {
             return Err(bad_input("the run folder is one of the sources", "pass another folder with --out"));
         }
         let files = snapshot::project(store, from, |_| false)?;
-        scratch::remove_all(&to)?;
-        files.iter().try_for_each(|(path, it)| checkout::write(&to.join(path), &store.get(&it.hash)?, it.mode))?;
+        self.run.folder.change(name, |to| {
+            scratch::remove_all(to)?;
+            files.iter().try_for_each(|(path, it)| checkout::write(&to.join(path), &store.get(&it.hash)?, it.mode))
+        })?;
         self.names.insert(name.to_owned());
         Ok(())
     }
@@ -115,8 +119,9 @@ impl Merger<'_> {
     fn remove_others(&self) -> Result<()> {
         for parent in ["tasks", "cases"] {
             for entry in self.run.folder.dir.join(parent).read_dir().into_iter().flatten().flatten() {
-                if !self.names.contains(&format!("{parent}/{}", entry.file_name().display())) {
-                    scratch::remove_all(&entry.path())?;
+                let name = format!("{parent}/{}", entry.file_name().display());
+                if !self.names.contains(&name) {
+                    self.run.folder.remove(&name)?;
                 }
             }
         }
@@ -126,7 +131,10 @@ impl Merger<'_> {
     /// Its subjects, baselines and own data files, so that the new benchmark verifies and evaluates like the old.
     fn take_in(&mut self, folder: &Path) -> Result<()> {
         let (run, lock) = (self.run, LockFile::read(&folder.join(record::LOCK))?);
-        lock.subjects.values().try_for_each(|it| run.lock.subject(it))?;
+        for subject in lock.subjects.values() {
+            run.lock.subject(subject)?;
+            run.services.take_local_tree(folder, subject)?;
+        }
         run.lock.adopt_baselines(lock);
         for (name, summary) in Summary::read(folder)?.subjects {
             let mut findings = run.folder.findings();

@@ -14,10 +14,9 @@ use crate::fault::bad_input;
 use crate::record::case::Case;
 use crate::record::lock::LockFile;
 use crate::record::summary::Summary;
-use crate::record::{self, read_lines};
+use crate::record::{self, read_lines, trees};
 use crate::spec::{Json, Table};
-use crate::store::pack;
-use crate::store::patch;
+use crate::store::{Tree, pack, patch};
 use crate::toolchain::subject::Subject;
 use crate::toolchain::suite::Place;
 
@@ -57,17 +56,31 @@ impl Step for Cases {
 }
 
 impl Services {
-    /// Puts the subject's tree into the cache, from one of `moved` or from where the run had it.
+    /// Puts a subject's tree into the cache if that takes no download, and says whether it is there.
+    pub(super) fn take_local_tree(&self, folder: &Path, subject: &Subject) -> Result<bool> {
+        let store = &self.workshop.store;
+        let is_here = || anyhow::Ok(crate::hash::is_one(&subject.tree) && store.is_whole(&subject.tree)?);
+        if is_here()? || trees::take(folder, store, &subject.tree)? {
+            return Ok(true);
+        }
+        // A run on Slurm also has it in the packs of its set-up.
+        let packs = Task::new(folder, Stage::Setup, 0).folder.join(record::PACKS);
+        if pack::take_blobs(store, &packs).is_ok() && is_here()? {
+            return Ok(true);
+        }
+        let source = Summary::read(folder)?.subjects.remove(&subject.name).map(|it| PathBuf::from(it.source));
+        let files = source.filter(|path| path.is_absolute()).and_then(|path| self.finder().folder(&path).ok());
+        files.map_or(Ok(false), |files| Ok(Tree::from_manifest(store, files)?.id == subject.tree))
+    }
+
+    /// Puts the subject's tree into the cache: from the run folder, from one of `moved`, or from where the run had it.
     pub async fn recorded_subject(&self, folder: &Path, name: &str, moved: &[String]) -> Result<Subject> {
         let unknown = || {
             bad_input(format!("the lock of {} has no subject `{name}`", folder.display()), "restore its pipeline.lock")
         };
         let subject = LockFile::read(&folder.join(record::LOCK))?.subjects.remove(name).ok_or_else(unknown)?;
-        let store = &self.workshop.store;
-        let is_here = || anyhow::Ok(crate::hash::is_one(&subject.tree) && store.is_whole(&subject.tree)?);
-        // A run on Slurm leaves it in no cache.
-        let packs = Task::new(folder, Stage::Setup, 0).folder.join(record::PACKS);
-        if is_here()? || (pack::take_blobs(store, &packs).is_ok() && is_here()?) {
+        self.workshop.keep_private(folder);
+        if self.take_local_tree(folder, &subject)? {
             return Ok(subject);
         }
         let (recorded, mut tried) = (Summary::read(folder)?.subjects.remove(name).map(|it| it.source), String::new());

@@ -72,9 +72,12 @@ impl Step for TaskSet {
             if tasks.iter().filter_map(|it| it.environment.folder.as_ref()).any(|it| it.starts_with(&folder)) {
                 return Err(bad_input("the run folder holds one of the sources", "pass another folder with --out"));
             }
-            scratch::remove_all(&folder)?;
-            std::fs::create_dir_all(&folder)?;
-            strengthen::write_as_given(&tasks, &folder).map(|()| self.folder)
+            run.folder.change(&self.folder, |_| {
+                scratch::remove_all(&folder)?;
+                std::fs::create_dir_all(&folder)?;
+                strengthen::write_as_given(&tasks, &folder)
+            })?;
+            Ok(self.folder)
         })
         .await
     }

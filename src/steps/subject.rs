@@ -23,7 +23,7 @@ impl Step for FindSubject {
 
     async fn run(self, run: Arc<Run>) -> Result<Subject> {
         let (mut subject, source) = run.services.finder().find(&self.source).await?;
-        subject.name = self.name.unwrap_or(subject.name);
+        subject.name = self.name.or_else(|| run.lock.name_of(&subject)).unwrap_or(subject.name);
         run.pin_files()?;
         run.lock.subject(&subject)?;
         run.store().keep_always(&subject.tree)?;

@@ -148,7 +148,12 @@ impl Finder<'_> {
             };
             path == cache || crate::record::is_run_folder(path) || toolchains.iter().any(|(_, it)| is_output(it))
         };
-        snapshot::project(&self.workshop.store, folder, skip)
+        let mut files = snapshot::project(&self.workshop.store, folder, skip)?;
+        // Git may track a benchmark in its own subject. An agent must not find the clean code there.
+        let is_in_run_folder =
+            |path: &str| folder.join(path).ancestors().nth(2).is_some_and(crate::record::is_run_folder);
+        files.retain(|path, _| !(crate::record::trees::is_one(path) && is_in_run_folder(path)));
+        Ok(files)
     }
 
     fn folder_beside(&self, source: &Arc<Source>, folder: &str) -> Result<Manifest> {

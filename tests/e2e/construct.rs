@@ -195,7 +195,9 @@ fn a_run_folder_verifies_elsewhere_and_a_tampered_one_does_not() {
         place.write(&path, format!("\u{feff}{}", place.read(&path).replace('\n', "\r\n")));
     }
     let before = files_under(&place.path("my-ledger"));
-    place.run("run construct --set subject=my-ledger --set bug_types=guard-inversion --set cases=3 --out out").ok();
+    place
+        .run("run construct --set subject=my-ledger --set bug_types=guard-inversion --set cases=3 --no-trees --out out")
+        .ok();
     assert_eq!(files_under(&place.path("my-ledger")), before);
 
     for (from, to) in [("out", "moved"), ("my-ledger", "source")] {

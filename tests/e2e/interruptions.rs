@@ -1,12 +1,17 @@
 //! What Ctrl-C keeps, and what it shows.
 
+use std::process::Stdio;
+
 use rustix::process::Signal;
+use serde_json::json;
 
 use crate::support::{Place, signal, wait_until};
 
 /// Four test files. Each notes its runs in `runs`, and the last waits for as long as `hold` exists once it runs alone.
 fn waiting_project(place: &Place) {
-    place.write("sums/pytest.ini", "[pytest]\n").write("sums/sums.py", "def add(a, b):\n    return a + b\n");
+    place
+        .write("sums/pyproject.toml", "[tool.pytest.ini_options]\n")
+        .write("sums/sums.py", "def add(a, b):\n    return a + b\n");
     let (runs, hold) = (place.path("runs"), place.path("hold"));
     for name in ["a", "b", "c", "d"] {
         let test = format!(
@@ -46,4 +51,35 @@ fn an_interrupted_baseline_keeps_the_tests_that_it_has_run() {
     place.write("runs", "").run(line).ok();
     assert!(place.read("runs").starts_with('d'), "{}", place.read("runs"));
     assert_eq!(place.json("out/run.json")["output"], 4);
+}
+
+#[test]
+fn an_interrupted_run_shows_its_funnel_so_far() {
+    let place = Place::new();
+    // The first candidate to reach this gate passes, and the second waits in it.
+    let script =
+        format!("cd {}; if test -e passed; then touch waiting; sleep 600; fi; touch passed", place.path("").display());
+    let gate = format!(
+        r#"description = ""
+        inputs = ["bug"]
+        pass = "{{{{ wait.exit_code == 0 }}}}"
+        reason = ""
+        steps.wait = {{ uses = "command", with.run = ["sh", "-c", "{script}", "{{{{ bug.tree }}}}"] }}"#
+    );
+    place.write("lib/gates/waits.toml", gate);
+    let sets = "--set subject=example-python --set cases=3 --set bug_types=guard-inversion --set extra_gates=waits";
+    let mut command = place.command(&format!("run construct {sets} --library lib --sandbox host --jobs 1 --out out"));
+    let mut run = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    wait_until("the second case waits", || place.path("waiting").exists() || run.try_wait().unwrap().is_some());
+    signal(&run, Signal::INT);
+    let ended = run.wait_with_output().unwrap();
+    assert_eq!(ended.status.code(), Some(130));
+
+    let summary = place.json("out/run.json");
+    let funnel = &summary["funnel"];
+    assert_eq!(json!([summary["status"], funnel["accepted"]]), json!(["interrupted", 1]));
+    assert!(funnel["sites"].as_u64() > funnel["tried"].as_u64() && funnel["tried"].as_u64() >= Some(1), "{funnel}");
+    for shown in [String::from_utf8(ended.stdout).unwrap(), place.run("show out").ok().stdout] {
+        assert!(["Funnel so far", "1  accepted", "1 of 3"].iter().all(|part| shown.contains(part)), "{shown}");
+    }
 }

@@ -20,6 +20,7 @@ mod export;
 mod fail_to_pass;
 mod fare;
 mod faults;
+mod finished_runs;
 mod go;
 mod grade;
 mod gradle;

@@ -1,7 +1,7 @@
 //! `--shard` and `merge`, with a cache for each part as on machines of their own.
 
 use crate::scripted::{PRICES, Server, says};
-use crate::support::Place;
+use crate::support::{Place, files_under};
 
 const CONSTRUCT: &str = "run quickstart --set cases=6 --set depth=1";
 const ECHOES: &str = r#"
@@ -30,6 +30,7 @@ fn merged_shards_are_one_machines_run() {
         assert_eq!(place.read(&format!("merged/{list}")), place.read(&format!("one/{list}")));
     }
     assert!(place.steps_run("merged", "test").len() * 2 < place.steps_run("one", "test").len());
+    assert_eq!(files_under(&place.path("merged/trees")), files_under(&place.path("one/trees")));
     place.run("verify merged --sample 1 --cache cache-4").ok();
 }
 
@@ -60,6 +61,20 @@ fn merge_names_what_is_missing_and_refuses_what_differs() {
 }
 
 #[test]
+fn a_merge_takes_its_sandbox_and_settings_from_the_shards() {
+    let place = Place::new();
+    place.write("s.toml", ECHOES);
+    for shard in ["1/2", "2/2"] {
+        echo(&place, shard, "--sandbox host --set word=b");
+    }
+    place.run("merge parts/1-2 parts/2-2 --out out").ok().says("sandbox: host, as the shards had");
+    assert_eq!(place.json("out/run.json")["output"], "b0b1b2b3b4b5b6");
+    assert_eq!(place.steps_run("out", "command"), [""; 0]);
+    assert!(!place.path("cache").exists(), "the first shard's cache is at hand");
+    place.run("run s.toml --shard 2/2 --out parts/1-2").exits(2).says("holds another part");
+}
+
+#[test]
 fn a_pack_writes_nothing_outside_the_cache() {
     for linked in [false, true] {
         let place = Place::new();
@@ -78,7 +93,7 @@ fn a_pack_writes_nothing_outside_the_cache() {
         header.set_cksum();
         archive.append(&header, std::io::empty()).unwrap();
         place.write("parts/1-1/packs/000009.tar", archive.into_inner().unwrap());
-        place.run("merge parts --out out").exits(2).says("000009.tar");
+        place.run("merge parts --out out --cache cache/pipeline").exits(2).says("000009.tar");
         assert!(!place.path("outside/new").exists());
     }
 }

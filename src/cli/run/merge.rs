@@ -8,11 +8,12 @@ use clap::{Args, Parser};
 use super::parts::Start;
 use super::{Executor, Run, amount};
 use crate::cli::planning::Planning;
-use crate::cli::{Cli, Command, Exit, Libraries, Machinery};
+use crate::cli::{Cache, Cli, Command, Exit, Libraries, Machinery};
 use crate::fault::bad_input;
 use crate::record::LIBRARY;
 use crate::record::shard::{self, Part};
 use crate::sandbox::Kind;
+use crate::store::is_cache;
 
 #[derive(Args)]
 pub struct Merge {
@@ -35,6 +36,9 @@ pub struct Merge {
     /// For the whole run, instead of the one that the shards were given
     #[arg(long, value_name = "DOLLARS", value_parser = amount)]
     budget: Option<f64>,
+    /// Do not keep the subjects' files in a benchmark's folder
+    #[arg(long)]
+    no_trees: bool,
     /// Print run.json on stdout instead of the summary
     #[arg(long)]
     json: bool,
@@ -64,6 +68,7 @@ impl Merge {
         if let Some(setup) = recorded.setup.as_deref().filter(|_| !parts[0].is_setup()) {
             parts.splice(..0, Part::read(setup).ok().filter(Part::is_setup));
         }
+        self.machinery.inherited_sandbox = shard::joined_lock(&parts)?.0.and_then(|lock| lock.sandbox());
         let mut run = self.over(recorded);
         // A shard has copies of the data files that this machine may lack.
         let Planning { spec, libraries, .. } = &mut run.planning;
@@ -103,11 +108,38 @@ impl Merge {
         if !self.libraries.folders.is_empty() {
             run.planning.libraries = self.libraries;
         }
-        // Nobody but this user may choose the host for what a model wrote.
-        let sandbox = self.machinery.sandbox.or(run.machinery.sandbox.filter(|it| *it != Kind::Host));
-        let machinery = Machinery { sandbox, image: self.machinery.image.or(run.machinery.image), ..self.machinery };
+        let machinery = self.machinery.over(run.machinery);
         let (budget, any_environment) = (self.budget.or(run.budget), run.any_environment && run.lock.is_some());
         let (out, json, executor) = (self.out, self.json, Executor::Local);
-        Run { machinery, budget, any_environment, out, json, executor, locked: false, shard: None, job: None, ..run }
+        let no_trees = self.no_trees || run.no_trees;
+        Run {
+            machinery,
+            budget,
+            any_environment,
+            out,
+            json,
+            no_trees,
+            executor,
+            locked: false,
+            shard: None,
+            job: None,
+            ..run
+        }
+    }
+}
+
+impl Machinery {
+    /// What was not typed for the merge is as the shards had it, as far as this machine allows.
+    fn over(self, shards: Machinery) -> Machinery {
+        let cores = u16::try_from(self.jobs()).unwrap_or(u16::MAX);
+        let cache = self.cache.folder.or(shards.cache.folder.filter(|folder| is_cache(folder)));
+        Machinery {
+            jobs: self.jobs.or(shards.jobs.map(|jobs| jobs.min(cores))),
+            // Nobody but this user may choose the host for what a model wrote, so the host is only inherited.
+            sandbox: self.sandbox.or(shards.sandbox.filter(|kind| *kind != Kind::Host)),
+            inherited_sandbox: self.inherited_sandbox.or(shards.sandbox),
+            image: self.image.or(shards.image),
+            cache: Cache { folder: cache },
+        }
     }
 }

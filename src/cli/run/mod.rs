@@ -1,21 +1,23 @@
 //! `pipeline run`, and `pipeline merge`, which is a run that goes on from shards.
 
 mod advice;
+mod earlier;
 mod merge;
 mod outcome;
 mod parts;
 mod slurm;
+mod tally;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
 
 pub use merge::Merge;
-use outcome::summarize;
 use parts::{Packing, Start};
+use tally::Tally;
 
 use super::planning::Planning;
 use super::progress::{Progress, seconds};
@@ -29,7 +31,11 @@ use crate::record::{self, RunFolder};
 use crate::spec::Json;
 use crate::spec::file::Spec;
 use crate::steps::{self, Dispatcher, Services};
+use crate::store::write_atomically;
 use crate::template;
+
+/// How often `run.json` is brought up to date while a run is under way.
+const SUMMARY_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 pub struct Run {
@@ -58,6 +64,9 @@ pub struct Run {
     /// Like --locked, but accept another sandbox, image, tools or downloads
     #[arg(long)]
     any_environment: bool,
+    /// Do not keep the subjects' files in a benchmark's folder, which then needs their source or the cache
+    #[arg(long)]
+    no_trees: bool,
     /// Print run.json on stdout instead of the summary
     #[arg(long)]
     json: bool,
@@ -109,34 +118,49 @@ impl Run {
             self.print_plan(&spec, &plan, &out);
             return Ok(Exit::Done);
         }
-        let earlier = self.finished_run_in(&out, &spec)?;
+        let origin = self.origin(&catalog.library, &out)?;
+        let earlier = self.finished_run_in(&out, &spec, &origin)?;
         let lock = start.lock(self, &out, outcome::pinned_params(&spec, &plan))?;
         lock.check_files_ahead(&catalog.library)?;
         let folder = RunFolder::open(&out)?;
+        if earlier.is_some() {
+            folder.guard();
+        }
         let progress = Arc::new(Progress::start(Some(folder.log.try_clone()?)));
         let services = Services { catalog, workshop: self.machinery.workshop()? };
         let mut packing = Packing::start(&start, self.shard, &out, &services.workshop)?;
         let ledger = start.ledger(self, &out, lock.lender(), &services.workshop)?;
         let run = Arc::new(steps::Run::new(services, folder, lock, ledger)?);
-        let summarize = |status, shortfalls| {
-            anyhow::Ok(Summary {
-                shard: self.shard.map(parts::record),
-                ..summarize(&spec, &plan, &run, status, shortfalls)?
-            })
-        };
-        if earlier.is_none() {
-            run.folder.write(record::SUMMARY, &record::pretty(&summarize(Status::Running, Shortfalls::default())?)?)?;
-        }
+        let tally = Arc::new(Tally::new(Dispatcher::new(run.clone())));
+        let engine = Engine::new(&plan, self.machinery.jobs(), self.shard, tally.clone(), progress.clone());
 
-        let primitives = Arc::new(Dispatcher::new(run.clone()));
-        let engine = Engine::new(&plan, self.machinery.jobs(), self.shard, primitives, progress.clone());
+        let summarize = |status: Status, shortfalls| {
+            let mut summary = outcome::summarize(&spec, &plan, &run, status, shortfalls)?;
+            summary.spec_origin = Some(origin.clone());
+            summary.shard = self.shard.map(parts::record);
+            if !status.is_finished() {
+                tally.fill_in(&mut summary);
+                summary.under_way = progress.under_way();
+            }
+            anyhow::Ok(summary)
+        };
+        // A run that does not finish must not spoil the record of a finished one in its folder.
+        let unfinished = out.join(if earlier.is_some() { record::LATER_SUMMARY } else { record::SUMMARY });
+        let post = |summary: &Summary| write_atomically(&unfinished, &record::pretty(summary)?);
+        let post_progress = || post(&summarize(Status::Running, engine.shortfalls())?);
+        post_progress()?;
+
         let work = packing.during(run.store(), &progress, output_of(&engine, &plan, &run));
-        let result = interruptible(&run.services.workshop, work).await;
+        let result = interruptible(&run.services.workshop, now_and_then(post_progress, work)).await;
         let saved = packing.save(run.store()).and_then(|()| run.store().save_uses());
         let result = result.and_then(|output| saved.map(|()| output));
 
         let (steps, mut shortfalls) = (progress.finish(), engine.shortfalls());
         shortfalls.quotas.append(&mut run.folder.findings().shortfalls);
+        let cases = run.folder.findings().cases;
+        let has_ended = matches!(result, Ok(Some(_)));
+        let objection = earlier.filter(|_| has_ended).and_then(|earlier| earlier.objection(cases, &out));
+        shortfalls.quotas.extend(objection.clone());
         let (status, exit) = ending(&result, &shortfalls);
         let mut summary = summarize(status, shortfalls)?;
         summary.timings = Timings { total: seconds(started.elapsed()), steps };
@@ -148,39 +172,30 @@ impl Run {
             }
         }
         // What a shard's part of the budget did not pay for, the merge may.
-        let is_kept = status.is_finished() || (status == Status::Stopped && self.shard.is_some());
+        let is_enough = status.is_finished() || (status == Status::Stopped && self.shard.is_some());
+        let is_kept = is_enough && objection.is_none();
         if is_kept {
-            outcome::save_lock_and_plan(&run, &plan)?;
+            outcome::save(&run, &plan, &summary, !self.no_trees)?;
+        } else {
+            run.folder.roll_back()?;
+            post(&summary)?;
         }
-        // A run that stops early must not spoil the record of a finished one in its folder.
-        if is_kept || earlier.is_none() {
-            run.folder.write(record::SUMMARY, &record::pretty(&summary)?)?;
-        }
-        if self.json {
-            say(&serde_json::to_string_pretty(&summary)?);
-        } else if status.is_finished() {
-            say(&format!("\n{}\n{}", summary::render(&summary), self.next_steps(&summary, &out)));
-        }
-        if status == Status::Interrupted {
-            note("Interrupted. Finished work is kept; the same command resumes.");
-        }
+        self.print_ending(&summary, is_kept, &out)?;
         result.map(|_| exit)
     }
 
-    /// Refuses to replace another run's cases.
-    fn finished_run_in(&self, out: &Path, spec: &Spec) -> Result<Option<Summary>> {
-        match Summary::read(out).ok().filter(|it| it.status.is_finished()) {
-            Some(other) if other.shard.is_some() != self.shard.is_some() => Err(bad_input(
-                format!("{} holds {}", out.display(), if self.shard.is_some() { "a whole run" } else { "a shard" }),
-                "pass another folder with --out",
-            )),
-            Some(other) if other.counts.cases > 0 && other.spec != spec.name => Err(bad_input(
-                format!("{} holds the cases of the spec `{}`", out.display(), other.spec),
-                "pass another folder with --out",
-            )),
-            // An unfinished shard must never pass for the finished one that it replaces.
-            earlier => Ok(earlier.filter(|_| self.shard.is_none())),
+    fn print_ending(&self, summary: &Summary, is_kept: bool, out: &Path) -> Result<()> {
+        if self.json {
+            say(&serde_json::to_string_pretty(summary)?);
+        } else if summary.status.is_finished() && is_kept {
+            say(&format!("\n{}\n{}", summary::render(summary), self.next_steps(summary, out)));
+        } else if summary.status.is_finished() || summary.status == Status::Interrupted {
+            say(&format!("\n{}", summary::render(summary)));
         }
+        if summary.status == Status::Interrupted {
+            note("Interrupted. Finished work is kept; the same command resumes.");
+        }
+        Ok(())
     }
 
     fn strictness(&self) -> Strictness {
@@ -202,6 +217,17 @@ impl Run {
             None => String::new(),
         };
         self.out.clone().unwrap_or_else(|| Path::new("runs").join(format!("{}{suffix}{part}", spec.name)))
+    }
+}
+
+/// Does `chore` from time to time until the work ends. The work goes on even if the chore fails.
+async fn now_and_then<T>(chore: impl Fn() -> Result<()>, work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    loop {
+        match tokio::time::timeout(SUMMARY_EVERY, &mut work).await {
+            Ok(result) => return result,
+            Err(_) => drop(chore()),
+        }
     }
 }
 

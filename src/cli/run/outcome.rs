@@ -1,23 +1,53 @@
 //! What a run leaves in its folder beside its steps' own files.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use crate::engine::Shortfalls;
 use crate::plan::{Plan, graph};
-use crate::record;
+use crate::record::case::Case;
 use crate::record::summary::{Counts, ItemError, Status, Summary, Timings, Tokens};
+use crate::record::{self, trees};
 use crate::spec::file::Spec;
 use crate::spec::params::Type;
 use crate::spec::{Json, Kind, Table, library};
 use crate::steps;
 use crate::toolchain::subject::without_password;
 
-pub fn save_lock_and_plan(run: &steps::Run, plan: &Plan) -> Result<()> {
-    run.pin_files()?;
-    keep_own_files(run)?;
-    run.folder.write(record::PLAN, &record::pretty(&graph::describe(&plan.main))?)?;
-    run.lock.save()?;
-    run.journal.finish()
+/// Makes the run the folder's own. If that fails, an earlier run stays as it was.
+pub fn save(run: &steps::Run, plan: &Plan, summary: &Summary, with_trees: bool) -> Result<()> {
+    let write = || {
+        run.pin_files()?;
+        keep_own_files(run)?;
+        keep_trees(run, with_trees && summary.counts.cases > 0)?;
+        run.folder.write(record::PLAN, &record::pretty(&graph::describe(&plan.main))?)?;
+        run.lock.save(&run.folder)?;
+        run.folder.change(record::STEPS, |_| run.journal.finish())?;
+        run.folder.remove(record::LATER_SUMMARY)?;
+        run.folder.write(record::SUMMARY, &record::pretty(summary)?)
+    };
+    match write() {
+        Ok(()) => run.folder.commit(),
+        Err(error) => run.folder.roll_back().and(Err(error)),
+    }
+}
+
+/// Keeps the tree of each subject that has a case, if they are wanted, and no other.
+fn keep_trees(run: &steps::Run, are_wanted: bool) -> Result<()> {
+    let mut subjects = BTreeSet::new();
+    if are_wanted {
+        let cases = record::read_lines::<Case>(&run.folder.dir.join(record::CASES))?;
+        subjects.extend(cases.flatten().map(|case| case.subject));
+    }
+    let mut kept = BTreeSet::new();
+    for subject in subjects {
+        match run.lock.tree_of(&subject) {
+            Some(tree) if trees::keep(&run.folder, run.store(), &tree)? => drop(kept.insert(tree)),
+            _ => tracing::warn!("the files of {subject} are not at hand, so the benchmark will need its source"),
+        }
+    }
+    trees::remove_all_but(&run.folder, &kept)
 }
 
 pub fn pinned_params(spec: &Spec, plan: &Plan) -> Table {
@@ -43,6 +73,7 @@ pub fn summarize(
         format: record::FORMAT,
         status,
         spec: spec.name.clone(),
+        spec_origin: None,
         params: shown_params(plan),
         counts: Counts {
             cases: findings.cases,
@@ -63,6 +94,7 @@ pub fn summarize(
         models,
         timings: Timings::default(),
         output: Json::Null,
+        under_way: Vec::new(),
         shard: None,
     })
 }
@@ -77,6 +109,15 @@ fn keep_own_files(run: &steps::Run) -> Result<()> {
                 library::companion_files(kind, &source)?.into_iter().map(|(path, it)| (format!("{stem}/{path}"), it)),
             );
         }
+        if name.starts_with(Kind::Agents.folder()) {
+            let agent = run.services.catalog.agent_file(source.stem())?;
+            let folder = agent.brought_name();
+            // A file that the agent has lost must not stay in its copy.
+            if run.folder.dir.join(record::LIBRARY).join(&folder).exists() {
+                run.folder.remove(&format!("{}/{folder}", record::LIBRARY))?;
+            }
+            files.extend(agent.brought.iter().map(|(path, bytes)| (format!("{folder}/{path}"), bytes.clone())));
+        }
         files.push((name, source.text.clone().into_bytes()));
     }
     // `verify` would take an outdated copy of these for the run's own. Nothing else there is ours to remove.
@@ -86,7 +127,7 @@ fn keep_own_files(run: &steps::Run) -> Result<()> {
     };
     for name in run.lock.earlier_files().filter(is_outdated).filter(|name| crate::store::tree::check_path(name).is_ok())
     {
-        let _ = std::fs::remove_file(run.folder.dir.join(record::LIBRARY).join(name));
+        run.folder.remove(&format!("{}/{name}", record::LIBRARY))?;
     }
     files.iter().try_for_each(|(name, bytes)| run.folder.write(&format!("{}/{name}", record::LIBRARY), bytes))
 }

@@ -79,7 +79,7 @@ impl Start {
             ));
         }
         match (joined, run.strictness()) {
-            (Some(joined), Strictness::Free) => Lock::continuing(out, joined, params),
+            (Some(joined), Strictness::Free) => Lock::continuing(joined, params),
             (Some(_), _) if run.shard.is_some() && run.lock.is_none() => {
                 Err(bad_input("a shard obeys the lock of its set-up", "leave out --locked and --any-environment"))
             }

@@ -22,14 +22,14 @@ const USUAL_SHARDS: usize = 4;
 
 impl Run {
     pub(super) async fn submit(self) -> Result<Exit> {
-        let (spec, plan, _) = self.planning.plan(1, true)?;
+        let (spec, plan, catalog) = self.planning.plan(1, true)?;
         parts::check_divisible(&spec, &plan)?;
         let (out, wishes) = (self.folder(&spec), Slurm::from_flags(&self.slurm)?.over(&spec.slurm));
         if self.dry_run {
             self.print_plan(&spec, &plan, &out);
             return Ok(Exit::Done);
         }
-        self.finished_run_in(&out, &spec)?;
+        self.finished_run_in(&out, &spec, &self.origin(&catalog.library, &out)?)?;
         let (shards, mut arguments) = (wishes.shards.unwrap_or(USUAL_SHARDS), parts::arguments());
         let folder = self.out.is_none().then(|| format!("--out={}", out.display()));
         arguments.splice(1..1, folder.into_iter().chain([format!("--slurm=shards={shards}")]));
