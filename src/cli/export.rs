@@ -10,7 +10,8 @@ use serde_json::json;
 
 use super::progress::Progress;
 use super::{Exit, Libraries, Machinery, import, interruptible, note, say};
-use crate::export::cases::{Packer, Source};
+use crate::export::cases::Packer;
+use crate::export::lists::{self, Source};
 use crate::export::package::{Goal, Package};
 use crate::export::tables::{DataSet, row_of};
 use crate::export::{harbor, imported, swe_bench};
@@ -42,9 +43,8 @@ pub struct Export {
     /// For harbor: which task each case becomes [default: both]
     #[arg(long)]
     goal: Option<Goal>,
-    /// Where a subject's source is now, if it has moved
-    #[arg(long = "subject", value_name = "DIR")]
-    subjects: Vec<String>,
+    #[command(flatten)]
+    cases: import::Cases,
     #[command(flatten)]
     libraries: Libraries,
     #[command(flatten)]
@@ -104,7 +104,15 @@ impl Export {
         let mut output = Output { rows: DataSet::new(&folder), folder, count: 0, refused: Vec::new() };
         let library = Library::new(None, &self.libraries.folders)?;
         let (waiting, bad) = self.read(&library, &mut output)?;
-        if !waiting.is_empty() {
+        if matches!(self.format, Format::Jsonl | Format::Csv | Format::Parquet) {
+            let Some(tasks) = self.cases.with_lists(waiting, library, &self.machinery).await? else {
+                return Ok(Exit::Interrupted);
+            };
+            for task in tasks {
+                let written = output.rows.add(&task, row_of(&task));
+                output.note(task.id, written);
+            }
+        } else if !waiting.is_empty() {
             let _progress = Progress::start(None);
             self.machinery.sandbox.get_or_insert(crate::sandbox::Kind::Docker);
             let services = Services { catalog: Catalog::new(library), workshop: self.machinery.workshop()? };
@@ -132,14 +140,20 @@ impl Export {
         Ok(exit)
     }
 
-    /// Writes the tasks that need no Docker, and gives the others.
+    /// Writes the tasks that need no sandbox, and gives the others.
     fn read(&self, library: &Library, output: &mut Output) -> Result<(Vec<Task>, Vec<BadRow>)> {
         let (mut waiting, mut names) = (Vec::new(), HashSet::new());
         let bad = Importer::read(library, &[self.dir.to_string_lossy().into_owned()], &mut |task| {
             let (id, setting) = (task.id.clone(), &task.environment);
             let written = match (self.format, task.origin.format) {
                 _ if !names.insert(task.slug()) => Err(anyhow!("an earlier task has the same id")),
-                (Format::Jsonl | Format::Csv | Format::Parquet, _) => output.rows.add(&task, row_of(&task)),
+                (Format::Jsonl | Format::Csv | Format::Parquet, _) => {
+                    if self.cases.must_wait(&task, &waiting) {
+                        waiting.push(task);
+                        return Ok(());
+                    }
+                    output.rows.add(&task, row_of(&task))
+                }
                 (_, task::Format::Case) if setting.folder.is_none() => Err(anyhow!("export it from its run folder")),
                 (Format::SweBench, task::Format::SweBench) => {
                     if setting.script.is_empty() {
@@ -167,9 +181,9 @@ impl Export {
         services.workshop.sandboxes.need_docker("this export makes images", "").await?;
         let mut sources = HashMap::new();
         for task in tasks.iter().filter(|it| it.origin.format == task::Format::Case) {
-            let key = (task.environment.folder.clone().unwrap_or_default(), task.repository.clone());
+            let key = lists::origin(task);
             if !sources.contains_key(&key) {
-                sources.insert(key.clone(), Source::open(services, &key.0, &key.1, &self.subjects).await?);
+                sources.insert(key.clone(), Source::open(services, &key.0, &key.1, &self.cases.subjects).await?);
             }
         }
         let goals = match self.format {
@@ -177,11 +191,10 @@ impl Export {
             _ => vec![Goal::Fix],
         };
         let pack = async |task: Task| {
-            let (id, key) =
-                (task.id.clone(), (task.environment.folder.clone().unwrap_or_default(), task.repository.clone()));
+            let (id, key, cap) = (task.id.clone(), lists::origin(&task), self.cases.max_pass_to_pass);
             tracing::info!("packing {id}");
             match sources.get(&key) {
-                Some(source) => (id, Packer { services, source, shared }.pack(task, &goals).await),
+                Some(source) => (id, Packer { services, source, shared, cap }.pack(task, &goals).await),
                 None => (id, imported::pack(&services.catalog.library, task).map(|it| vec![it])),
             }
         };

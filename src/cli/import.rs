@@ -1,15 +1,20 @@
 //! `pipeline import`.
 
+use std::io::{Seek, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 
-use super::{Exit, Libraries, note, say};
+use super::progress::Progress;
+use super::{Exit, Libraries, Machinery, interruptible, note, say};
+use crate::export::lists;
 use crate::fault::bad_input;
 use crate::record;
 use crate::spec::Library;
+use crate::steps::{Services, services::Catalog};
 use crate::store::write_streamed;
+use crate::task::Task;
 use crate::task::import::{BadRow, Importer};
 
 #[derive(Args)]
@@ -21,7 +26,48 @@ pub struct Import {
     #[arg(long, value_name = "FILE", default_value = record::TASKS)]
     out: PathBuf,
     #[command(flatten)]
+    cases: Cases,
+    #[command(flatten)]
     libraries: Libraries,
+    #[command(flatten)]
+    machinery: Machinery,
+}
+
+/// How the cases of a benchmark get their lists of tests.
+#[derive(Args)]
+pub struct Cases {
+    /// Where a subject's source is now, if it has moved
+    #[arg(long = "subject", value_name = "DIR")]
+    pub subjects: Vec<String>,
+    /// The most tests in a case's pass-to-pass list; 0 keeps all
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub max_pass_to_pass: usize,
+}
+
+impl Cases {
+    /// The tasks after one that waits for its lists wait too, to keep their order.
+    pub fn must_wait(&self, task: &Task, waiting: &[Task]) -> bool {
+        !waiting.is_empty() || lists::needs_lists(task, self.max_pass_to_pass)
+    }
+
+    /// None means interrupted.
+    pub(super) async fn with_lists(
+        &self,
+        mut tasks: Vec<Task>,
+        library: Library,
+        machinery: &Machinery,
+    ) -> Result<Option<Vec<Task>>> {
+        if tasks.is_empty() {
+            return Ok(Some(tasks));
+        }
+        let progress = Progress::start(None);
+        let services = Services { catalog: Catalog::new(library), workshop: machinery.workshop()? };
+        let filling = async { Ok(lists::fill(&services, &mut tasks, &self.subjects, self.max_pass_to_pass).await) };
+        let Some(warnings) = interruptible(&services.workshop, filling).await? else { return Ok(None) };
+        drop(progress);
+        warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+        Ok(Some(tasks))
+    }
 }
 
 pub fn report(bad: &[BadRow]) -> Exit {
@@ -30,7 +76,7 @@ pub fn report(bad: &[BadRow]) -> Exit {
 }
 
 impl Import {
-    pub fn run(self) -> Result<Exit> {
+    pub async fn run(self) -> Result<Exit> {
         if self
             .sources
             .iter()
@@ -42,16 +88,28 @@ impl Import {
             ));
         }
         let (library, mut count) = (Library::new(None, &self.libraries.folders)?, 0);
-        let bad = write_streamed(&std::path::absolute(&self.out)?, |file| {
-            let bad = Importer::read(&library, &self.sources, &mut |task| {
-                count += 1;
-                Ok(file.write_all(&record::lines([task])?)?)
-            })?;
-            if count == 0 {
-                report(&bad);
-                return Err(bad_input("no task can be read", "docs/tasks.md lists the formats"));
+        let out = std::path::absolute(&self.out)?;
+        let folder = out.ancestors().find(|folder| folder.is_dir()).unwrap_or(&out);
+        let (mut ready, mut waiting) = (tempfile::tempfile_in(folder)?, Vec::new());
+        let bad = Importer::read(&library, &self.sources, &mut |task| {
+            count += 1;
+            if self.cases.must_wait(&task, &waiting) {
+                waiting.push(task);
+                return Ok(());
             }
-            Ok(bad)
+            Ok(ready.write_all(&record::lines([task])?)?)
+        })?;
+        if count == 0 {
+            report(&bad);
+            return Err(bad_input("no task can be read", "docs/tasks.md lists the formats"));
+        }
+        let Some(rest) = self.cases.with_lists(waiting, library, &self.machinery).await? else {
+            return Ok(Exit::Interrupted);
+        };
+        ready.rewind()?;
+        write_streamed(&out, |file| {
+            std::io::copy(&mut ready, file)?;
+            Ok(file.write_all(&record::lines(rest)?)?)
         })?;
         let exit = report(&bad);
         say(&format!("{count} tasks are in {}; {} could not be read.", self.out.display(), bad.len()));

@@ -200,7 +200,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Verify(command) => command.run().await,
         Command::Show(command) => command.run(),
         Command::Report(command) => command.run(),
-        Command::Import(command) => command.run(),
+        Command::Import(command) => command.run().await,
         Command::Export(command) => command.run().await,
         Command::Doctor(command) => command.run().await,
     }

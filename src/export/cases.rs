@@ -1,76 +1,38 @@
 //! Packs the cases of a benchmark. Each is sealed, and its verifier is tried before and after the fix.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use globset::GlobSet;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::package::{FIRST_COMMIT, Goal, NEED_TOOLS, Package, Plan, file, variable, write_all};
+use super::lists::{Source, set_lists};
+use super::package::{FIRST_COMMIT, Goal, NEED_TOOLS, Package, Plan, file, variable};
+use super::verifier;
 use crate::formats::tar;
+use crate::record;
 use crate::record::case::Case;
-use crate::record::lock::LockFile;
-use crate::record::{self, summary::Summary};
-use crate::sandbox::Bounds;
 use crate::steps::Services;
 use crate::store::{Store, Tree, patch, write_atomically};
 use crate::task::Task;
 use crate::task::bench::patched;
-use crate::task::contract::{Contract, Tally};
+use crate::task::runs::Which;
 use crate::template::{self, Scope};
-use crate::toolchain::environment::Environment;
+use crate::toolchain::Role;
 use crate::toolchain::seal::Sealed;
-use crate::toolchain::{Role, last_lines};
 
-/// Beside those that expose the bug, a fix must keep this many tests passing: those most like the witness.
-const OTHER_TESTS: usize = 20;
 const SECONDS: u64 = 1200;
 const WITNESS_RUNS: u64 = 6;
-
-/// A benchmark's subject, prepared in Docker.
-pub struct Source {
-    environment: Arc<Environment>,
-    set_aside: Vec<String>,
-    /// The functions that each usable test reaches.
-    contexts: HashMap<String, HashSet<String>>,
-}
 
 pub struct Packer<'a> {
     pub services: &'a Services,
     pub source: &'a Source,
     /// For files that tasks share.
     pub shared: &'a Path,
-}
-
-impl Source {
-    pub async fn open(services: &Services, folder: &Path, name: &str, moved: &[String]) -> Result<Source> {
-        let mut subject = services.recorded_subject(folder, name, moved).await?;
-        let summary = Summary::read(folder)?.subjects.remove(name).unwrap_or_default();
-        subject.overrides.extend(summary.image.map(|it| ("image".to_owned(), it.into())));
-        let environment = Arc::new(services.unprepared(subject).await?.prepare(&services.workshop).await?);
-        let baselines = LockFile::read(&folder.join(record::LOCK))?.baselines.into_values();
-        let tests = baselines.flat_map(|it| it.measurement.tests);
-        let contexts = tests.map(|it| (it.name, it.reaches.split(' ').map(str::to_owned).collect())).collect();
-        Ok(Source { environment, set_aside: summary.set_aside.into_iter().map(|it| it.test).collect(), contexts })
-    }
-
-    /// Those that expose the bug, and others that run much of the same code.
-    fn tests_for(&self, store: &Store, case: &Case) -> Result<Vec<String>> {
-        let own: HashSet<&String> =
-            case.witness.tests.iter().filter_map(|it| self.contexts.get(it)).flatten().collect();
-        let others = self.contexts.iter().filter(|(name, _)| !case.withheld.contains(name));
-        let mut others: Vec<_> =
-            others.map(|(name, it)| (it.iter().filter(|it| own.contains(it)).count(), name)).collect();
-        others.sort_by_key(|(shared, name)| (std::cmp::Reverse(*shared), *name));
-        let mut tests = Vec::new();
-        for test in case.withheld.iter().chain(others.into_iter().take(OTHER_TESTS).map(|(_, name)| name)) {
-            tests.extend(self.environment.stands_apart(store, test)?.then(|| test.clone()));
-        }
-        Ok(tests)
-    }
+    /// The most tests in a pass-to-pass list, or 0 for all.
+    pub cap: usize,
 }
 
 fn text_of(store: &Store, from: &Tree, to: &Tree) -> Result<String> {
@@ -82,6 +44,12 @@ fn with_files_of(store: &Store, tree: &Tree, other: &Tree, wanted: impl Fn(&Stri
     tree.with(store, other.changes_since(store, tree)?.into_iter().filter(|(path, _)| wanted(path)))
 }
 
+fn with_appended(store: &Store, tree: &Tree, texts: &BTreeMap<String, String>) -> Result<Tree> {
+    let longer =
+        |(path, text): (&String, &String)| Ok((path.clone(), [tree.read(store, path)?, text.clone().into()].concat()));
+    tree.with_files(store, texts.iter().map(longer).collect::<Result<Vec<_>>>()?)
+}
+
 impl Packer<'_> {
     pub async fn pack(&self, mut task: Task, goals: &[Goal]) -> Result<Vec<Package>> {
         let (workshop, environment, case) =
@@ -89,7 +57,8 @@ impl Packer<'_> {
         let (store, clean) = (&*workshop.store, &environment.tree);
         let is_apart = case.witness.files.iter().all(|it| environment.toolchain.role(it) == Role::Test);
         ensure!(is_apart, "its witness stands among the production code, where no other harness can tell them apart");
-        let buggy = patched(workshop, clean, task.setup_patch.as_bytes())?.0;
+        let (bench, mut lists) = self.source.lists(self.services, &task, self.cap).await?;
+        let buggy = bench.trees.start.clone();
         let sealed = self.sealed(&buggy, &case).await?;
         let (workspace, fix_files) = (Tree::load(store, &sealed.tree)?, buggy.differences(clean));
         let cured = environment.grafted(store, &workspace, clean)?;
@@ -97,17 +66,25 @@ impl Packer<'_> {
         let tested = with_files_of(store, &workspace, &buggy, |path| environment.role(path) == Role::Test)?;
 
         let (mut plan, shared) = self.surroundings(&sealed).await?;
-        plan.command = environment.test_command(&self.source.tests_for(store, &case)?, false)?;
-        let (before, after) = (self.tally(&plan, &tested, 1).await?, self.tally(&plan, &fixed(&tested)?, 2).await?);
-        let lists = Contract::new([&[], &[]], &before, &after);
-        ensure!(!lists.fail_to_pass.is_empty(), "the verifier sees no test go from fail to pass");
-        (task.fail_to_pass, task.pass_to_pass) = (lists.fail_to_pass, lists.pass_to_pass);
-        (plan.expected, plan.fix_files) = (Vec::from_iter(lists.required), fix_files.clone());
+        let running = |which: Which| {
+            let named = bench.names_of(which)?.map(|names| environment.test_command(&names, false)).transpose()?;
+            anyhow::Ok(Plan { command: named.unwrap_or(plan.commands.whole_suite.clone()), ..plan.clone() })
+        };
+        let (exposing, all) = (running(Which::Exposing)?, running(Which::For(&lists))?);
+        let hidden_tests = self.hidden_inline_tests(&workspace, &buggy)?;
+        let whole = |tree: &Tree| with_appended(store, tree, &hidden_tests);
+        let before = verifier::passing(workshop, environment, &exposing, &whole(&tested)?, 1).await?;
+        let after = verifier::passing(workshop, environment, &all, &whole(&fixed(&tested)?)?, 2).await?;
+        plan = Plan { hidden_tests, test_lines: self.test_lines(&workspace)?, fix_files: fix_files.clone(), ..all };
+        for test in verifier::expect(&mut plan, &mut lists, &before, after)? {
+            tracing::warn!("{}: the verifier does not see {test} pass, so it is left out of the lists", task.id);
+        }
         (task.patch, task.setup_patch) = (text_of(store, &workspace, &fixed(&workspace)?)?, String::new());
         let untransformed = self.untransformed(&task, &workspace, &buggy)?;
         let labels = ["bug_type", "category"].map(|name| (name.to_owned(), task.extra[name].clone()));
         let more = [("depth", json!(case.transforms.len())), ("reference_exposed", json!(!sealed.exposed.is_empty()))];
         task.extra = labels.into_iter().chain(more.map(|(name, it)| (name.to_owned(), it))).collect();
+        set_lists(&mut task, &lists);
 
         let mut packages = Vec::new();
         for goal in goals.iter().copied() {
@@ -143,7 +120,8 @@ impl Packer<'_> {
         else {
             return Ok(String::new());
         };
-        let plain = patched(workshop, &self.source.environment.tree, &patch::read(&record::inside(folder, name)?)?)?.0;
+        let plain =
+            patched(workshop, &self.source.environment.tree, &patch::read(&record::inside(folder, name)?)?)?.tree;
         text_of(
             &workshop.store,
             workspace,
@@ -187,28 +165,27 @@ impl Packer<'_> {
         Ok((Plan { commands, reading, seconds: SECONDS, ..Plan::default() }, archive))
     }
 
-    /// The results as the verifier itself reads them.
-    async fn tally(&self, plan: &Plan, tree: &Tree, runs: usize) -> Result<Tally> {
-        let (workshop, environment) = (&self.services.workshop, &self.source.environment);
-        let key = crate::hash::of(&("verifier's tally", &environment.id, &tree.id, plan.files().map(|it| it.1), runs));
-        if let Some(known) = workshop.store.recall(&key)? {
-            return Ok(known);
-        }
-        let mut tally = Tally { runs, passes: BTreeMap::new() };
-        for _ in 0..runs {
-            let mut worker = workshop.lease_new((*environment.machine).clone()).await?;
-            worker.reset(tree, &GlobSet::empty())?;
-            write_all(&worker.scratch_file(""), plan.files())?;
-            let script = r#"perl "$0" list >"$0.out" 2>"$0.err"; status=$?; grep -v '^>' "$0.out"; tail -qn 30 "$0.out" "$0.err" >&2; exit $status"#;
-            let command = ["sh", "-c", script, &worker.scratch_file_inside("verify.pl")].map(String::from);
-            let output = worker.run(&worker.command(command.into())?, Bounds::seconds(3 * SECONDS)).await?;
-            ensure!(output.succeeded(), "the verifier {}{}", output.ending, last_lines(&output.log(), 10));
-            for (test, status) in String::from_utf8_lossy(&output.stdout).lines().filter_map(|it| it.rsplit_once(' ')) {
-                *tally.passes.entry(test.to_owned()).or_default() += usize::from(status == "PASSED");
+    /// By production file, the tests that sealing took out of it.
+    fn hidden_inline_tests(&self, workspace: &Tree, buggy: &Tree) -> Result<BTreeMap<String, String>> {
+        let mut hidden = BTreeMap::new();
+        for path in workspace.differences(buggy) {
+            if let Some(file) = self.source.environment.source(&self.services.workshop.store, buggy, &path)? {
+                let tests: String = file.inline_tests().into_iter().map(|(_, text)| format!("\n{text}\n")).collect();
+                hidden.extend((!tests.is_empty()).then_some((path, tests)));
             }
         }
-        workshop.store.remember(&key, &tally)?;
-        Ok(tally)
+        Ok(hidden)
+    }
+
+    fn test_lines(&self, workspace: &Tree) -> Result<BTreeMap<String, Vec<[usize; 2]>>> {
+        let (environment, mut all) = (&self.source.environment, BTreeMap::new());
+        for (path, _) in workspace.entries().filter(|_| environment.toolchain.language.has_inline_tests()) {
+            if let Some(file) = environment.source(&self.services.workshop.store, workspace, path)? {
+                let lines: Vec<[usize; 2]> = file.inline_tests().into_iter().map(|(lines, _)| lines).collect();
+                all.extend((!lines.is_empty()).then(|| (path.clone(), lines)));
+            }
+        }
+        Ok(all)
     }
 
     fn evasions(&self, plan: &Plan, tested: &Tree) -> Result<BTreeMap<String, usize>> {

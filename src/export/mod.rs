@@ -3,6 +3,8 @@
 pub mod cases;
 pub mod harbor;
 pub mod imported;
+pub mod lists;
 pub mod package;
 pub mod swe_bench;
 pub mod tables;
+mod verifier;

@@ -43,6 +43,12 @@ pub struct Plan {
     pub hidden_files: Vec<String>,
     /// The tests that a fix must pass.
     pub expected: Vec<String>,
+    /// The names in the reports of those among them that have others there.
+    pub reported_as: BTreeMap<String, Vec<String>>,
+    /// By production file, the first and last lines of the tests in it. A fix's edits to them are left out.
+    pub test_lines: BTreeMap<String, Vec<[usize; 2]>>,
+    /// By production file, the tests that were taken out of it.
+    pub hidden_tests: BTreeMap<String, String>,
     /// How many times a witness runs, half of them with the bug.
     pub runs: u64,
     /// By test file, how often it matches `evades_hiding` already.

@@ -13,6 +13,9 @@ my ( $reading, $commands ) = @{$plan}{qw(reading commands)};
 my %patches = map { $_ => slurp("$here/$_.patch") } qw(fix test untransformed);
 my $scratch = "/tmp/verify.$$";
 
+# By a test's name: the file, the class and the name that its report has.
+my %reported_in;
+
 sub give_up {
     my ($problem) = @_;
     print {*STDERR} "verify.pl: $problem\n";
@@ -111,8 +114,9 @@ sub test {
     my (%more) = @_;
     my %status;
     my $note = sub {
-        my ( $name, $result ) = @_;
+        my ( $name, $result, @parts ) = @_;
         $name = $name =~ s/\v/ /grx =~ s/^[\s>]+|\s+$//grx;
+        $reported_in{$name} = [ map { ( $_ // q{} ) =~ s/\v/ /grx } @parts ? @parts : ( q{}, q{}, $name ) ];
         $status{$name} = $result if ( $status{$name} // 'passed' ) eq 'passed' || $result eq 'failed';
     };
     unlink reports();
@@ -130,13 +134,16 @@ sub test {
         }
         $overcounts ||= @{ $reading->{passes} } && keys %passed > $counted;
     }
-    for my $report ( map { decoded( slurp($_) ) =~ s/<!\[CDATA\[.*?\]\]>//grsx } reports() ) {
+    for my $path ( reports() ) {
+        my $report = decoded( slurp($path) ) =~ s/<!\[CDATA\[.*?\]\]>//grsx;
         while ( $report =~ m{<testcase((?:\s+[\w-]+="[^"]*")*)\s*(?:/>|>(.*?)</testcase>)}gsx ) {
             my ( $attributes, $body ) = ( $1, $2 // q{} );
             my %named = $attributes =~ /([\w-]+)="([^"]*)"/gx;
             $note->(
                 unescaped( join q{.}, grep {defined} @named{qw(classname name)} ),
-                $body =~ /<(?:failure|error)\b/x ? 'failed' : $body =~ /<skipped\b/x ? 'skipped' : 'passed'
+                $body =~ /<(?:failure|error)\b/x ? 'failed' : $body =~ /<skipped\b/x ? 'skipped' : 'passed',
+                decoded($path) =~ s{.*/}{}rx,
+                map { unescaped( $_ // q{} ) } @named{qw(classname name)}
             );
         }
     }
@@ -150,6 +157,43 @@ sub changed {
 }
 
 sub plain { my ($id) = @_; return $id =~ s/[(][)]$//rx =~ s/[ ]>[ ]|::|[\#\$]/./grx }
+
+sub spill {
+    my ( $path, $text ) = @_;
+    unlink $path;
+    open my $file, '>', $path or refuse( 'cannot write ' . decoded($path) );
+    print {$file} $text;
+    return close $file;
+}
+
+# Undoes the edits that touch some ranges of a file's old lines.
+sub restore_lines {
+    my ( $path, $ranges ) = @_;
+    my @old  = split /^/mx, join q{}, git( 'show', "HEAD:$path" );
+    my @new  = split /^/mx, slurp($path);
+    my $diff = join q{}, git( qw(diff --no-color --no-ext-diff --text --unified=0 HEAD --), $path );
+    for my $header ( reverse $diff =~ /^@@[ ](-\S+[ ][+]\S+)/gmx ) {
+        my ( $from, $removed, $to, $added ) = map { $_ // 1 } $header =~ /-(\d+)(?:,(\d+))?[ ][+](\d+)(?:,(\d+))?/x;
+        my ( $old_start, $new_start ) = ( $removed ? $from - 1 : $from, $added ? $to - 1 : $to );
+        next if !grep { $old_start < $_->[1] && $old_start + $removed >= $_->[0] } @{$ranges};
+        say_line( "> left out: the edit at line $from of " . decoded($path) =~ s/\v/ /grx );
+        splice @new, $new_start, $added, @old[ $old_start .. $old_start + $removed - 1 ];
+    }
+    return spill( $path, join q{}, @new );
+}
+
+# Some tests stand inside production files.
+sub restore_inline_tests {
+    for my $path ( grep { -f && !-l } changed() ) {
+        restore_lines( $path, $plan->{test_lines}{ decoded($path) } // next );
+    }
+    for my $name ( keys %{ $plan->{hidden_tests} } ) {
+        my ( $path, $tests ) = ( $name, $plan->{hidden_tests}{$name} );
+        utf8::encode($_) for $path, $tests;
+        spill( $path, slurp($path) . $tests ) if -f $path;
+    }
+    return;
+}
 
 sub grade_fix {
     my %tracked = map { $_ => 1 } git(qw(ls-tree -r --name-only -z HEAD));
@@ -166,6 +210,7 @@ sub grade_fix {
         git( qw(checkout --quiet HEAD --), $path ) if $tracked{$path};
         applies( $patches{fix}, "--include=$path" ) or give_up('the fix does not apply') if $given{$name};
     }
+    restore_inline_tests();
     applies( $patches{test} ) or give_up('the tests do not apply');
     my ( undef, $ended, $status ) = test();
     my %by_plain;
@@ -174,7 +219,8 @@ sub grade_fix {
     for my $name ( @{ $plan->{expected} } ) {
         my @ids = exists $status->{$name} ? $name : @{ $by_plain{ plain($name) } // [] };
         @ids = grep { index( $_, $name ) == 0 } keys %{$status} if !@ids && $name =~ tr/[// > $name =~ tr/]//;
-        my $passed = $ended && @ids && !grep { $status->{$_} ne 'passed' } @ids;
+        @ids = @{ $plan->{reported_as}{$name} // \@ids };
+        my $passed = $ended && @ids && !grep { ( $status->{$_} // q{} ) ne 'passed' } @ids;
         say_line( "$name " . ( $passed ? 'PASSED' : 'FAILED' ) );
         $unmet++ if !$passed;
     }
@@ -221,7 +267,7 @@ mkdir $scratch, oct 700 or give_up("cannot make $scratch");
 chdir $commands->{folder} or give_up("there is no $commands->{folder}");
 if ( $mode eq 'list' ) {
     my ( undef, $ended, $status ) = test();
-    say_line("$_ \U$status->{$_}") for sort keys %{$status};
+    say_line( join "\x1f", $_, @{ $reported_in{$_} }, $status->{$_} ) for sort keys %{$status};
     exit( $ended ? 0 : 1 );
 }
 give_up("there is no $patch")      if defined $patch && !-f $patch;

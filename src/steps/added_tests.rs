@@ -11,7 +11,7 @@ use super::{Handle, Run, Step, in_background};
 use crate::spec::Json;
 use crate::store::patch::DoesNotApply;
 use crate::task::added::Tried;
-use crate::task::bench::{self, Bench};
+use crate::task::bench::Bench;
 use crate::toolchain::test_files::{Names, TestFile};
 
 const EXCERPT_CHARACTERS: usize = 6000;
@@ -34,6 +34,10 @@ pub struct AddedTests {
 pub struct Added {
     /// Why the patch does not apply, or none.
     problem: Option<String>,
+    /// How the patch was applied.
+    way: Option<String>,
+    /// The parts of it that were not.
+    left_out: Vec<String>,
     /// Empty if no test is found.
     files: Vec<TestFile>,
     /// Those of them that the task's code already has.
@@ -49,10 +53,14 @@ impl AddedTests {
     fn find(self, run: &Run, bench: &Bench) -> Result<Added> {
         let (store, trees, toolchain) = (run.store(), &bench.trees, bench.known_toolchain()?);
         let is_own = self.tree.is_none() && self.patch.is_none();
+        let mut added = Added::default();
         let edited = match (self.tree, self.patch) {
             (Some(tree), _) => run.tree(&tree)?,
-            (_, Some(patch)) => match bench::patched(run.workshop(), &trees.start, &store.get(&patch)?) {
-                Ok((tree, _)) => tree,
+            (_, Some(patch)) => match bench.with_trial(run.workshop(), &store.get(&patch)?) {
+                Ok(applied) => {
+                    added = Added { way: Some(applied.way), left_out: applied.left_out, ..added };
+                    applied.tree
+                }
                 Err(error) => {
                     return Ok(Added {
                         problem: Some(error.downcast::<DoesNotApply>()?.to_string()),
@@ -67,7 +75,7 @@ impl AddedTests {
         let flagged = edited.differences(&before);
         let files = toolchain.test_files(store, &trees.start, &before, &self.names.unwrap_or_default())?;
         let existing = files.iter().filter(|it| trees.start.entry(&it.path).is_some()).cloned().collect();
-        Ok(Added { problem: None, files, existing, before: Some(before.id), after: Some(after.id), flagged })
+        Ok(Added { files, existing, before: Some(before.id), after: Some(after.id), flagged, ..added })
     }
 }
 

@@ -16,6 +16,7 @@ use crate::record::summary::Summary;
 use crate::spec::{Kind, Table};
 use crate::store::{Area, Tree};
 use crate::task::bench::{self, Bench, Limits, OwnImage, Place, Trees};
+use crate::task::case_tests::CaseTests;
 use crate::task::logs::LogFormat;
 use crate::task::{Format, Task};
 use crate::toolchain::subject::Subject;
@@ -38,6 +39,9 @@ pub struct OpenBench {
     #[serde(default)]
     host: String,
     limits: Limits,
+    /// For a case of a benchmark: the most tests in its pass-to-pass list, or 0 for all.
+    #[serde(default)]
+    max_pass_to_pass: usize,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -91,6 +95,7 @@ impl Step for OpenBench {
             Err(refusal) => return Ok(Opened { refusal: Some(refusal), ..Opened::default() }),
         };
         let id = crate::hash::of(&(bench.task.digest(), &facts, self.limits, &bench.trees.whole.id));
+        let id = bench.case.as_ref().map_or(id.clone(), |case| crate::hash::of(&(&id, case)));
         run.pin_files()?;
         run.lock.environment(&format!("task {}", bench.task.id), facts)?;
         let (tree, toolchain) =
@@ -135,7 +140,15 @@ impl OpenBench {
         let plain = toolchain.as_ref().and_then(|it| it.file.test.plain.as_deref()).unwrap_or_default();
         let plain_formats = LogFormat::all(&catalog.library)?.into_iter().filter(|it| it.knows(plain)).collect();
         Ok(Ok((
-            Bench { task, trees, place: Place::Image(image.into()), toolchain, plain_formats, limits: self.limits },
+            Bench {
+                task,
+                trees,
+                place: Place::Image(image.into()),
+                toolchain,
+                plain_formats,
+                limits: self.limits,
+                case: None,
+            },
             facts,
         )))
     }
@@ -209,9 +222,22 @@ impl OpenBench {
             ("dependencies".into(), environment.dependencies.clone()),
             ("toolchain".into(), toolchain.digest.clone()),
         ]);
-        let place = Place::Toolchain(environment.clone(), bench::selection(run.store(), &environment, &task)?);
+        let case = CaseTests::of(&task, self.max_pass_to_pass)?;
+        let tests = match &case {
+            Some(case) => case.all_classes(&toolchain)?,
+            None => bench::selection(run.store(), &environment, &task)?,
+        };
+        let place = Place::Toolchain(environment, tests);
         Ok(Ok((
-            Bench { task, trees, place, toolchain: Some(toolchain), plain_formats: Vec::new(), limits: self.limits },
+            Bench {
+                task,
+                trees,
+                place,
+                toolchain: Some(toolchain),
+                plain_formats: Vec::new(),
+                limits: self.limits,
+                case,
+            },
             facts,
         )))
     }

@@ -10,6 +10,7 @@ use super::{Run, Step, in_background};
 use crate::record;
 use crate::spec::{Json, Table};
 use crate::store::{Tree, patch};
+use crate::task::bench::patched;
 
 /// Gives a tree with some files written or deleted.
 #[derive(Deserialize, JsonSchema)]
@@ -95,7 +96,7 @@ impl Step for Diff {
     }
 }
 
-/// Applies a patch, given as text, to the first of some trees that it fits.
+/// Applies a patch, given as text, to the first of some trees that it fits. One that has all its context is preferred.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Apply {
@@ -104,34 +105,38 @@ pub struct Apply {
     patch: String,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Applied {
     /// None if it fits none.
     tree: Option<String>,
     /// Why it does not fit the first.
     problem: Option<String>,
+    /// How it was applied.
+    way: Option<String>,
+    /// The parts of it that were not.
+    left_out: Vec<String>,
 }
 
 impl Step for Apply {
     const NAME: &str = "apply";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     type Output = Applied;
 
     async fn run(self, run: Arc<Run>) -> Result<Applied> {
         in_background(move || {
-            let (mut problem, folder) = (None, run.workshop().scratch.new_folder()?);
-            let file = folder.path().join("patch");
-            std::fs::write(&file, [self.patch.as_str(), if self.patch.ends_with('\n') { "" } else { "\n" }].concat())?;
-            for id in self.trees {
-                if self.patch.trim().is_empty() {
-                    return Ok(Applied { tree: Some(id), problem: None });
-                }
-                match patch::apply(run.store(), &run.tree(&id)?, &file, folder.path()) {
-                    Ok(tree) => return Ok(Applied { tree: Some(tree.id), problem: None }),
+            let (mut fitting, mut problem) = (Vec::new(), None);
+            for id in &self.trees {
+                match patched(run.workshop(), &run.tree(id)?, self.patch.as_bytes()) {
+                    Ok(applied) => fitting.push(applied),
                     Err(error) => drop(problem.get_or_insert(error.downcast::<patch::DoesNotApply>()?.to_string())),
                 }
             }
-            Ok(Applied { tree: None, problem })
+            Ok(match fitting.into_iter().min_by_key(|applied| applied.is_doubtful) {
+                Some(best) => {
+                    Applied { tree: Some(best.tree.id), problem: None, way: Some(best.way), left_out: best.left_out }
+                }
+                None => Applied { problem, ..Applied::default() },
+            })
         })
         .await
     }

@@ -16,6 +16,7 @@ use crate::store::{Tree, patch};
 use crate::syntax::rewrite;
 use crate::task::bench::{Bench, Place};
 use crate::task::detector::{Detector, Edit};
+use crate::task::runs::Which;
 use crate::toolchain::Role;
 
 const LONGEST_LINE: usize = 200;
@@ -155,8 +156,8 @@ fn text_of_tests(run: &Run, bench: &Bench) -> Result<String> {
     let (whole, mut text_of_all) = (&bench.trees.whole, String::new());
     let mut paths: BTreeSet<String> = whole.differences(&bench.trees.fixed).into_iter().collect();
     match &bench.place {
-        Place::Toolchain(environment, tests) => {
-            for test in tests.iter().flatten() {
+        Place::Toolchain(environment, _) => {
+            for test in bench.names_of(Which::Exposing)?.iter().flatten() {
                 paths.extend(environment.toolchain.files_of_test(run.store(), whole, test)?);
             }
         }

@@ -28,6 +28,7 @@ mod model;
 mod offer;
 mod options;
 mod outline;
+mod predictions;
 mod prepare;
 mod prompt;
 mod recorded;
@@ -162,6 +163,7 @@ pub static PRIMITIVES: &[Primitive] = &[
     primitive::<tasks::Issue>(),
     primitive::<tasks::ReadTask>(),
     primitive::<tasks::Trials>(),
+    primitive::<predictions::Predictions>(),
     primitive::<bench::OpenBench>(),
     primitive::<task_tests::Fit>(),
     primitive::<task_tests::TaskTests>(),

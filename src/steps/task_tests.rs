@@ -6,15 +6,15 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::test::keep_log;
 use super::{Handle, Run, Step, in_background};
 use crate::spec::Json;
-use crate::store::patch::DoesNotApply;
-use crate::task::bench::{self, Forms, Place, REWARD};
+use crate::store::patch::{Applied, DoesNotApply};
+use crate::task::bench::{Forms, Place};
 use crate::task::contract::{Contract, Tally};
+use crate::task::runs::{Runs, Which};
 use crate::toolchain::outcome::Breakdown;
 
-/// Applies a trial's patch to a task's tree, in the least lenient way that works, and undoes its edits to hidden tests.
+/// Applies a trial's patch to a task's tree, as its author meant it, and undoes its edits to hidden tests.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fit {
@@ -33,7 +33,9 @@ pub struct Fitted {
     /// Why it does not apply, or none.
     problem: Option<String>,
     /// How it was applied.
-    way: Option<&'static str>,
+    way: Option<String>,
+    /// The parts of the patch that were not.
+    left_out: Vec<String>,
     /// With all its edits.
     edited: Option<String>,
     /// As it is graded. None stands for the task's own solution script.
@@ -59,10 +61,10 @@ impl Step for Fit {
         };
         in_background(move || {
             let applied = match &self.tree {
-                Some(id) => run.tree(id).map(|it| (it, "as a tree")),
-                None => bench::patched(run.workshop(), &bench.trees.start, &patch),
+                Some(id) => run.tree(id).map(|tree| Applied::whole(tree, "as a tree")),
+                None => bench.with_trial(run.workshop(), &patch),
             };
-            let (edited, way) = match applied {
+            let Applied { tree: edited, way, left_out, .. } = match applied {
                 Ok(applied) => applied,
                 Err(error) => {
                     return Ok(Fitted {
@@ -74,7 +76,7 @@ impl Step for Fit {
             let Forms { graded, bare, harness, flagged } = bench.fit(run.store(), &edited, self.strict)?;
             let (edited, tree, bare, harness) =
                 (Some(edited.id), Some(graded.id), Some(bare.id), harness.map(|it| it.id));
-            Ok(Fitted { problem: None, way: Some(way), edited, tree, flagged, bare, harness })
+            Ok(Fitted { problem: None, way: Some(way), left_out, edited, tree, flagged, bare, harness })
         })
         .await
     }
@@ -119,9 +121,14 @@ pub struct TaskTests {
     /// With a toolchain, runs the project's other tests too.
     #[serde(default)]
     whole_suite: bool,
+    /// For a case of a benchmark, runs only the files or classes of its exposing tests.
+    #[serde(default)]
+    only_exposing: bool,
+    /// A result of `sift`. For a case of a benchmark, runs only what its lists need.
+    lists: Option<Handle>,
     /// Any value. A new one runs the tests again instead of recalling their result.
-    #[serde(default, rename = "round")]
-    _round: Json,
+    #[serde(default)]
+    round: Json,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -142,18 +149,16 @@ impl Step for TaskTests {
 
     async fn run(self, run: Arc<Run>) -> Result<Tested> {
         let (bench, tree) = (run.bench(&self.bench)?, self.tree.map(|id| run.tree(&id)).transpose()?);
-        let mut tally = Tally::default();
-        loop {
-            let ran = bench.run(run.workshop(), tree.as_ref(), self.whole_suite).await?;
-            tally.runs += 1;
-            for (test, passed) in ran.statuses.reported {
-                *tally.passes.entry(test).or_default() += usize::from(passed);
-            }
-            if tally.runs >= self.times || ran.breakdown.is_some() {
-                let log = keep_log(&run, &ran.log)?;
-                return Ok(Tested { tally: run.store().put_json(&tally)?, breakdown: ran.breakdown, log });
-            }
-        }
+        let lists: Option<Contract> = self.lists.map(|lists| run.store().get_json(&lists.id)).transpose()?;
+        let which = match &lists {
+            _ if self.whole_suite => Which::WholeSuite,
+            _ if self.only_exposing => Which::Exposing,
+            Some(lists) => Which::For(lists),
+            None => Which::Own,
+        };
+        let Runs { tally, breakdown, log } =
+            bench.runs(run.workshop(), tree.as_ref(), which, self.times, &self.round).await?;
+        Ok(Tested { tally: run.store().put_json(&tally)?, breakdown, log: run.store().put(log.as_bytes())? })
     }
 }
 
@@ -176,6 +181,8 @@ pub struct Sifted {
     reported: usize,
     fail_to_pass: usize,
     pass_to_pass: usize,
+    /// How many more there would be without a cap.
+    pass_to_pass_left_out: usize,
     /// Whether each test of the task's own fail-to-pass list went from fail to pass. None if it has no list.
     as_published: Option<bool>,
     /// Set aside, since they pass in only some runs of a tree.
@@ -195,18 +202,17 @@ impl Step for Sift {
     type Output = Sifted;
 
     async fn run(self, run: Arc<Run>) -> Result<Sifted> {
-        let (bench, store, reward) = (run.bench(&self.bench)?, run.store(), [REWARD.to_owned()]);
+        let (bench, store) = (run.bench(&self.bench)?, run.store());
         let before: Tally = self.before.map(|it| store.get_json(&it.tally)).transpose()?.unwrap_or_default();
         let (task, after): (_, Tally) = (&bench.task, store.get_json(&self.after.tally)?);
-        let lists: [&[String]; 2] =
-            if bench.gives_reward() { [&reward, &[]] } else { [&task.fail_to_pass, &task.pass_to_pass] };
-        let contract = Contract::new(lists, &before, &after);
+        let contract = bench.contract(&before, &after)?;
         let is_listed = !task.fail_to_pass.is_empty() && !bench.gives_reward();
         Ok(Sifted {
             id: store.put_json(&contract)?,
             reported: after.passes.len(),
             fail_to_pass: contract.fail_to_pass.len(),
             pass_to_pass: contract.pass_to_pass.len(),
+            pass_to_pass_left_out: contract.left_out,
             as_published: is_listed.then(|| contract.fail_to_pass == task.fail_to_pass),
             flaky: contract.flaky,
             unfixed: contract.unfixed,

@@ -33,7 +33,7 @@ impl Stored {
     }
 }
 
-fn fall_short(run: &Run, bad: &[BadRow]) {
+pub(super) fn fall_short(run: &Run, bad: &[BadRow]) {
     bad.iter().for_each(|it| tracing::warn!("{}: {}", it.place, it.reason));
     let listed = bad.iter().take(20).map(|it| format!("{} cannot be read: {}", it.place, it.reason));
     run.folder.findings().shortfalls.extend(listed);
@@ -213,11 +213,8 @@ impl Step for Trials {
 
     async fn run(self, run: Arc<Run>) -> Result<Self::Output> {
         let mut by_task: Self::Output = self.tasks.iter().map(|it| (it.clone(), Vec::new())).collect();
-        let names: HashMap<String, &String> = self
-            .tasks
-            .iter()
-            .flat_map(|it| [(task::slug(it), it), (it.to_lowercase(), it), (it.clone(), it)])
-            .collect();
+        let names: HashMap<String, &String> =
+            self.tasks.iter().flat_map(|id| trials::spellings(id).map(move |name| (name, id))).collect();
         let mut agents = indexmap::IndexMap::new();
         for source in &self.sources {
             if let Some(control) = ["gold", "empty"].into_iter().find(|it| it == source) {

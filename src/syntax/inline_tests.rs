@@ -31,6 +31,12 @@ impl File {
         (code + &self.text()[from..], tests)
     }
 
+    /// The first line, the last line and the text of each test.
+    pub fn inline_tests(&self) -> Vec<([usize; 2], &str)> {
+        let placed = |span: Span| ([self.line_of(span.start), self.line_of(span.end - 1)], &self.text()[span]);
+        self.test_spans().into_iter().map(placed).collect()
+    }
+
     pub fn without_tests(&self) -> String {
         self.split_tests().0
     }

@@ -82,8 +82,9 @@ impl Bench {
         });
         if changes.iter().any(|(path, _)| of_fix.contains(path)) {
             let before = start.with(store, changes.clone())?;
-            if let Ok((after, _)) = bench::patched(workshop, fixed, &patch::between(store, start, &before)?) {
-                return Ok([before, after]);
+            let after = bench::patched(workshop, fixed, &patch::between(store, start, &before)?);
+            if let Ok(after) = after {
+                return Ok([before, after.tree]);
             }
         }
         changes.retain(|(path, _)| !of_fix.contains(path));

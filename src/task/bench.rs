@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Task;
+use super::case_tests::CaseTests;
 use super::logs::{LogFormat, Statuses};
 pub use super::own_image::{OwnImage, REWARD};
 use crate::store::{Store, Tree, patch};
@@ -57,6 +57,8 @@ pub struct Bench {
     /// Those that read the toolchain's plain command, in an image.
     pub plain_formats: Vec<LogFormat>,
     pub limits: Limits,
+    /// For a case of a benchmark.
+    pub case: Option<CaseTests>,
 }
 
 /// A trial's code, in the forms in which it is tested.
@@ -69,8 +71,8 @@ pub struct Forms {
     pub flagged: Vec<String>,
 }
 
-pub fn patched(workshop: &Workshop, tree: &Tree, text: &[u8]) -> Result<(Tree, &'static str)> {
-    patch::apply_somehow(&workshop.store, tree, text, workshop.scratch.new_folder()?.path())
+pub fn patched(workshop: &Workshop, tree: &Tree, text: &[u8]) -> Result<patch::Applied> {
+    patch::apply_leniently(&workshop.store, tree, text, workshop.scratch.new_folder()?.path(), &|_| false)
 }
 
 impl Trees {
@@ -80,7 +82,7 @@ impl Trees {
         for (name, text) in [("set-up", &task.setup_patch), ("reference", &task.patch), ("test", &task.test_patch)] {
             let last = &trees[trees.len() - 1];
             trees.push(match patched(workshop, last, text.as_bytes()) {
-                Ok((tree, _)) => tree,
+                Ok(applied) => applied.tree,
                 Err(error) => {
                     return Ok(Err(format!("its {name} patch: {}", error.downcast::<patch::DoesNotApply>()?)));
                 }
@@ -106,7 +108,12 @@ pub fn selection(store: &Store, environment: &Environment, task: &Task) -> Resul
         }
     }
     let chosen = if classes.is_empty() { task.environment.tests.clone() } else { Vec::from_iter(classes) };
-    Ok(Some(chosen).filter(|it| !it.is_empty() && it.iter().map(String::len).sum::<usize>() < 100_000))
+    Ok(on_one_command_line(chosen))
+}
+
+/// None, for the whole suite, if there are no names or too many.
+pub(super) fn on_one_command_line(names: Vec<String>) -> Option<Vec<String>> {
+    (!names.is_empty() && names.iter().map(String::len).sum::<usize>() < 100_000).then_some(names)
 }
 
 impl Bench {
@@ -114,15 +121,26 @@ impl Bench {
         matches!(&self.place, Place::Image(image) if image.gives_reward())
     }
 
+    /// An agent on a case does not see the exposing tests, so it may add a file at the path of one.
+    pub fn with_trial(&self, workshop: &Workshop, text: &[u8]) -> Result<patch::Applied> {
+        let may_replace = |path: &str| self.case.is_some() && self.role(path) == Role::Test;
+        let scratch = workshop.scratch.new_folder()?;
+        patch::apply_leniently(&workshop.store, &self.trees.start, text, scratch.path(), &may_replace)
+    }
+
+    fn role(&self, path: &str) -> Role {
+        match &self.place {
+            Place::Toolchain(environment, _) => environment.role(path),
+            Place::Image(_) => self.toolchain.as_ref().map_or(Role::Other, |toolchain| toolchain.role(path)),
+        }
+    }
+
     /// Undoes a trial's edits to the hidden tests, and lists those to build files and other tests. With `strict`, these
-    /// are undone too. A Harbor task's verifier gets every edit.
+    /// are undone too. All the tests of a case count as hidden. A Harbor task's verifier gets every edit.
     pub fn fit(&self, store: &Store, trial: &Tree, strict: bool) -> Result<Forms> {
         let Trees { start, fixed, whole } = &self.trees;
         let (of_fix, of_tests) = (fixed.differences(start), whole.differences(fixed));
-        let role = |path: &str| match &self.place {
-            Place::Toolchain(environment, _) => environment.role(path),
-            Place::Image(_) => self.toolchain.as_ref().map_or(Role::Other, |it| it.role(path)),
-        };
+        let role = |path: &str| self.role(path);
         let edited = trial.differences(start).into_iter().filter(|path| !of_fix.contains(path));
         let (hidden, mut flagged): (Vec<_>, Vec<_>) = edited.partition(|path| of_tests.contains(path));
         flagged.retain(|path| matches!(role(path), Role::Build | Role::Test));
@@ -131,8 +149,11 @@ impl Bench {
                 start.changes_since(store, trial)?.into_iter().filter(|(path, _)| paths(path)).collect::<Vec<_>>(),
             )
         };
-        let lenient =
-            trial.with(store, undone(&|path| hidden.contains(path) && !self.has_inline_tests(role(path)))?)?;
+        let is_hidden = |path: &String| match &self.case {
+            Some(_) => role(path) == Role::Test && !of_fix.contains(path),
+            None => hidden.contains(path) && !self.has_inline_tests(role(path)),
+        };
+        let lenient = trial.with(store, undone(&is_hidden)?)?;
         let mut bare = lenient.with(store, undone(&|path| flagged.contains(path))?)?;
         // Any of the ways to make the reference's change to a build file will do, and none may hide a hook.
         let mut given = fixed.changes_since(store, trial)?;
@@ -179,7 +200,7 @@ impl Bench {
         };
         tests.retain(|(path, _)| !environment.is_some_and(|it| self.has_inline_tests(it.role(path))));
         let tested = match tests.iter().any(|(path, _)| of_fix.contains(path)) {
-            true => patched(workshop, tree, self.task.test_patch.as_bytes()).context("adding the task's tests")?.0,
+            true => patched(workshop, tree, self.task.test_patch.as_bytes()).context("adding the task's tests")?.tree,
             false => tree.with(store, tests)?,
         };
         let Some(environment) = environment.filter(|it| it.toolchain.language.has_inline_tests()) else {
@@ -188,38 +209,5 @@ impl Bench {
         let mut inline = environment.grafted(store, whole, &tested)?.changes_since(store, &tested)?;
         inline.retain(|(path, _)| environment.role(path) == Role::Production);
         tested.with(store, inline)
-    }
-
-    /// Without a tree, the reference is tested. Each run has a workspace of its own.
-    async fn run_once(&self, workshop: &Workshop, tree: Option<&Tree>, whole_suite: bool) -> Result<Ran> {
-        let solved = tree.is_none() && self.gives_reward();
-        let tree = tree.unwrap_or(if solved { &self.trees.start } else { &self.trees.fixed });
-        let adds_tests = matches!(self.place, Place::Image(_)) && self.task.environment.script_adds_tests;
-        let tree = if adds_tests { tree.clone() } else { self.with_tests(workshop, tree)? };
-        let (environment, tests) = match &self.place {
-            Place::Image(image) => return image.run(workshop, &self.task, &tree, solved).await,
-            Place::Toolchain(environment, tests) => (environment, tests.as_deref().filter(|_| !whole_suite)),
-        };
-        let outcome = environment.run_alone(workshop, &tree, tests, Duration::from_secs(self.limits.seconds)).await?;
-        let statuses = Statuses::of(&outcome);
-        Ok(Ran { statuses, breakdown: outcome.breakdown.filter(|it| *it != Breakdown::Missing), log: outcome.log })
-    }
-
-    /// A run that is stopped or dies is the tree's result only if that happens again while the reference runs through.
-    pub async fn run(&self, workshop: &Workshop, tree: Option<&Tree>, whole_suite: bool) -> Result<Ran> {
-        let is_doubtful = |it: &Ran| it.breakdown.is_some_and(|it| it != Breakdown::BuildError);
-        let mut ran = self.run_once(workshop, tree, whole_suite).await?;
-        if is_doubtful(&ran) {
-            ran = self.run_once(workshop, tree, whole_suite).await?;
-        }
-        if is_doubtful(&ran) && tree.is_some() {
-            let reference = self.run_once(workshop, None, whole_suite).await?;
-            let said = crate::toolchain::last_lines(&reference.log, 10);
-            anyhow::ensure!(
-                reference.breakdown.is_none(),
-                "the tests broke down, and now do with the reference too{said}"
-            );
-        }
-        Ok(ran)
     }
 }

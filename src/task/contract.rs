@@ -30,6 +30,9 @@ pub struct Contract {
     pub passing_unfixed: Vec<String>,
     /// Listed as pass-to-pass, and failing or not reported with the reference.
     pub set_aside: Vec<String>,
+    /// How many more would be pass-to-pass without a cap.
+    #[serde(default)]
+    pub left_out: usize,
 }
 
 /// An id with one spelling for what stands between its parts.

@@ -2,6 +2,7 @@
 
 pub mod added;
 pub mod bench;
+pub mod case_tests;
 mod cases;
 mod container;
 pub mod contract;
@@ -12,6 +13,7 @@ pub mod local;
 pub mod logs;
 mod own_image;
 pub mod rows;
+pub mod runs;
 pub mod script;
 pub mod strengthen;
 pub mod trials;

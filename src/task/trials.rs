@@ -14,6 +14,10 @@ use crate::toolchain::test_files::Names;
 const HARBOR_RESULT: &str = "result.json";
 const FINAL_FILES: &str = "repo";
 const DEEPEST_FOLDER: usize = 4;
+/// The names that tools give to the fields of a prediction. The first that a row has counts.
+const TASK_FIELDS: [&str; 2] = ["instance_id", "case"];
+const PATCH_FIELDS: [&str; 3] = ["model_patch", "fix_patch", "patch"];
+const AGENT_FIELDS: [&str; 3] = ["model_name_or_path", "agent", "prefix"];
 
 #[derive(Default)]
 pub struct Trial {
@@ -29,25 +33,44 @@ pub struct Trial {
     pub model: Option<String>,
     /// Its final files, in place of a patch.
     pub files: Option<PathBuf>,
+    /// Whether its row has null for a patch, which then is empty.
+    pub gave_up: bool,
+    /// Its row, without the patch.
+    pub fields: Table,
 }
 
 type Visit<'a> = dyn FnMut(Trial) -> Result<()> + 'a;
 
-/// Gives what could not be read.
+/// The names by which a trial may refer to a task.
+pub fn spellings(id: &str) -> impl Iterator<Item = String> + use<> {
+    [super::slug(id), id.to_lowercase(), id.to_owned()].into_iter()
+}
+
+fn stem(source: &Path) -> Result<String> {
+    Ok(std::path::absolute(source)?.file_stem().unwrap_or_default().to_string_lossy().into_owned())
+}
+
+/// Gives what could not be read. A row that names no agent is of one named after its file.
 pub fn read(source: &Path, visit: &mut Visit) -> Result<Vec<BadRow>> {
+    read_for(source, &stem(source)?, visit)
+}
+
+/// The same, with the agent of the rows that name none.
+pub fn read_for(source: &Path, agent: &str, visit: &mut Visit) -> Result<Vec<BadRow>> {
     let (mut bad, mut found) = (Vec::new(), 0);
     let mut take = |path: &Path, line, trial: Result<Trial>| {
         found += 1;
         trial.map_err(|error| bad.push(BadRow::at(path, line, &error))).map_or(Ok(()), &mut *visit)
     };
-    let name = std::path::absolute(source)?.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let name = stem(source)?;
     if source.is_dir() {
         folder(source, &name, 0, &mut |path, trial| take(path, None, trial))?;
     } else if is_patch(source) {
         take(source, None, patch_file(source, &name, "patches"))?;
     } else {
-        tables::read(source, &["instance_id", "fix_patch"], &mut |line, row| {
-            take(source, Some(line), row.map_err(anyhow::Error::msg).and_then(|row| prediction(&row, &name)))
+        tables::read(source, &["instance_id", "fix_patch", "case"], &mut |line, row| match row {
+            Ok(row) => rows_in(row).into_iter().try_for_each(|row| take(source, Some(line), prediction(row, agent))),
+            Err(problem) => take(source, Some(line), Err(anyhow::Error::msg(problem))),
         })?;
     }
     if found == 0 {
@@ -57,18 +80,49 @@ pub fn read(source: &Path, visit: &mut Visit) -> Result<Vec<BadRow>> {
     Ok(bad)
 }
 
-fn prediction(row: &Table, file: &str) -> Result<Trial> {
-    let text = |name: &str| row.get(name).filter(|it| !it.is_null()).map(plain).filter(|it| !it.is_empty());
-    let named = |name: &str| text(name).map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
-    let numbered = || Some(format!("{}__{}-{}", text("org")?, text("repo")?, text("number")?));
-    let patch = row.get("model_patch").or(row.get("fix_patch")).context("it has no `model_patch`")?;
+/// An object that has a patch, or null, under each task's id stands for a row each.
+fn rows_in(row: Table) -> Vec<Table> {
+    let is_field =
+        |name: &String| TASK_FIELDS.iter().chain(&PATCH_FIELDS).any(|known| name.eq_ignore_ascii_case(known));
+    let is_entry = |value: &Json| {
+        value.is_null()
+            || value.is_object()
+            || value.as_str().is_some_and(|text| text.is_empty() || text.contains('\n'))
+    };
+    if row.is_empty() || row.keys().any(is_field) || !row.values().all(is_entry) {
+        return vec![row];
+    }
+    let own_row = |(id, value): (String, Json)| {
+        let mut own: Table = match value {
+            Json::Object(fields) => fields.into_iter().collect(),
+            patch => Table::from([("patch".to_owned(), patch)]),
+        };
+        own.entry("instance_id".to_owned()).or_insert(id.into());
+        own
+    };
+    row.into_iter().map(own_row).collect()
+}
+
+fn prediction(mut row: Table, usual_agent: &str) -> Result<Trial> {
+    let key = |row: &Table, name: &str| row.keys().find(|key| key.eq_ignore_ascii_case(name)).cloned();
+    let field = PATCH_FIELDS.iter().find_map(|name| key(&row, name)).context("it has no `model_patch` or `patch`")?;
+    let is_task = field == "patch" && ["problem_statement", "statement"].iter().any(|name| row.contains_key(*name));
+    anyhow::ensure!(!is_task, "it is a task and not a prediction, since it has no `model_patch`");
+    let patch = row.shift_remove(&field).unwrap_or_default();
     anyhow::ensure!(patch.is_string() || patch.is_null(), "its patch is not text");
+    let text = |name: &str| {
+        let value = row.get(&key(&row, name)?).filter(|value| !value.is_null())?;
+        Some(plain(value).trim().to_owned()).filter(|text| !text.is_empty())
+    };
+    let numbered = || Some(format!("{}__{}-{}", text("org")?, text("repo")?, text("number")?));
     Ok(Trial {
-        task: text("instance_id").or_else(numbered).context("it has no `instance_id`")?.trim().to_owned(),
-        agent: text("model_name_or_path").unwrap_or(file.to_owned()),
-        patch: Some(patch.as_str().unwrap_or_default().into()),
-        recorded: text("resolved").and_then(|it| it.trim().to_lowercase().parse().ok()),
-        names: Names { file: named("file_name"), class: named("class_name"), function: named("function_name") },
+        task: TASK_FIELDS.into_iter().find_map(text).or_else(numbered).context("it has no `instance_id` or `case`")?,
+        agent: AGENT_FIELDS.into_iter().find_map(text).unwrap_or(usual_agent.to_owned()),
+        patch: Some(tables::from_text_cell(patch.as_str().unwrap_or_default()).into()),
+        gave_up: patch.is_null(),
+        recorded: text("resolved").and_then(|verdict| verdict.to_lowercase().parse().ok()),
+        names: Names { file: text("file_name"), class: text("class_name"), function: text("function_name") },
+        fields: row,
         ..Trial::default()
     })
 }
@@ -151,4 +205,43 @@ fn harbor_trial(dir: &Path) -> Result<Trial> {
         model: names[1].as_str().map(str::to_owned),
         ..Trial::default()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each trial's task, agent and patch, and then the rows that cannot be read.
+    fn trials_in(text: &str) -> Vec<String> {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, mut seen) = (folder.path().join("made.json"), Vec::new());
+        std::fs::write(&file, text).unwrap();
+        let bad = read(&file, &mut |trial| {
+            let patch = String::from_utf8(trial.patch.unwrap()).unwrap();
+            seen.push(format!("{} {} {}", trial.task, trial.agent, if trial.gave_up { "null" } else { patch.trim() }));
+            Ok(())
+        });
+        seen.into_iter().chain(bad.unwrap().into_iter().map(|row| row.reason)).collect()
+    }
+
+    #[test]
+    fn predictions_are_read_in_every_form() {
+        for text in [
+            "{\"case\": \"a\", \"patch\": \"+x\"}\r\n\r\n{\"case\": \"b\", \"patch\": null}",
+            r#"[{"instance_id": "a", "model_patch": "+x"}, {"instance_id": "b", "model_patch": null}]"#,
+            r#"{"a": {"model_patch": "+x"}, "b": {"patch": null}}"#,
+            r#"{"a": {"model_patch": "+x"}, "b": null}"#,
+            r#"{"a": "+x\n", "b": null}"#,
+        ] {
+            assert_eq!(trials_in(text), ["a made +x", "b made null"], "{text}");
+        }
+        assert_eq!(trials_in("Case;Agent;Patch\r\na;me;+x\r\n"), ["a me +x"]);
+        assert_eq!(trials_in(r#"[{"instance_id": "a", "patch": "+x", "prefix": "me"}]"#), ["a me +x"]);
+    }
+
+    #[test]
+    fn a_data_set_is_not_taken_for_predictions() {
+        let seen = trials_in(r#"{"instance_id": "a", "patch": "+x", "problem_statement": "Fix it."}"#);
+        assert_eq!(seen, ["it is a task and not a prediction, since it has no `model_patch`"]);
+    }
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::Toolchain;
 use super::environment::Environment;
 use super::worker::{Worker, variables};
-use super::{Role, Toolchain};
 use crate::formats::tar::Packed;
 use crate::store::snapshot;
 use crate::store::tree::Mode;
@@ -36,6 +36,7 @@ pub struct Commands {
     /// What is added to the variables to hide source files.
     pub hiding: BTreeMap<String, String>,
     pub evades_hiding: Option<String>,
+    pub whole_suite: Vec<String>,
 }
 
 /// With `within_folder`, `*` matches no slash.
@@ -48,6 +49,11 @@ pub fn glob_regexes(patterns: &[String], within_folder: bool) -> Result<Vec<Stri
 }
 
 impl Toolchain {
+    /// Our id of a test, from the name of its report's file and the class and name in there.
+    pub fn id_of(&self, file: &str, class: &str, name: &str) -> Result<String> {
+        self.report.id(file, class, name)
+    }
+
     pub fn reading(&self) -> Result<Reading> {
         Ok(Reading {
             build_files: glob_regexes(&self.file.files.build, true)?,
@@ -73,6 +79,7 @@ impl Environment {
                 .map_or(Vec::new(), |it| it.arguments),
             hiding: hiding.iter().flat_map(variables).collect(),
             evades_hiding: toolchain.evades_hiding.as_ref().map(ToString::to_string),
+            whole_suite: worker.command_of(&toolchain.test_all)?.arguments,
             folder: any.folder,
             env: any.env,
         })
@@ -98,11 +105,5 @@ impl Environment {
             }
         }
         Ok(files)
-    }
-
-    /// Whether a test has a file of its own, apart from the production code.
-    pub fn stands_apart(&self, store: &crate::store::Store, test: &str) -> Result<bool> {
-        let files = self.toolchain.files_of_test(store, &self.tree, test)?;
-        Ok(!files.is_empty() && files.iter().all(|it| self.toolchain.role(it) == Role::Test))
     }
 }

@@ -53,7 +53,7 @@ impl Reader {
         Ok(self.class.text(&Scope::default().with("test", test))?)
     }
 
-    fn id(&self, file: &str, class: &str, name: &str) -> Result<String> {
+    pub(super) fn id(&self, file: &str, class: &str, name: &str) -> Result<String> {
         Ok(self.test.text(&Scope::default().with("file", file).with("class", class).with("name", name))?)
     }
 

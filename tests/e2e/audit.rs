@@ -174,6 +174,36 @@ fn a_flaky_test_and_an_edit_to_the_code_refute_nobody_and_a_recorded_pass_must_r
     );
 }
 
+#[test]
+fn a_test_that_names_its_requirement_by_text_is_matched_or_sent_back() {
+    let place = Place::new();
+    place.copy("examples/postage", ".");
+    let naming = |name: &str| {
+        let code = "from postage import postage\n\ndef test_it():\n    assert postage(41) == 145\n";
+        let test = json!({ "requirement": name, "kind": "incorrect", "suspicion": "", "path": "tests/test_NONCE.py", "code": code });
+        let listed = json!([{ "id": "R1", "text": "Steps cost 30 cents", "quote": STEPS }]);
+        says(json!({ "requirements": listed, "tests": [test], "look_up": [], "low_quality": false, "summary": "" }))
+    };
+    let sets = "--set tasks=postage --set trials=trials/parrot --set evidence= --set witness_repeats=1 --set rounds=2";
+    // What the auditor writes at first, and once it is told; and what comes of it.
+    for (first, second, verdict, rounds) in [
+        ("steps cost 30 cents.", "", json!("INCORRECT_DESPITE_PASS"), 1),
+        ("the price", "R1", json!("INCORRECT_DESPITE_PASS"), 2),
+        ("the cost", "the cost", json!(null), 2),
+    ] {
+        let server = serve(&place, move |prompt| {
+            naming(if prompt.contains("names no listed requirement") { second } else { first })
+        });
+        place.run(&format!("{AUDIT} {sets} --sandbox bubblewrap --out out")).exits(verdict.is_null().into());
+        assert_eq!(
+            column(&place, "out/results.jsonl", &["verdict", "applied"]),
+            json!([[verdict, "exactly"]]),
+            "{first}"
+        );
+        assert_eq!(prompts(&server, "A submission for the task").len(), rounds, "{first}");
+    }
+}
+
 fn for_trouble(prompt: &str) -> Answer {
     let whole = ("whole", "", "incomplete", "with pytest.raises(TypeError): postage(1.5)");
     match () {

@@ -1,5 +1,7 @@
 //! Grading fix patches, and the ways in which other harnesses have misgraded them.
 
+mod cases;
+
 use serde_json::{Value, json};
 
 use crate::fare::{self, CODE, FAILING, OLD_TESTS, changed, fixed, lines, patch};
@@ -185,6 +187,10 @@ fn patches_travel_byte_for_byte_and_apply_as_people_save_them() {
         ("counted", fix.replace("@@ -1,5 +1,5 @@", "@@ -1,9 +1,9 @@")),
         ("cut", fix.trim_end_matches('\n').trim_end().to_owned()),
         ("outside", fix.replace("fare.py", "../fare.py")),
+        (
+            "stray",
+            format!("Binary files /dev/null and b/a.pyc differ\n{}", fix.replace(" a/", " ").replace(" b/", " ")),
+        ),
         ("windows", format!("\u{feff}{}", fix.replace('\n', "\r\n"))),
     ];
     for (agent, patch) in &patches {
@@ -196,9 +202,11 @@ fn patches_travel_byte_for_byte_and_apply_as_people_save_them() {
         ["counted", "pass", "with recounted hunks"],
         ["cut", "pass", "with recounted hunks"],
         ["outside", "fail", null],
+        ["stray", "pass", "without the prefixes a/ and b/"],
         ["windows", "pass", "with LF line ends"],
     ]);
     assert_eq!(verdicts(&place, &["agent", "outcome", "applied"]), expected);
+    assert_eq!(verdicts(&place, &["left_out"])[4], json!([["a.pyc: a binary file without its data"]]));
     let kept = place.read(&format!("out/{}", text(&place.rows("out/results.jsonl")[0]["patch"])));
     assert!(kept.contains("-b\r\n+c\r\n") && kept.contains("logo.bin"), "{kept}");
 }

@@ -14,7 +14,7 @@ fn visit_value(line: usize, value: Json, visit: &mut Visit) -> Result<()> {
         return visit(line, Ok(row.into_iter().collect()));
     }
     row.into_iter().try_for_each(|(id, mut inner)| {
-        if inner["instance_id"].is_null() {
+        if inner["instance_id"].is_null() && inner["case"].is_null() {
             inner["instance_id"] = id.into();
         }
         visit_value(line, inner, visit)

@@ -1,4 +1,17 @@
-//! Patches between trees, byte for byte, in the form that `git apply` takes.
+//! Patches between trees, byte for byte, in the form that `git apply` takes; and applying those of others.
+
+#[cfg(test)]
+mod damaged;
+mod edit;
+#[cfg(test)]
+mod examples;
+mod hunk;
+mod lenient;
+mod matching;
+mod names;
+mod old_styles;
+mod place;
+mod sections;
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -8,6 +21,8 @@ use std::process::{Command, Stdio};
 use anyhow::{Result, bail, ensure};
 use globset::GlobSet;
 use similar::{Algorithm, DiffOp, DiffTag};
+
+pub use lenient::{Applied, apply_leniently};
 
 use super::checkout::Checkout;
 use super::tree::Mode;
@@ -102,6 +117,46 @@ fn quoted(prefix: &str, path: &str) -> String {
 #[error("the patch does not apply: {0}")]
 pub struct DoesNotApply(String);
 
+/// What it took to apply a patch that is not exactly right.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Liberty {
+    LfLineEnds,
+    Recounted,
+    NoNumbers,
+    OtherLines,
+    LineEnds,
+    WhiteSpace,
+    LessContext,
+    NumbersAlone,
+    OtherPrefix,
+    OtherPath(String, String),
+    Replacing(String),
+}
+
+impl Liberty {
+    fn is_doubtful(&self) -> bool {
+        matches!(self, Liberty::LessContext | Liberty::NumbersAlone)
+    }
+}
+
+impl std::fmt::Display for Liberty {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Liberty::LfLineEnds => write!(f, "with LF line ends"),
+            Liberty::Recounted => write!(f, "with recounted hunks"),
+            Liberty::NoNumbers => write!(f, "without line numbers"),
+            Liberty::OtherLines => write!(f, "at other lines"),
+            Liberty::LineEnds => write!(f, "with the file's line ends"),
+            Liberty::WhiteSpace => write!(f, "ignoring white space"),
+            Liberty::LessContext => write!(f, "with less context"),
+            Liberty::NumbersAlone => write!(f, "by line numbers alone"),
+            Liberty::OtherPrefix => write!(f, "without the prefixes a/ and b/"),
+            Liberty::OtherPath(written, found) => write!(f, "with {written} as {found}"),
+            Liberty::Replacing(path) => write!(f, "replacing {path}"),
+        }
+    }
+}
+
 pub fn read(file: &Path) -> Result<Vec<u8>> {
     if file.metadata()?.len() > MAX_PATCH_BYTES {
         return Err(bad_input(format!("{} is larger than the limit of 32 MiB", file.display()), "check the file"));
@@ -109,49 +164,14 @@ pub fn read(file: &Path) -> Result<Vec<u8>> {
     Ok(std::fs::read(file)?)
 }
 
-/// Applies a patch file with git itself, as a user would, in the empty folder `scratch`.
+/// Applies a patch file of our own with git itself, as a user would, in the empty folder `scratch`.
 pub fn apply(store: &Store, tree: &Tree, patch: &Path, scratch: &Path) -> Result<Tree> {
     ensure!(patch.metadata()?.len() <= MAX_PATCH_BYTES, "the patch is larger than the limit of 32 MiB");
-    git_apply(store, tree, patch, &mut Checkout::new(scratch.join("tree"))?, &[])
-}
-
-/// Tries ever more lenient ways, each on the untouched tree, and names the one that worked.
-pub fn apply_somehow(store: &Store, tree: &Tree, patch: &[u8], scratch: &Path) -> Result<(Tree, &'static str)> {
-    const WAYS: [(&str, bool, &[&str]); 5] = [
-        ("exactly", false, &[]),
-        ("with LF line ends", true, &[]),
-        ("with recounted hunks", false, &["--recount"]),
-        ("ignoring white space", false, &["--ignore-whitespace"]),
-        ("with less context", false, &["--ignore-whitespace", "-C1"]),
-    ];
-    if patch.len() as u64 > MAX_PATCH_BYTES {
-        bail!(DoesNotApply("it is larger than the limit of 32 MiB".into()));
-    }
-    let mut patch = patch.strip_prefix("\u{feff}".as_bytes()).unwrap_or(patch).to_vec();
-    if patch.trim_ascii().is_empty() {
-        return Ok((tree.clone(), "as an empty patch"));
-    }
-    patch.extend((!patch.ends_with(b"\n")).then_some(b'\n'));
-    let with_lf = |line: &[u8]| line.strip_suffix(b"\r\n").map_or(line.to_vec(), |it| [it, b"\n"].concat());
-    let (file, mut checkout, mut first) = (scratch.join("patch"), Checkout::new(scratch.join("tree"))?, None);
-    for (way, converts, options) in WAYS {
-        std::fs::write(
-            &file,
-            if converts { lines(&patch).into_iter().flat_map(with_lf).collect() } else { patch.clone() },
-        )?;
-        match git_apply(store, tree, &file, &mut checkout, options) {
-            Ok(tree) => return Ok((tree, way)),
-            Err(error) => drop(first.get_or_insert(error.downcast::<DoesNotApply>()?)),
-        }
-    }
-    Err(first.expect("there is a way").into())
-}
-
-fn git_apply(store: &Store, tree: &Tree, patch: &Path, checkout: &mut Checkout, options: &[&str]) -> Result<Tree> {
+    let mut checkout = Checkout::new(scratch.join("tree"))?;
     checkout.sync(store, tree, &GlobSet::empty())?;
     let scratch = checkout.dir().with_file_name("");
     let mut git = Command::new("git");
-    git.args(["apply", "--whitespace=nowarn"]).args(options).arg(std::path::absolute(patch)?);
+    git.args(["apply", "--whitespace=nowarn"]).arg(std::path::absolute(patch)?);
     git.current_dir(checkout.dir());
     git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).stdin(Stdio::null());
     // Inside another repository, git would silently skip every file.

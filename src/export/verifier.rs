@@ -1,0 +1,117 @@
+//! Tries an exported task's verifier, and tells it how the tests of a case's lists are reported.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use globset::GlobSet;
+
+use super::package::{Plan, write_all};
+use crate::sandbox::Bounds;
+use crate::store::Tree;
+use crate::task::contract::Contract;
+use crate::toolchain::environment::Environment;
+use crate::toolchain::last_lines;
+use crate::toolchain::worker::Workshop;
+
+/// By our id of a test, the names under which the verifier saw it pass in every run.
+type Passing = BTreeMap<String, Vec<String>>;
+
+/// Cases whose trees and commands are the same share the result.
+pub async fn passing(
+    workshop: &Workshop,
+    environment: &Environment,
+    plan: &Plan,
+    tree: &Tree,
+    runs: usize,
+) -> Result<Passing> {
+    let key = crate::hash::of(&("verifier's passes", &environment.id, &tree.id, plan.files().map(|file| file.1), runs));
+    let _turn = workshop.store.turn(&key).await?;
+    if let Some(known) = workshop.store.recall(&key)? {
+        return Ok(known);
+    }
+    let mut passes: BTreeMap<(String, String), usize> = BTreeMap::new();
+    for _ in 0..runs {
+        for line in listed(workshop, environment, plan, tree).await?.lines() {
+            if let [reported, file, class, name, "passed"] = line.split('\x1f').collect::<Vec<_>>()[..] {
+                let test = environment.toolchain.id_of(file, class, name)?.trim().to_owned();
+                *passes.entry((test, reported.to_owned())).or_default() += 1;
+            }
+        }
+    }
+    let mut passing = Passing::new();
+    for ((test, reported), _) in passes.into_iter().filter(|(_, count)| *count >= runs) {
+        passing.entry(test).or_default().push(reported);
+    }
+    workshop.store.remember(&key, &passing)?;
+    Ok(passing)
+}
+
+async fn listed(workshop: &Workshop, environment: &Environment, plan: &Plan, tree: &Tree) -> Result<String> {
+    let mut worker = workshop.lease_new((*environment.machine).clone()).await?;
+    worker.reset(tree, &GlobSet::empty())?;
+    write_all(&worker.scratch_file(""), plan.files())?;
+    let script = r#"perl "$0" list >"$0.out" 2>"$0.err"; status=$?; grep -av '^>' "$0.out"; tail -qn 30 "$0.out" "$0.err" >&2; exit $status"#;
+    let command = ["sh", "-c", script, &worker.scratch_file_inside("verify.pl")].map(String::from);
+    let output = worker.run(&worker.command(command.into())?, Bounds::seconds(3 * plan.seconds)).await?;
+    ensure!(output.succeeded(), "the verifier {}{}", output.ending, last_lines(&output.log(), 10));
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Puts a case's lists into its plan. Gives the tests that had to go, since the verifier does not see them pass.
+pub fn expect(plan: &mut Plan, lists: &mut Contract, before: &Passing, mut after: Passing) -> Result<Vec<String>> {
+    let is_cured = |test: &String| after.get(test).is_some_and(|names| before.get(test) != Some(names));
+    ensure!(lists.fail_to_pass.iter().any(is_cured), "the verifier sees no test go from fail to pass");
+    let mut unseen: Vec<String> = lists.fail_to_pass.extract_if(.., |test| !after.contains_key(test)).collect();
+    unseen.extend(lists.pass_to_pass.extract_if(.., |test| !after.contains_key(test)));
+    lists.left_out += unseen.len();
+    plan.expected = [lists.fail_to_pass.clone(), lists.pass_to_pass.clone()].concat();
+    let names = plan.expected.iter().filter_map(|test| after.remove_entry(test));
+    plan.reported_as = names.filter(|(test, names)| names != std::slice::from_ref(test)).collect();
+    Ok(unseen)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+    use crate::export::package::{FIRST_COMMIT, file};
+
+    /// The code, and then one test that prints its own result.
+    const START: &str = "price=2\n\nif [ $price -gt 0 ]\nthen echo positive ok\nfi\n";
+
+    /// What the verifier says of a new version of a file that has a test in it, and had another taken out.
+    fn verdicts(edited: &str) -> Vec<String> {
+        let folder = tempfile::tempdir().unwrap();
+        let (code, verifier) = (folder.path().join("code"), folder.path().join("verifier"));
+        let mut plan = Plan { command: vec!["sh".into(), "code.sh".into()], seconds: 600, ..Plan::default() };
+        plan.commands.folder = code.to_string_lossy().into_owned();
+        plan.reading.patterns = vec![r"(?m)^(?<name>\w+) (?<passed>ok)$".into()];
+        plan.expected = vec!["positive".into(), "code#odd".into()];
+        plan.reported_as.insert("code#odd".into(), vec!["odd".into()]);
+        plan.test_lines.insert("code.sh".into(), vec![[3, 5]]);
+        plan.hidden_tests.insert("code.sh".into(), "\n[ $((price % 2)) = 0 ] || echo odd ok\n".into());
+        write_all(&verifier, plan.files()).unwrap();
+        let shell = |script: &str| {
+            let mut command = Command::new("sh");
+            command.args(["-c", script]).current_dir(&code).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+            String::from_utf8(command.output().unwrap().stdout).unwrap()
+        };
+        write_all(&code, [file("code.sh", START)]).unwrap();
+        shell(&format!("git init --quiet && git add --all && {FIRST_COMMIT}"));
+        write_all(&code, [file("code.sh", edited)]).unwrap();
+        shell("perl ../verifier/verify.pl fix")
+            .lines()
+            .filter(|line| !line.starts_with('>'))
+            .map(str::to_owned)
+            .collect()
+    }
+
+    #[test]
+    fn tests_inside_a_production_file_are_restored() {
+        assert_eq!(verdicts(START), ["positive PASSED", "code#odd FAILED"]);
+        assert_eq!(verdicts(&START.replace("price=2", "# Odd.\nprice=3")), ["positive PASSED", "code#odd PASSED"]);
+        let excused = START.replace("price=2", "price=-3").replace("-gt 0", "-gt -9");
+        assert_eq!(verdicts(&excused), ["positive FAILED", "code#odd PASSED"]);
+    }
+}

@@ -1,0 +1,148 @@
+//! Patches in the forms that people and models write, each with what must come of it.
+
+use super::{DoesNotApply, apply_leniently};
+use crate::store::tree::Mode;
+use crate::store::{Store, Tree};
+
+const FILES: [(&str, &str); 5] = [
+    ("src/a.txt", "one\ntwo\nthree\nfour\n"),
+    ("src/twice.txt", "first:\nx\ny\nsecond:\nx\ny\n"),
+    ("dos.txt", "one\r\ntwo\r\n"),
+    ("tabs.go", "func f() {\n\told()\n}\n"),
+    ("é b.txt", "one\n"),
+];
+const NAMES: &str = "--- a/src/a.txt\n+++ b/src/a.txt\n";
+const HUNK: &str = "@@ -1,3 +1,3 @@\n one\n-two\n+2\n three\n";
+const CHANGED: &str = "src/a.txt=one\n2\nthree\nfour\n";
+
+/// The changed files, the way and what was left out; or the refusal.
+fn outcome(patch: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(&folder.path().join("cache")).unwrap();
+    let files = FILES.map(|(path, text)| (path.to_owned(), Some((text.as_bytes().to_vec(), Mode::File))));
+    let link = ("link".to_owned(), Some((b"..".to_vec(), Mode::Symlink)));
+    let tree = Tree::empty(&store).unwrap().with(&store, files.into_iter().chain([link])).unwrap();
+    let applied = match apply_leniently(&store, &tree, patch.as_bytes(), folder.path(), &|_| false) {
+        Ok(applied) => applied,
+        Err(error) => return error.downcast::<DoesNotApply>().unwrap().0,
+    };
+    let shown = |(path, content): crate::store::tree::Change| match content {
+        Some((_, Mode::Executable)) => format!("{path} runs"),
+        Some((bytes, _)) => format!("{path}={}", String::from_utf8_lossy(&bytes)),
+        None => format!("no {path}"),
+    };
+    let changes = applied.tree.changes_since(&store, &tree).unwrap().into_iter().map(shown);
+    changes.chain([applied.way]).chain(applied.left_out).collect::<Vec<_>>().join("|")
+}
+
+#[track_caller]
+fn check(patch: &str, expected: &str) {
+    let filled = |text: &str| text.replace("NAMES", NAMES).replace("HUNK", HUNK).replace("CHANGED", CHANGED);
+    assert_eq!(outcome(&filled(patch)), filled(expected));
+}
+
+#[test]
+fn no_line_is_dropped_in_silence() {
+    check("NAMESHUNK", "CHANGED|exactly");
+    check("--- /dev/null\n+++ b/n\n@@ -0,0 +1,1 @@\n+a\n+b\n", "n=a\nb\n|with recounted hunks");
+    check("--- /dev/null\n+++ b/n\n@@ -0,0 +1,3 @@\n+a\n\n+b\n", "n=a\n\nb\n|exactly");
+    check("--- /dev/null\n+++ b/n\n@@ -0,0 +1,2 @@\n+a\n b\n", "some lines of the new file n have no `+`");
+    check(
+        "NAMES@@ -1,2 +1,4 @@\n one\nlost\n+2\n two\n",
+        "in src/a.txt, the hunk `@@ -1,2 +1,4 @@` changes lines that the file does not have",
+    );
+    check("NAMESHUNK- Renamed a number\n", "CHANGED|exactly|`- Renamed a number`: a line outside any hunk");
+    check("```\nNAMESHUNK```\nAnd:\n```\n+five\n```\n", "CHANGED|exactly|`+five`: a line outside any hunk");
+    check(
+        "Binary files a/x.pyc and b/x.pyc differ\nNAMESHUNK",
+        "CHANGED|exactly|x.pyc: a binary file without its data",
+    );
+    check("NAMESHUNKNAMESHUNK", "CHANGED|exactly|src/a.txt: a repeat of an earlier section");
+    check("I could not fix it.", "there is no diff in it");
+}
+
+#[test]
+fn a_hunk_goes_where_its_lines_are() {
+    check("NAMES@@ -7,3 +7,3 @@\n uno\n-two\n+2\n three\n", "CHANGED|at other lines, with less context");
+    check("NAMES one\n-two\n+2\n", "CHANGED|without line numbers");
+    check(
+        "NAMES@@ -1,2 +1,3 @@\n one\n+two\n three\n",
+        "in src/a.txt, the hunk `@@ -1,2 +1,3 @@` is in the file already",
+    );
+    check(
+        "NAMES@@ -1,2 +1,3 @@\n uno\n+1.5\n dos\n",
+        "src/a.txt=one\n1.5\ntwo\nthree\nfour\n|with less context, by line numbers alone",
+    );
+    let skipping = "@@ -1,5 +1,6 @@\n first:\n x\n+z\n second:\n x\n y\n";
+    check(
+        &format!("--- a/src/twice.txt\n+++ b/src/twice.txt\n{skipping}"),
+        "src/twice.txt=first:\nx\ny\nz\nsecond:\nx\ny\n|at other lines, with less context",
+    );
+    let twice = "--- a/src/twice.txt\n+++ b/src/twice.txt\n";
+    check(
+        &format!("{twice}@@\n x\n-y\n"),
+        "in src/twice.txt, the hunk `@@` fits in several places, and has no line numbers",
+    );
+    check(&format!("{twice}@@ second:\n x\n-y\n"), "src/twice.txt=first:\nx\ny\nsecond:\nx\n|without line numbers");
+    check(
+        "--- a/dos.txt\n+++ b/dos.txt\n@@ -1,2 +1,2 @@\n one\n-two\n+2\n",
+        "dos.txt=one\r\n2\r\n|with the file's line ends",
+    );
+    check(
+        "--- a/tabs.go\n+++ b/tabs.go\n@@ -1,2 +1,2 @@\n func f() {\n-    old()\n+    new()\n",
+        "tabs.go=func f() {\n\tnew()\n}\n|ignoring white space",
+    );
+}
+
+#[test]
+fn other_styles_of_diff_are_read() {
+    let context = "*** a/src/a.txt\n--- b/src/a.txt\n***************\n*** 1,3 ****\n  one\n! two\n  three\n--- 1,3 ----\n  one\n! 2\n  three\n";
+    check(context, "CHANGED|exactly");
+    check(
+        "*** a/src/a.txt\n--- b/src/a.txt\n***************\n*** 4 ****\n--- 4,5 ----\n  four\n+ five\n",
+        "src/a.txt=one\ntwo\nthree\nfour\nfive\n|exactly",
+    );
+    check("Index: a/src/a.txt\n2c2\n< two\n---\n> 2\n", "CHANGED|exactly");
+    check(
+        "*** Begin Patch\n*** Update File: src/a.txt\n@@\n one\n-two\n+2\n*** Add File: src/n\n+a\n*** Delete File: dos.txt\n*** End Patch\n",
+        "no dos.txt|CHANGED|src/n=a\n|without line numbers, without the prefixes a/ and b/",
+    );
+}
+
+#[test]
+fn gits_headers_rename_copy_and_set_modes() {
+    let moving =
+        |verb: &str, from: &str, to: &str| format!("diff --git a/{from} b/{to}\n{verb} from {from}\n{verb} to {to}\n");
+    check(
+        &format!("{}--- a/src/a.txt\n+++ b/z\nHUNK", moving("rename", "src/a.txt", "z")),
+        "no src/a.txt|z=one\n2\nthree\nfour\n|exactly",
+    );
+    check(&format!("NAMESHUNK{}", moving("copy", "src/a.txt", "z")), "CHANGED|z=one\ntwo\nthree\nfour\n|exactly");
+    let swap = moving("rename", "dos.txt", "é b.txt") + &moving("rename", "é b.txt", "dos.txt");
+    check(&swap, "dos.txt=one\n|é b.txt=one\r\ntwo\r\n|exactly");
+    check("diff --git a/é b.txt b/é b.txt\nold mode 100644\nnew mode 100755\n", "é b.txt runs|exactly");
+    check("--- \"a/\\303\\251 b.txt\"\n+++ /dev/null\n@@ -1 +0,0 @@\n-one\n", "no é b.txt|exactly");
+    let binary = "diff --git n.bin n.bin\nnew file mode 100644\nindex 0000000000000000000000000000000000000000..\
+        bdc955b7b2e610ad5a72302b139a2e6cb325519a\nGIT binary patch\nliteral 2\nJcmZQz1ONa700IC2\n\nliteral 0\nHcmV?d00001\n\n";
+    check(binary, "n.bin=\0\u{1}|without the prefixes a/ and b/");
+}
+
+#[test]
+fn another_path_is_named_and_none_leaves_the_tree() {
+    let adding = |path: &str| format!("--- /dev/null\n+++ {path}\n@@ -0,0 +1 @@\n+a\n");
+    check(&adding("src/n"), "src/n=a\n|without the prefixes a/ and b/");
+    check(&adding("fresh/n"), "fresh/n=a\n|without the prefixes a/ and b/");
+    check(&adding("/home/me/src/n"), "src/n=a\n|with home/me/src/n as src/n");
+    check(
+        &format!("--- a/a.txt\n+++ b/a.txt\nHUNK{}", adding("b/n")),
+        "CHANGED|src/n=a\n|with a.txt as src/a.txt, with n as src/n",
+    );
+    check("--- src/a.txt.orig\n+++ src/a.txt\nHUNK", "CHANGED|without the prefixes a/ and b/");
+    check("--- a/lib/dos.txt\n+++ b/lib/dos.txt\n@@ -1,1 +1,2 @@\n other\n+a\n", "there is no file lib/dos.txt");
+    check(&adding("/etc/n"), "`/etc/n` is in no folder of the project");
+    check(&adding("b/../n"), "`../n` is outside the project's files");
+    check(&adding("b/.git/config"), "`.git/config` is outside the project's files");
+    check(&adding("b/link/n"), "link/n would be a folder too, or be inside a file or a link");
+    check(&adding("b/src"), "src would be a folder too, or be inside a file or a link");
+    check(&adding("b/dos.txt"), "it adds dos.txt, which is there already");
+}
