@@ -71,7 +71,6 @@ fn the_example_takes_all_ten_types_and_survives_hostile_edits() {
 }
 
 #[test]
-#[ignore = "takes a minute; run by tests/run --full"]
 fn both_runners_give_the_same_cases_on_a_project_of_modules() {
     let place = Place::new();
     place.copy("tests/fixtures/modules", "shop");

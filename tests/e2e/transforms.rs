@@ -58,6 +58,25 @@ fn chains_hold_on_java_and_the_guides_files_work() {
     assert_eq!(place.rows("own/cases.jsonl")[0]["transforms"], json!(["named-condition"]));
 }
 
+/// One run does for both, since Maven's downloads and the baseline take most of its time.
+#[test]
+fn a_small_design_is_filled_with_a_java_chain_that_maven_confirms() {
+    let place = Place::new();
+    let spec = r#"
+        description = ""
+        include = ["flows/design.toml"]
+        set = { subjects = ["example-java"], variants = 1 }
+        steps.design.value = [{ name = "small", cases = 1, bug_types = ["guard-inversion"], depths = [0, 3] }]"#;
+    place.write("design.toml", spec).run("run design.toml --out out").ok().says("has a resident runner");
+    let mut cases = place.rows("out/cases.jsonl");
+    let depth = |case: &Value| case["transforms"].as_array().unwrap().len();
+    cases.sort_by_key(depth);
+    assert_eq!(cases.iter().map(depth).collect::<Vec<_>>(), [0, 3]);
+    let patch = |field: &str| place.read(&format!("out/{}", text(&cases[1][field])));
+    assert!(patch("patch").len() > patch("untransformed_patch").len());
+    place.run("verify out").ok().says("2 of 2");
+}
+
 #[test]
 fn a_step_that_mends_the_bug_or_breaks_a_test_is_dropped() {
     let place = Place::new();
