@@ -268,8 +268,8 @@ fn a_case_becomes_a_task_whose_issue_and_tests_give_nothing_away() {
     assert_eq!((server.requests().len(), &task["statement"]), (2, &json!("It crashes when there is nothing.")));
     let witness = text(&case["witness"]["files"][0]);
     assert!(text(&task["setup_patch"]).contains(&format!("--- a/{witness}\n+++ /dev/null")));
-    place.run(&format!("run fail-to-pass --set tasks=fresh --set repeats=1 --out out {SANDBOX}")).ok();
-    assert_eq!(place.rows("out/results.jsonl")[0]["strict"], "pass");
+    place.run(&format!("run fail-to-pass --set tasks=fresh --set repeats=1 --out graded {SANDBOX}")).ok();
+    assert_eq!(place.rows("graded/results.jsonl")[0]["strict"], "pass");
     place.run(&format!("{LINE} --set tasks=bench --set method=otter {SANDBOX}")).exits(1);
     assert!(text(&place.rows("out/results.jsonl")[0]["reason"]).contains("write-issues"));
 }
