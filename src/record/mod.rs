@@ -244,3 +244,28 @@ pub fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<impl Iterator<Item
         row.map_err(|error| damaged(format!("{}:{}", path.display(), index + 1), error))
     }))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_runs_records_cannot_be_replaced_and_its_exports_can() {
+        let dir = tempfile::tempdir().unwrap();
+        let folder = RunFolder::open(&dir.path().join("runs/a")).unwrap();
+        for name in [CASES, "cases/one/bug.patch", "export/jsonl/tasks.jsonl", "mine.jsonl"] {
+            folder.write(name, b"text").unwrap();
+        }
+        std::os::unix::fs::symlink(&folder.dir, dir.path().join("link")).unwrap();
+        let check = |path: &str| check_replaceable(&dir.path().join(path)).map_err(|error| error.to_string());
+        for record in ["runs/a/cases.jsonl", "runs/a/cases/one/bug.patch", "link/cases.jsonl"] {
+            assert!(check(record).unwrap_err().contains("is a record of the run"), "{record}");
+        }
+        for holder in ["runs", "runs/a"] {
+            assert!(check(holder).unwrap_err().contains("holds the run"), "{holder}");
+        }
+        for other in ["runs/a/export/jsonl", "runs/a/mine.jsonl", "runs/a/new.jsonl"] {
+            assert_eq!(check(other), Ok(()));
+        }
+    }
+}
