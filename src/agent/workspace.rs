@@ -48,6 +48,7 @@ impl<'a> Workspace<'a> {
     ) -> Result<Workspace<'a>> {
         let mounted = workshop.scratch.new_folder()?;
         let mut machine = environment.machine.without(&withheld.downloads, &mounted.path().join("deps"))?;
+        machine = machine.for_agents(&environment.toolchain);
         machine.tools.masked = workshop.private_folders();
         let mut mount = |name: &'static str| {
             let host = mounted.path().join(name);
@@ -64,6 +65,10 @@ impl<'a> Workspace<'a> {
         let mut worker = workshop.lease_new(agent.machine(machine, mounted.path()).await?).await?;
         worker.reset(tree, &GlobSet::empty())?;
         commit(worker.checkout.dir()).await?;
+        // A login shell, in which some agents run their commands, starts with a PATH of its own.
+        if let Some(line) = worker.path_setting()? {
+            std::fs::write(worker.scratch_file(".profile"), line + "\n")?;
+        }
         Ok(Workspace { worker, gateway, _mounted: mounted })
     }
 

@@ -95,6 +95,7 @@ impl Export {
             );
             return Err(bad_input(problem, "pass an empty folder with --out"));
         }
+        record::check_replaceable(&shown)?;
         // The earlier export stays until the new one is whole.
         let beside = out.parent().unwrap_or(&out);
         std::fs::create_dir_all(beside)?;
@@ -238,6 +239,7 @@ impl Export {
         let alerts: Vec<_> =
             read_lines(&self.dir.join(record::CASES))?.map(|it| it.map(alert)).collect::<Result<_>>()?;
         let out = self.out.unwrap_or(usual);
+        record::check_replaceable(&out)?;
         write_atomically(&std::path::absolute(&out)?, &record::pretty(&sarif::write("pipeline", &alerts))?)?;
         say(&out.to_string_lossy());
         Ok(Exit::Done)

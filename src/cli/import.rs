@@ -87,6 +87,7 @@ impl Import {
                 "pass another file with --out",
             ));
         }
+        record::check_replaceable(&self.out)?;
         let (library, mut count) = (Library::new(None, &self.libraries.folders)?, 0);
         let out = std::path::absolute(&self.out)?;
         let folder = out.ancestors().find(|folder| folder.is_dir()).unwrap_or(&out);

@@ -20,6 +20,11 @@ pub fn render(summary: &Summary) -> String {
         vec![name.clone(), format!("{} usable tests, {} set aside; {runner}", it.tests, it.set_aside.len())]
     });
     section("Subjects", subjects.collect());
+    let untraced: Vec<_> = summary.subjects.values().flat_map(|subject| &subject.reach_nothing).collect();
+    section(
+        &format!("Tests that were not seen to run the project's code ({}; run.json has them all)", untraced.len()),
+        untraced.iter().take(MOST_LISTED).map(|test| vec![test.to_string()]).collect(),
+    );
     let advance = |Advance { step, done, wanted, tried }: &Advance| {
         vec![step.clone(), format!("{done} of {wanted}, after trying {tried}")]
     };

@@ -12,19 +12,15 @@ use super::lists::{Source, set_lists};
 use super::package::{FIRST_COMMIT, Goal, NEED_TOOLS, Package, Plan, file, variable};
 use super::verifier;
 use crate::formats::tar;
-use crate::record;
 use crate::record::case::Case;
 use crate::steps::Services;
 use crate::store::{Store, Tree, patch, write_atomically};
 use crate::task::Task;
-use crate::task::bench::patched;
 use crate::task::runs::Which;
-use crate::template::{self, Scope};
 use crate::toolchain::Role;
 use crate::toolchain::seal::Sealed;
 
 const SECONDS: u64 = 1200;
-const WITNESS_RUNS: u64 = 6;
 
 pub struct Packer<'a> {
     pub services: &'a Services,
@@ -35,7 +31,7 @@ pub struct Packer<'a> {
     pub cap: usize,
 }
 
-fn text_of(store: &Store, from: &Tree, to: &Tree) -> Result<String> {
+pub(super) fn text_of(store: &Store, from: &Tree, to: &Tree) -> Result<String> {
     String::from_utf8(patch::between(store, from, to)?).context("its files are not UTF-8")
 }
 
@@ -80,7 +76,7 @@ impl Packer<'_> {
             tracing::warn!("{}: the verifier does not see {test} pass, so it is left out of the lists", task.id);
         }
         (task.patch, task.setup_patch) = (text_of(store, &workspace, &fixed(&workspace)?)?, String::new());
-        let untransformed = self.untransformed(&task, &workspace, &buggy)?;
+        let untransformed = self.untransformed(&task, &buggy)?;
         let labels = ["bug_type", "category"].map(|name| (name.to_owned(), task.extra[name].clone()));
         let more = [("depth", json!(case.transforms.len())), ("reference_exposed", json!(!sealed.exposed.is_empty()))];
         task.extra = labels.into_iter().chain(more.map(|(name, it)| (name.to_owned(), it))).collect();
@@ -97,13 +93,10 @@ impl Packer<'_> {
                 vec![file("test.patch", task.test_patch.clone())]
             } else {
                 let answer = text_of(store, &start, &tested)?;
-                (plan.command, plan.runs, plan.evasions) =
-                    (case.replay.clone(), WITNESS_RUNS, self.evasions(&plan, &tested)?);
                 (task.id, task.statement) = (format!("{}-witness", task.id), self.witness_statement(&case)?);
-                vec![
-                    file("fix.patch", std::mem::replace(&mut task.patch, answer)),
-                    file("untransformed.patch", untransformed.clone()),
-                ]
+                let mut patches = self.witness_plan(&mut plan, &case, [&workspace, &buggy, &untransformed]).await?;
+                patches.push(file("fix.patch", std::mem::replace(&mut task.patch, answer)));
+                patches
             };
             let (image, shared) = (self.image(&plan, &start, &sealed)?, Some(shared.clone()));
             packages.push(Package { task, goal, image, shared, plan, verifier });
@@ -111,29 +104,11 @@ impl Packer<'_> {
         Ok(packages)
     }
 
-    /// The patch that leaves the bug and undoes its transformations. Empty if there are none, or an agent made them.
-    fn untransformed(&self, task: &Task, workspace: &Tree, buggy: &Tree) -> Result<String> {
-        let (workshop, case) = (&self.services.workshop, json!(task.extra));
-        let by_rules = case["transformer"].as_str().is_none_or(|it| it == "rules");
-        let Some((folder, name)) =
-            task.environment.folder.as_ref().zip(case["untransformed_patch"].as_str()).filter(|_| by_rules)
-        else {
-            return Ok(String::new());
-        };
-        let plain =
-            patched(workshop, &self.source.environment.tree, &patch::read(&record::inside(folder, name)?)?)?.tree;
-        text_of(
-            &workshop.store,
-            workspace,
-            &workspace.with(&workshop.store, plain.changes_since(&workshop.store, buggy)?)?,
-        )
-    }
-
     async fn sealed(&self, buggy: &Tree, case: &Case) -> Result<Sealed> {
         let (workshop, environment) = (&self.services.workshop, &self.source.environment);
         let tests = [case.withheld.clone(), self.source.set_aside.clone()].concat();
         let key = crate::hash::of(&(
-            "sealed",
+            "sealed, also of doctests",
             &environment.id,
             &environment.toolchain.language.digest,
             &buggy.id,
@@ -188,28 +163,6 @@ impl Packer<'_> {
         Ok(all)
     }
 
-    fn evasions(&self, plan: &Plan, tested: &Tree) -> Result<BTreeMap<String, usize>> {
-        let Some(pattern) = plan.commands.evades_hiding.as_deref().map(template::regex).transpose()? else {
-            return Ok(BTreeMap::new());
-        };
-        let mut counts = BTreeMap::new();
-        for (path, _) in tested.entries().filter(|(path, _)| self.source.environment.role(path) == Role::Test) {
-            let text = tested.read(&self.services.workshop.store, path)?;
-            let count = pattern.find_iter(&String::from_utf8_lossy(&text)).count();
-            counts.extend((count > 0).then(|| (path.clone(), count)));
-        }
-        Ok(counts)
-    }
-
-    fn witness_statement(&self, case: &Case) -> Result<String> {
-        let catalog = &self.services.catalog;
-        let values = json!({
-            "bug_type": catalog.bug_type(&case.bug_type)?.file, "location": case.location, "witness": case.witness,
-            "replay": case.replay, "context": null, "refused": [], "earlier_patch": null,
-        });
-        Ok(catalog.prompt("write-witness")?.text(&Scope::default().with_all(template::value(&values)))?)
-    }
-
     fn image(&self, plan: &Plan, tree: &Tree, sealed: &Sealed) -> Result<Vec<tar::Packed>> {
         let (environment, store, folder) =
             (&self.source.environment, &self.services.workshop.store, &plan.commands.folder);
@@ -220,7 +173,11 @@ impl Packer<'_> {
         let litter = sealed.withheld.litter.iter().map(|it| format!("/{}", globset::escape(it)));
         let outputs = files.outputs.iter().chain(&files.keep).chain(&files.generated).flat_map(|it| expanded(it));
         let excluded: BTreeSet<String> = outputs.chain(litter).map(|it| it + "\n").collect();
-        let variables: String = plan.commands.env.iter().map(|(name, value)| variable(name, value)).collect();
+        let all_variables = plan.commands.env.iter().chain(&plan.commands.workspace_env);
+        let mut variables: String = all_variables.map(|(name, value)| variable(name, value)).collect();
+        if !plan.commands.workspace_path.is_empty() {
+            variables += &format!("ENV PATH=\"{}:$PATH\"\n", plan.commands.workspace_path.join(":"));
+        }
         let dockerfile = format!(
             "FROM {}\nUSER root\nENTRYPOINT []\n{NEED_TOOLS}ADD downloads.tar /\n{variables}WORKDIR {folder}\nADD code.tar ./\n\
              COPY excluded /pipeline/\nRUN ln -s {folder} /testbed && git init --quiet --template= && git add --all --force && \\\n    \

@@ -8,3 +8,4 @@ pub mod package;
 pub mod swe_bench;
 pub mod tables;
 mod verifier;
+mod witness;

@@ -51,8 +51,9 @@ pub struct Plan {
     pub hidden_tests: BTreeMap<String, String>,
     /// How many times a witness runs, half of them with the bug.
     pub runs: u64,
-    /// By test file, how often it matches `evades_hiding` already.
-    pub evasions: BTreeMap<String, usize>,
+    /// Whether it also runs on twins, and the files to hide from it there.
+    pub has_twins: bool,
+    pub revealing_files: Vec<String>,
 }
 
 pub struct Package {

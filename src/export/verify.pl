@@ -10,7 +10,7 @@ my ( $mode, $patch ) = @ARGV;
 my $here = $0 =~ s{/[^/]*$}{}rx;
 my $plan = do "$here/plan.pl" or give_up("cannot read the plan: $@");
 my ( $reading, $commands ) = @{$plan}{qw(reading commands)};
-my %patches = map { $_ => slurp("$here/$_.patch") } qw(fix test untransformed);
+my %patches = map { $_ => slurp("$here/$_.patch") } qw(fix test untransformed twin-bug twin-fix);
 my $scratch = "/tmp/verify.$$";
 
 # By a test's name: the file, the class and the name that its report has.
@@ -227,37 +227,85 @@ sub grade_fix {
     return $unmet ? 1 : 0;
 }
 
+# Whether a test names a new file: whole, or code by its stem or its folder.
+sub is_named_in {
+    my ( $text, $path ) = @_;
+    my ( $folder, $name ) = $path =~ m{([^/]*?)/?([^/]+)\z}x;
+    return index( $text, $name ) >= 0 if !matches( $path, $reading->{production_files} );
+    return scalar grep { length && $text =~ /(?<![\w-])\Q$_\E(?![\w-])/x } $name =~ s/[.][^.]*\z//rx, $folder;
+}
+
+# Leaves out scratch files, and gives the tests and what they need.
+sub tidy {
+    my %tracked = map { $_ => 1 } git(qw(ls-tree -r --name-only -z HEAD));
+    my ( @kept, @others );
+    for my $path ( changed() ) {
+        my $is_build = matches( $path, $reading->{build_files} ) && !matches( $path, $reading->{fixture_files} );
+        my $is_test  = !$is_build && matches( $path, [ map { @{ $reading->{$_} } } qw(test_files fixture_files) ] );
+        my $is_code  = $tracked{$path} && matches( $path, $reading->{production_files} );
+        refuse( decoded($path) =~ s/\v/ /grx . ' is not a test' ) if $is_build || ( $is_test ? -l $path : $is_code );
+        push @{ $is_test ? \@kept : \@others }, $path;
+    }
+    refuse('no test has changed') if !@kept;
+    my ( $next, %needed ) = (0);
+    while ( $next < @kept ) {
+        my $text = slurp( $kept[ $next++ ] );
+        push @kept, grep { !$tracked{$_} && !-l && is_named_in( $text, $_ ) && !$needed{$_}++ } @others;
+    }
+    for my $path ( grep { !$needed{$_} } @others ) {
+        say_line( '> left out: ' . decoded($path) =~ s/\v/ /grx );
+        unlink $path;
+        git( qw(checkout --quiet HEAD --), $path ) if $tracked{$path};
+    }
+    return @kept;
+}
+
+# The pieces of code that get around hiding. Whatever may be a comment or a literal is passed over.
+sub evasions {
+    my ($text)  = @_;
+    my $pattern = $commands->{evades_hiding} // return;
+    my $evades  = qr{$pattern};
+    my $comment = qr{(?:\#|//)\N*|/[*].*?[*]/}sx;
+    my $literal = qr{("""|'''|["'`])(?:\\.|.)*?\g{-1}}sx;
+    my @found;
+    while ( $text =~ /(?<code>$evades)|$comment|$literal/gx ) {
+        push @found, $+{code} // ();
+    }
+    return @found;
+}
+
 sub grade_witness {
-    my @changed = changed() or refuse('nothing has changed');
-    for my $path (@changed) {
-        my $is_test = matches( $path, $reading->{test_files} ) && !matches( $path, $reading->{build_files} );
-        refuse( decoded($path) =~ s/\v/ /grx . ' is not a test' ) if !$is_test || -l $path;
-        my ( $text, $evades ) = ( slurp($path), $commands->{evades_hiding} // '(?!)' );
-        refuse('it reads code') if ( $text =~ s/$evades//g || 0 ) > ( $plan->{evasions}{$path} // 0 );
+    for my $path ( tidy() ) {
+        next if !@{ $plan->{revealing_files} };
+        my $before = ( () = git( qw(ls-tree -z HEAD --), $path ) ) ? join q{}, git( 'show', "HEAD:$path" ) : q{};
+        my %known  = map { $_ => 1 } evasions($before);
+        refuse( 'it inspects the built program: ' . decoded($_) =~ s/\s+/ /grx ) for grep { !$known{$_} } evasions( slurp($path) );
     }
 
     # The tests must not tell the two trees apart by the repository, by these files, or by the order of the runs.
     git(qw(add --all --force));
-    unlink map {"$here/$_"} qw(fix.patch untransformed.patch plan.pl);
+    unlink map {"$here/$_"} qw(fix.patch untransformed.patch twin-bug.patch twin-fix.patch plan.pl);
     system( 'mv', '.git', "$scratch/git" ) == 0 or give_up('cannot move the repository');
     local @ENV{qw(GIT_DIR GIT_WORK_TREE)} = ( "$scratch/git", $commands->{folder} );
     my %hiding = (
         %{ $commands->{hiding} },
-        PIPELINE_HIDE   => join( "\n", map {"$commands->{folder}/$_"} @{ $plan->{fix_files} } ),
+        PIPELINE_HIDE   => join( "\n", map {"$commands->{folder}/$_"} @{ $plan->{revealing_files} } ),
         PIPELINE_HIDDEN => "$scratch/hidden",
     );
     my @trees = ( ( map { $_ % 2 ? 'fix' : 'bug' } 1 .. $plan->{runs} ), $patches{untransformed} ? 'untransformed' : () );
+    push @trees, qw(twin-bug twin-fix) if $plan->{has_twins} eq 'true';
     for my $tree ( map { $_->[1] } sort { $a->[0] <=> $b->[0] } map { [ rand, $_ ] } @trees ) {
-        my $fixed = $tree eq 'fix';
+        my ( $fixed, $is_twin ) = map { scalar( $tree =~ $_ ) } qr/fix/x, qr/twin/x;
+        my $where = $is_twin ? ', once the code is written otherwise' : q{};
         git(qw(checkout-index --all --force));
         git(qw(clean -ffdxq));
         applies( $patches{$tree} // q{} ) or give_up("$tree.patch does not apply");
         delete local @ENV{qw(GIT_DIR GIT_WORK_TREE)};
-        my ( $succeeded, $ended, $status ) = test(%hiding);
+        my ( $succeeded, $ended, $status ) = test( $is_twin && @{ $plan->{revealing_files} } ? %hiding : () );
         my $failed = grep { $_ eq 'failed' } values %{$status};
-        refuse('the tests did not run to their end') if !$ended || !grep { $_ ne 'skipped' } values %{$status};
-        refuse('it fails without the bug')           if $fixed  && ( $failed  || !$succeeded );
-        refuse('it does not fail with the bug')      if !$fixed && ( !$failed || $succeeded );
+        refuse("the tests did not run to their end$where") if !$ended || !grep { $_ ne 'skipped' } values %{$status};
+        refuse("it fails without the bug$where")           if $fixed  && ( $failed  || !$succeeded );
+        refuse("it does not fail with the bug$where")      if !$fixed && ( !$failed || $succeeded );
     }
     return 0;
 }

@@ -153,6 +153,9 @@ pub struct SubjectSummary {
     pub resident: bool,
     pub tests: usize,
     pub set_aside: Vec<SetAside>,
+    /// The usable tests in which no function of the project was seen to run. None of them can be a witness.
+    #[serde(default)]
+    pub reach_nothing: Vec<String>,
 }
 
 /// What steps add to the summary as they run.

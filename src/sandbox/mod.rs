@@ -23,7 +23,7 @@ pub use capture::{Bounds, Captured, Output, run};
 pub use choice::Sandboxes;
 
 /// Where Docker and bubblewrap put a room's folders.
-const MOUNT_ROOT: &str = "/pipeline";
+pub const MOUNT_ROOT: &str = "/pipeline";
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]

@@ -51,6 +51,8 @@ pub struct LanguageFile {
     pub api: Api,
     pub variables: Variables,
     pub trace: Trace,
+    /// Needed to judge a witness by what it does, and not by its spelling.
+    pub twin: Option<Twin>,
     /// Needed to outline a tree, and to run the tests that a patch adds.
     pub outline: Option<Outline>,
     /// Files of further matchers, facts and helpers, by their path in `languages/` without `.toml`.
@@ -155,11 +157,28 @@ pub struct Trace {
     pub before: Option<String>,
     /// Matches nodes of `before` that cannot share a line with the probe. It gets its own, so later lines move.
     pub own_line: Option<Matcher>,
-    /// Code on one line that appends `id` to the file named by `PIPELINE_TRACE`, the first time it runs.
+    /// Code on one line that appends `id` to the file named by `PIPELINE_TRACE`, the first time it runs. In a process
+    /// without that variable, the file is `usual_file`.
     pub probe: String,
-    /// Files that the probes need, for each source root. Keys and values are templates of `root` and `count`.
+    /// Files that the probes need, for each source root. Keys and values are templates of `root`, `count` and
+    /// `usual_file`.
     #[serde(default)]
     pub files: Table<String>,
+}
+
+/// How to give a function two bodies, of which a number picks one. Each key is a template, and `node` is the function.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Twin {
+    /// Gives its statements, without those that must stay first.
+    pub statements: String,
+    /// Code that runs the statements `first` if the numbers `switch` and `key` are equal, and else `second`. The
+    /// compiler must keep both.
+    pub either: String,
+    /// A statement that does what would happen if the function were missing. Empty where there is none.
+    pub inherited: Option<String>,
+    /// Where there is none: code that follows the function, and removes it if `switch` and `key` are equal.
+    pub removal: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -33,6 +33,8 @@ pub struct Measured {
     language: String,
     /// How many tests are usable.
     tests: usize,
+    /// How many test methods those have.
+    methods: usize,
     /// How many were set aside; `run.json` lists them.
     set_aside: usize,
 }
@@ -44,7 +46,7 @@ impl Step for MeasureBaseline {
     async fn run(self, run: Arc<Run>) -> Result<Measured> {
         let environment = run.environment(&self.environment)?;
         let baseline = Baseline::new(run.workshop(), &environment, self.unit, self.max_seconds).await?;
-        let (pin, key) = (baseline.key(), hash::of(&(baseline.key(), &environment.id)));
+        let (pin, key) = (baseline.key(), hash::of(&("with methods", baseline.key(), &environment.id)));
         // Runs that share a cache must come to one measurement.
         let _turn = run.store().turn(&key).await?;
         let measurement =
@@ -63,12 +65,15 @@ impl Step for MeasureBaseline {
             tree: environment.tree.id.clone(),
             language: environment.toolchain.language.name.clone(),
             tests: measurement.tests.len(),
+            methods: measurement.tests.iter().map(|test| test.methods.max(1)).sum(),
             set_aside: measurement.set_aside.len(),
         };
         let mut findings = run.folder.findings();
         let summary = findings.subjects.entry(measured.subject.clone()).or_default();
         (summary.tests, summary.set_aside, summary.resident) =
             (measured.tests, measurement.set_aside.clone(), measurement.resident);
+        let untraced = measurement.tests.iter().filter(|test| test.reaches.is_empty());
+        summary.reach_nothing = untraced.map(|test| test.name.clone()).collect();
         run.suites.put(&measured.id, Suite::new(environment.clone(), baseline.into_functions(), measurement));
         Ok(measured)
     }

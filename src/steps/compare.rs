@@ -30,6 +30,8 @@ pub struct Compared {
     production: Vec<String>,
     /// Those that are build files.
     build: Vec<String>,
+    /// Those that are generated or vendored.
+    foreign: Vec<String>,
     /// The changed files that are not production code, or whose inline tests changed.
     outside_production: Vec<String>,
     /// The changed files that are not tests, or that changed outside their inline tests. A link is never a test.
@@ -46,7 +48,7 @@ pub struct Compared {
 
 impl Step for Compare {
     const NAME: &str = "compare";
-    const VERSION: Option<u32> = Some(2);
+    const VERSION: Option<u32> = Some(3);
     type Output = Compared;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
@@ -64,6 +66,9 @@ impl Step for Compare {
                 .map(|role| files.iter().filter(|it| environment.role(it) == role).cloned().collect());
             let mut compared = Compared { files, production, build, ..Compared::default() };
             for path in &compared.files {
+                if environment.is_foreign(run.store(), path)? {
+                    compared.foreign.push(path.clone());
+                }
                 if !environment.changes_only_tests(run.store(), &from, &to, path)? {
                     compared.outside_tests.push(path.clone());
                 }

@@ -16,6 +16,8 @@ pub struct Graft {
     tests: String,
     /// A tree.
     onto: String,
+    /// The tree that `tests` was edited from. The fixtures that the edit changed and the files that it added come along.
+    since: Option<String>,
 }
 
 impl Step for Graft {
@@ -25,6 +27,7 @@ impl Step for Graft {
     async fn run(self, run: Arc<Run>) -> Result<String> {
         let (environment, tests, rest) =
             (run.environment(&self.environment)?, run.tree(&self.tests)?, run.tree(&self.onto)?);
-        in_background(move || Ok(environment.grafted(run.store(), &tests, &rest)?.id)).await
+        let since = self.since.map_or(Ok(tests.clone()), |id| run.tree(&id))?;
+        in_background(move || Ok(environment.grafted_with_helpers(run.store(), &tests, &rest, &since)?.id)).await
     }
 }

@@ -45,7 +45,9 @@ mod tables;
 mod task_tests;
 mod tasks;
 mod test;
+mod tidy;
 mod transform;
+mod twins;
 mod witness;
 
 use std::sync::Arc;
@@ -132,6 +134,7 @@ pub static PRIMITIVES: &[Primitive] = &[
     primitive::<offer::MakeOffer>(),
     primitive::<share::Share>(),
     primitive::<witness::ChooseWitness>(),
+    primitive::<witness::Signalled>(),
     primitive::<benchmark::Benchmark>(),
     primitive::<prompt::Prompt>(),
     primitive::<model::Ask>(),
@@ -141,6 +144,8 @@ pub static PRIMITIVES: &[Primitive] = &[
     primitive::<locate::Follow>(),
     primitive::<seal::Seal>(),
     primitive::<graft::Graft>(),
+    primitive::<tidy::Tidy>(),
+    primitive::<twins::Twins>(),
     primitive::<replay::Replay>(),
     primitive::<replay::Repeat>(),
     primitive::<evidence::Evidence>(),

@@ -45,6 +45,8 @@ pub struct Replayed {
     reached: bool,
     /// With `hide`: whether the tests have code that gets around it.
     evades: bool,
+    /// That code, and its file.
+    evasion: Option<String>,
     seconds: f64,
     /// The id of the output.
     log: String,
@@ -52,7 +54,7 @@ pub struct Replayed {
 
 impl Step for Replay {
     const NAME: &str = "replay";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     const RETRIED: bool = true;
     type Output = Replayed;
 
@@ -63,7 +65,7 @@ impl Step for Replay {
     async fn run(self, run: Arc<Run>) -> Result<Replayed> {
         let (environment, tree) = (run.environment(&self.environment)?, run.tree(&self.tree)?);
         run.workshop().sandboxes.allow_untrusted(environment.machine.sandbox.kind())?;
-        let evades = !self.hide.is_empty() && environment.evades_hiding(run.store(), &tree)?;
+        let evasion = if self.hide.is_empty() { None } else { environment.evasion(run.store(), &tree)? };
         let (tree, probes) = match &self.watch {
             Some(watch) => environment.watched(run.store(), &tree, watch)?,
             None => (tree, Vec::new()),
@@ -84,7 +86,8 @@ impl Step for Replay {
             identities: outcome.failures().map(Failure::identity).collect(),
             build_errors: errors.map(|(_, error)| without_colours(error).chars().take(500).collect()).collect(),
             reached: outcome.trace.iter().any(|id| probes.contains(id)),
-            evades,
+            evades: evasion.is_some(),
+            evasion,
             seconds: outcome.seconds.round(),
             log: keep_log(&run, &outcome.log)?,
         })
@@ -115,11 +118,13 @@ pub struct Repeated {
     steady: bool,
     /// The id of the output of the run that differed.
     log: Option<String>,
+    /// Why that run broke down, or else the id and kind of each of its failures.
+    instead: Option<String>,
 }
 
 impl Step for Repeat {
     const NAME: &str = "repeat";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     const RETRIED: bool = true;
     type Output = Repeated;
 
@@ -129,6 +134,13 @@ impl Step for Repeat {
         let expected = self.expected.into_iter().map(|it| Ok((run.tree(&it.tree)?, it.identities)));
         let expected: Vec<_> = expected.collect::<Result<_>>()?;
         let differing = environment.deviation(run.workshop(), &self.trial, &expected, self.times).await?;
-        Ok(Repeated { steady: differing.is_none(), log: differing.map(|it| keep_log(&run, &it.log)).transpose()? })
+        let Some(outcome) = differing else { return Ok(Repeated { steady: true, log: None, instead: None }) };
+        let failures: Vec<String> = outcome.failures().map(Failure::identity).collect();
+        let instead = match outcome.breakdown {
+            Some(breakdown) => crate::spec::plain(&serde_json::to_value(breakdown)?),
+            None if failures.is_empty() => "no failure".into(),
+            None => failures.join(", "),
+        };
+        Ok(Repeated { steady: false, log: Some(keep_log(&run, &outcome.log)?), instead: Some(instead) })
     }
 }

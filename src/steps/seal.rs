@@ -7,7 +7,8 @@ use serde::Deserialize;
 use super::{Handle, Run, Step};
 use crate::toolchain::seal::Sealed;
 
-/// Makes a buggy tree fit for an agent: it removes tests until the rest build and pass, and copies of the clean code.
+/// Makes a buggy tree fit for an agent: it removes tests until the rest build and pass, their compiled forms,
+/// doctests that expose the bug, and copies of the clean code.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Seal {
@@ -23,7 +24,7 @@ pub struct Seal {
 
 impl Step for Seal {
     const NAME: &str = "seal";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     type Output = Sealed;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {

@@ -16,8 +16,8 @@ use crate::toolchain::suite::{Suite, Traced};
 
 const NEARBY_SITES: usize = 4;
 
-/// Finds every way to inject the bug types into functions that tests reach. Each type's sites come in a seeded
-/// order that is spread over files and functions, and no two sites give the same patch.
+/// Finds every way to inject the bug types into functions that tests reach, outside generated and vendored code. Each
+/// type's sites come in a seeded order that is spread over files and functions, and no two sites give the same patch.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sites {
@@ -52,7 +52,7 @@ pub struct Site {
 
 impl Step for Sites {
     const NAME: &str = "sites";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     type Output = Vec<Site>;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
@@ -80,6 +80,13 @@ impl Sites {
         for (id, traced) in suite.functions.iter().enumerate().filter(|(id, _)| suite.is_reached(*id)) {
             reached.entry(&traced.path).or_default().insert(traced.function.start, id);
         }
+        for path in Vec::from_iter(reached.keys().copied()) {
+            if environment.is_foreign(run.store(), path)? {
+                tracing::info!("{path} takes no bugs, since it is generated or vendored");
+                reached.remove(path);
+            }
+        }
+        let any_function: BTreeSet<usize> = reached.values().flat_map(HashMap::values).copied().collect();
         let mut bug_types =
             self.bug_types.values().map(|it| run.catalog().bug_type(&it.name)).collect::<Result<Vec<_>>>()?;
         bug_types.sort_by(|a, b| a.name.cmp(&b.name));
@@ -123,7 +130,7 @@ impl Sites {
             let ruled = found.remove(&bug_type.name).unwrap_or_default();
             let functions: BTreeSet<usize> = match has_rules(bug_type) {
                 true => ruled.iter().map(|site| site.function).collect(),
-                false => (0..suite.functions.len()).filter(|id| suite.is_reached(*id)).collect(),
+                false => any_function.clone(),
             };
             if !functions.is_empty() {
                 found.insert(bug_type.name.clone(), whole_functions(suite, &bug_type.name, &functions));

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Handle, Run, Step};
 use crate::sandbox::Captured;
 use crate::spec::Json;
-use crate::toolchain::outcome::{Breakdown, Failure};
+use crate::toolchain::outcome::{Breakdown, Failure, Outcome};
 use crate::toolchain::runner::{Request, Runner};
 
 /// Builds a tree and runs some of a suite's tests on it, within the time limits that the baseline gave them.
@@ -28,6 +28,8 @@ pub struct Test {
     /// Allows the runner to leave out the tests after the first that fails.
     #[serde(default)]
     stop_at_failure: bool,
+    /// How often to run them. It stops at a run that differs from the first, and gives that one. By default, once.
+    times: Option<usize>,
     /// Any value. A new one runs the same tests again instead of recalling their result.
     #[serde(default, rename = "round")]
     _round: Json,
@@ -44,6 +46,9 @@ pub struct Tested {
     pub failed: BTreeMap<String, Vec<Failure>>,
     /// The id and kind of every failure. Two runs fail in the same way when these are equal.
     identities: Vec<String>,
+    /// Whether every run failed in the same way, or none did.
+    #[serde(default)]
+    steady: bool,
     /// The id of the output.
     log: String,
 }
@@ -57,20 +62,30 @@ pub(super) fn keep_log(run: &Run, log: &str) -> Result<String> {
 
 impl Step for Test {
     const NAME: &str = "test";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     const RETRIED: bool = true;
     type Output = Tested;
 
     async fn run(self, run: Arc<Run>) -> Result<Tested> {
         let Test { runner, fresh, stop_at_failure, .. } = self;
         let request = Request { tree: &run.tree(&self.tree)?, tests: &self.tests, runner, fresh, stop_at_failure };
-        let outcome = run.suite(&self.suite)?.run(run.workshop(), request).await?;
+        let suite = run.suite(&self.suite)?;
+        let mut outcome = suite.run(run.workshop(), request).await?;
+        let result = |outcome: &Outcome| (outcome.breakdown, Vec::from_iter(outcome.failures().map(Failure::identity)));
+        let first = result(&outcome);
+        for _ in 1..self.times.unwrap_or(1) {
+            if outcome.breakdown.is_some() || result(&outcome) != first {
+                break;
+            }
+            outcome = suite.run(run.workshop(), request).await?;
+        }
 
         Ok(Tested {
             built: outcome.breakdown != Some(Breakdown::BuildError),
             passed: outcome.is_pass(),
             breakdown: outcome.breakdown,
             identities: outcome.failures().map(Failure::identity).collect(),
+            steady: result(&outcome) == first,
             log: keep_log(&run, &outcome.log)?,
             failed: outcome
                 .results

@@ -48,7 +48,7 @@ pub struct Witness {
 
 impl Step for ChooseWitness {
     const NAME: &str = "witness";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     type Output = Option<Witness>;
 
     async fn run(self, run: Arc<Run>) -> Result<Option<Witness>> {
@@ -57,11 +57,7 @@ impl Step for ChooseWitness {
         let signal = bug_type.languages.get(&environment.toolchain.language.name);
         let exposing =
             self.tested.failed.iter().filter(|_| self.tested.breakdown.is_none()).filter_map(|(test, failures)| {
-                Some((
-                    test,
-                    failures,
-                    failures.iter().find(|it| it.counts && signal.is_none_or(|signal| shows(signal, it, &self.bug)))?,
-                ))
+                Some((test, failures, failures.iter().find(|it| shows(signal, it, &self.bug))?))
             });
         let mut exposing: Vec<_> = exposing.collect();
         hash::shuffle(&mut exposing, &(&self.seed, &self.bug.tree), |(test, ..)| *test);
@@ -86,7 +82,36 @@ impl Step for ChooseWitness {
     }
 }
 
-fn shows(signal: &InLanguage, failure: &Failure, bug: &Bug) -> bool {
+/// Lists the id and kind of each failure that has the bug type's signal.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Signalled {
+    /// The result of `baseline`.
+    suite: Handle,
+    /// The result of `inject`.
+    bug: Bug,
+    /// An entry of the result of `load`.
+    bug_type: Named,
+    /// Results of `test` on the bug's tree.
+    runs: Vec<Tested>,
+}
+
+impl Step for Signalled {
+    const NAME: &str = "signalled";
+    type Output = Vec<String>;
+
+    async fn run(self, run: Arc<Run>) -> Result<Vec<String>> {
+        let (suite, bug_type) = (run.suite(&self.suite)?, run.catalog().bug_type(&self.bug_type.name)?);
+        let signal = bug_type.languages.get(&suite.environment.toolchain.language.name);
+        let failures = self.runs.iter().flat_map(|tested| tested.failed.values().flatten());
+        Ok(failures.filter(|failure| shows(signal, failure, &self.bug)).map(Failure::identity).collect())
+    }
+}
+
+fn shows(signal: Option<&InLanguage>, failure: &Failure, bug: &Bug) -> bool {
     let in_function = failure.origin.as_ref().is_some_and(|it| it.is_within(&bug.location.path, bug.lines));
-    signal.is_signal(&failure.kind, &failure.message) && (in_function || !signal.signal_in_function)
+    let fits = |signal: &InLanguage| {
+        signal.is_signal(&failure.kind, &failure.message) && (in_function || !signal.signal_in_function)
+    };
+    failure.counts && signal.is_none_or(fits)
 }

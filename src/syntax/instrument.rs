@@ -14,11 +14,14 @@ use crate::template::{Expr, Scope, Value, table};
 pub struct Root {
     pub path: String,
     pub index: usize,
+    /// Where the probes write when no variable says where.
+    pub usual_file: String,
 }
 
 impl Root {
     fn scope(&self) -> Scope {
-        Scope::default().with("root", table([("path", Value::from(&self.path)), ("index", self.index.into())]))
+        let root = table([("path", Value::from(&self.path)), ("index", self.index.into())]);
+        Scope::default().with("root", root).with("usual_file", &self.usual_file)
     }
 }
 

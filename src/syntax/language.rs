@@ -9,7 +9,7 @@ use ast_grep_language::SupportLang;
 use super::node::Subject;
 use super::outline::Outliner;
 use super::rule_scope::FUNCTIONS;
-use super::{File, Matcher};
+use super::{File, Matcher, twin};
 use crate::spec::file::placed;
 use crate::spec::language::{Grammar, LanguageFile, Vocabulary};
 use crate::spec::{At, Json, Kind, Library, Mistake, Mistakes, Source, Table, rule};
@@ -47,6 +47,7 @@ pub struct Language {
     pub(super) probe_own_line: Option<Matcher>,
     pub(super) probe: Expr,
     pub(super) probe_files: Vec<(Expr, Expr)>,
+    pub(super) twin: Option<twin::Templates>,
     pub(super) outliner: Option<Outliner>,
     pub(super) facts: Arc<Table<Expr>>,
     pub(super) helpers: Table<(Vec<String>, Expr)>,
@@ -158,10 +159,11 @@ impl Language {
         let trace = at.at("trace");
         let probe_after = file.trace.after.map(|it| closed(it.into(), trace.at("after"), &at_node));
         let probe_before = file.trace.before.map(|it| closed(it.into(), trace.at("before"), &at_node));
-        let probe = closed(file.trace.probe.into(), trace.at("probe"), &["id", "root"]);
+        let probe = closed(file.trace.probe.into(), trace.at("probe"), &["id", "root", "usual_file"]);
         let probe_files = file.trace.files.into_iter().map(|(path, text)| {
             let at = trace.at("files").at(&path);
-            (closed(path.into(), at.clone(), &["root", "count"]), closed(text.into(), at, &["root", "count"]))
+            let known = ["root", "count", "usual_file"];
+            (closed(path.into(), at.clone(), &known), closed(text.into(), at, &known))
         });
         let probe_files = probe_files.collect();
         let test_files = file.test_files.map(|it| {
@@ -169,6 +171,7 @@ impl Language {
             let paths = closed(it.paths.into(), at.at("paths"), &["node", "path"]);
             matchers.compile(&it.matcher, &at.at("match")).map(|matcher| (matcher, paths))
         });
+        let twin = file.twin.map(|it| twin::Templates::compile(it, &at_node, &at.at("twin"), &mut mistakes));
         if probe_after.is_none() && probe_before.is_none() {
             mistakes.push(trace.mistake("nothing says where a probe goes", "give `after` or `before`"));
         }
@@ -204,6 +207,7 @@ impl Language {
             indented: file.indented,
             probe,
             probe_files,
+            twin,
             facts,
             helpers,
         })

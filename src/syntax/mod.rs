@@ -17,7 +17,9 @@ pub mod places;
 pub mod rewrite;
 mod rule;
 mod rule_scope;
+mod spelling;
 pub mod transform;
+pub mod twin;
 mod variables;
 
 use ast_grep_core::tree_sitter::StrDoc;

@@ -119,3 +119,9 @@ fn tidied(tokens: String) -> String {
         .iter()
         .fold(tokens, |it, (from, to)| it.replace(from, to))
 }
+
+impl File {
+    pub(super) fn is_import(&self, node: &Node) -> bool {
+        self.language.outliner.as_ref().is_some_and(|outliner| node.matches(&outliner.import))
+    }
+}

@@ -118,6 +118,7 @@ impl<'a> Baseline<'a> {
         let tests = sifting.kept.into_iter().map(|(name, results)| MeasuredTest {
             reaches: traces[&name].iter().map(u32::to_string).collect::<Vec<_>>().join(" "),
             ms: rounded(results.seconds),
+            methods: results.passed.len(),
             name,
         });
         let set_aside = sifting.set_aside.into_iter().map(|(test, reason)| SetAside { test, reason: reason.into() });

@@ -62,6 +62,31 @@ impl Environment {
         Ok(copies)
     }
 
+    /// What was made from the files that sealing or the bug changed: compiled forms, which name their source, and
+    /// backups of tests, which are named after theirs.
+    pub(super) fn derived_files(&self, store: &Store, buggy: &Tree, sealed: &Tree) -> Result<Vec<String>> {
+        let name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
+        let mut sources = [sealed.differences(buggy), buggy.differences(&self.tree)].concat();
+        sources.retain(|path| self.toolchain.language.reads(path));
+        if sources.is_empty() {
+            return Ok(Vec::new());
+        }
+        let names: Vec<String> = sources.iter().map(|path| regex::escape(&name(path))).collect();
+        let mention = regex::bytes::Regex::new(&names.join("|"))?;
+        let tests: Vec<String> =
+            sources.iter().filter(|path| self.role(path) == Role::Test).map(|path| name(path)).collect();
+        let mut derived = Vec::new();
+        for (path, _) in sealed.entries().filter(|(path, _)| !self.toolchain.language.reads(path)) {
+            let bytes = sealed.read(store, path)?;
+            let is_compiled = bytes.contains(&0) && mention.is_match(&bytes);
+            let is_backup = tests.iter().any(|test| name(path).starts_with(test));
+            if self.role(path) != Role::Build && (is_compiled || is_backup) {
+                derived.push(path.clone());
+            }
+        }
+        Ok(derived)
+    }
+
     /// The clean functions that the bug changed, and the witness's own files, squeezed.
     fn secrets(&self, store: &Store, buggy: &Tree, changed: &[String], witness: &[String]) -> Result<Vec<String>> {
         let text = |tree: &Tree, path| {

@@ -21,6 +21,7 @@ pub struct Reported {
 pub struct Reader {
     never: Option<Regex>,
     unnamed: Option<Regex>,
+    set_up: Option<Regex>,
     frame: Regex,
     library_frame: Option<Regex>,
     scrub: Vec<(Regex, String)>,
@@ -37,6 +38,7 @@ impl Reader {
         Ok(Reader {
             never: optional(&written.never, "never")?,
             unnamed: optional(&written.unnamed, "unnamed")?,
+            set_up: optional(&written.set_up, "set_up")?,
             library_frame: optional(&written.library_frame, "library_frame")?,
             frame: at.at("frame").regex(&written.frame)?,
             scrub: by_regex(&written.scrub, "scrub")?,
@@ -79,6 +81,7 @@ impl Reader {
         let message = message.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST_MESSAGE).collect();
         let kind = kind.split(|it: char| it == ':' || it.is_whitespace()).next().unwrap_or_default().to_owned();
         let counts = !kind.is_empty() && !matches(&self.never, &kind) && !self.is_unnamed(&reported.test);
-        Failure { test: reported.test, kind, message, origin: frames.first().cloned(), frames, counts }
+        let in_set_up = self.is_unnamed(&reported.test) || matches(&self.set_up, &format!("{kind}\n{trace}"));
+        Failure { test: reported.test, kind, message, origin: frames.first().cloned(), frames, counts, in_set_up }
     }
 }

@@ -35,6 +35,15 @@ pub struct Machine {
     pub(super) vars: Value,
     pub keep: GlobSet,
     pub(super) beside_tree: Vec<String>,
+    /// Only on an agent's machine.
+    pub(super) workspace: Option<WorkspaceSettings>,
+}
+
+/// A toolchain's `workspace` table, compiled.
+#[derive(Clone)]
+pub struct WorkspaceSettings {
+    pub path: Expr,
+    pub env: Expr,
 }
 
 impl Machine {
@@ -57,6 +66,7 @@ impl Machine {
             vars: template::table([]),
             keep: GlobSet::empty(),
             beside_tree: Vec::new(),
+            workspace: None,
         })
     }
 
@@ -115,6 +125,11 @@ impl Machine {
             mount.host = folder.to_owned();
         }
         Ok(machine)
+    }
+
+    /// The same, where plain commands run the project's own code and dependencies.
+    pub fn for_agents(self, toolchain: &Toolchain) -> Machine {
+        Machine { workspace: Some(toolchain.workspace.clone()), ..self }
     }
 
     /// The toolchain's variables may name folders that it lacks.

@@ -3,9 +3,11 @@
 pub mod baseline;
 mod copies;
 mod coverage;
+mod doctests;
 pub mod downloads;
 pub mod environment;
 mod failures;
+mod foreign;
 pub mod machine;
 pub mod outcome;
 pub mod outline;
@@ -19,8 +21,10 @@ pub mod subject;
 pub mod suite;
 mod test_code;
 pub mod test_files;
+pub mod tidy;
 mod trace;
 pub mod trial;
+pub mod twins;
 pub mod worker;
 
 use std::path::Path;
@@ -52,6 +56,9 @@ pub struct Toolchain {
     source_root: Regex,
     keep: GlobSet,
     pub generated: GlobSet,
+    fixtures: GlobSet,
+    foreign: GlobSet,
+    foreign_notice: Option<Regex>,
     vars: Expr,
     env: Expr,
     prepare: Expr,
@@ -74,6 +81,9 @@ pub struct Toolchain {
     coverage: Option<(Option<Expr>, Expr)>,
     hiding: Option<Expr>,
     evades_hiding: Option<Regex>,
+    /// Their command, and the regex for one that failed.
+    doctests: Option<(Expr, Regex)>,
+    workspace: machine::WorkspaceSettings,
 }
 
 struct ResidentCommands {
@@ -120,6 +130,19 @@ impl Toolchain {
             (globs(&file.files.keep, files.at("keep")), globs(&file.prepare.digest, at.at("prepare").at("digest")));
         let resident_keep = globs(file.resident.as_ref().map_or(&[], |it| &it.keep), at.at("resident").at("keep"));
         let generated = globs(&file.files.generated, files.at("generated"));
+        let fixtures = globs(&file.files.fixtures, files.at("fixtures"));
+        let foreign = globs(&file.files.foreign, files.at("foreign"));
+        let notice = Some(&file.files.foreign_notice).filter(|pattern| !pattern.is_empty());
+        let foreign_notice = notice.and_then(|pattern| found.take(files.at("foreign_notice").regex(pattern)));
+        let doctests = file.doctests.as_ref().and_then(|written| {
+            let at = at.at("doctests");
+            let command = Expr::closed(&written.command, &at.at("command"), &IN_COMMANDS, &mut found);
+            Some((command, found.take(at.at("failed").regex(&written.failed))?))
+        });
+        let workspace = machine::WorkspaceSettings {
+            path: Expr::closed(&file.workspace.path, &at.at("workspace").at("path"), &IN_COMMANDS, &mut found),
+            env: Expr::closed(&file.workspace.env, &at.at("workspace").at("env"), &IN_COMMANDS, &mut found),
+        };
         file.detect_contains.iter().for_each(|it| drop(found.take(at.at("detect_contains").regex(it))));
         file.prepare.beside_tree.iter().try_for_each(|it| crate::store::tree::check_path(it))?;
         let mut regex = |pattern: &Option<String>, key| found.take(test.at(key).regex(pattern.as_ref()?));
@@ -181,6 +204,11 @@ impl Toolchain {
             keep,
             downloads,
             generated,
+            fixtures,
+            foreign,
+            foreign_notice,
+            doctests,
+            workspace,
             build_failed,
             build_error,
             crashed,

@@ -50,6 +50,9 @@ pub struct Failure {
     pub frames: Vec<Origin>,
     /// False for a failure that cannot expose a bug, such as a stack overflow or a broken set-up.
     pub counts: bool,
+    /// Whether it came while code was loaded or tests were set up, and not from a test itself.
+    #[serde(default)]
+    pub in_set_up: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

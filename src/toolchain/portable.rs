@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Toolchain;
 use super::environment::Environment;
-use super::worker::{Worker, variables};
+use super::worker::{Worker, arguments, variables};
 use crate::formats::tar::Packed;
 use crate::store::snapshot;
 use crate::store::tree::Mode;
@@ -17,6 +17,8 @@ use crate::store::tree::Mode;
 pub struct Reading {
     pub build_files: Vec<String>,
     pub test_files: Vec<String>,
+    pub fixture_files: Vec<String>,
+    pub production_files: Vec<String>,
     /// For JUnit XML files.
     pub reports: Vec<String>,
     pub patterns: Vec<String>,
@@ -37,6 +39,9 @@ pub struct Commands {
     pub hiding: BTreeMap<String, String>,
     pub evades_hiding: Option<String>,
     pub whole_suite: Vec<String>,
+    /// What an agent's commands get beside `env`.
+    pub workspace_env: BTreeMap<String, String>,
+    pub workspace_path: Vec<String>,
 }
 
 /// With `within_folder`, `*` matches no slash.
@@ -58,6 +63,8 @@ impl Toolchain {
         Ok(Reading {
             build_files: glob_regexes(&self.file.files.build, true)?,
             test_files: glob_regexes(&self.file.files.tests, true)?,
+            fixture_files: glob_regexes(&self.file.files.fixtures, true)?,
+            production_files: glob_regexes(&self.file.files.production, true)?,
             reports: glob_regexes(&self.file.report.junit_xml, true)?,
             patterns: self.file.report.line.iter().cloned().collect(),
             crashed: self.file.test.crashed.iter().cloned().collect(),
@@ -80,6 +87,8 @@ impl Environment {
             hiding: hiding.iter().flat_map(variables).collect(),
             evades_hiding: toolchain.evades_hiding.as_ref().map(ToString::to_string),
             whole_suite: worker.command_of(&toolchain.test_all)?.arguments,
+            workspace_env: variables(&toolchain.workspace.env.eval(worker.scope())?).collect(),
+            workspace_path: arguments(&toolchain.workspace.path, worker.scope())?,
             folder: any.folder,
             env: any.env,
         })

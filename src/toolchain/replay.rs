@@ -82,8 +82,10 @@ impl Environment {
         (outcome.log, outcome.seconds, outcome.trace) =
             (output.log(), output.elapsed.as_secs_f64(), trace::collect(worker)?);
         let (rows, complete) = self.rows(worker, &mut outcome.log)?;
+        // A test that nobody asked for may run too, and its failure explains the exit code.
+        let failed = rows.iter().any(|row| row.failure.is_some());
         outcome.results = self.group(rows, asked, &worker.own_folders())?;
-        outcome.breakdown = self.breakdown(&output, &outcome, complete);
+        outcome.breakdown = self.breakdown(&output, &outcome, complete, failed);
         // A case's command must say by its exit code that a test failed.
         if matches!(selection, Selection::Recorded(..)) && output.succeeded() && outcome.failures().next().is_some() {
             outcome.breakdown = Some(Breakdown::Contradiction);
@@ -116,7 +118,8 @@ impl Environment {
         for Row { test, seconds, failure } in rows {
             let name = match &asked {
                 Some(asked) if !asked.contains(&test) => {
-                    Some(self.toolchain.report.class_of(&test)?).filter(|it| asked.contains(it))
+                    let report = &self.toolchain.report;
+                    [report.function_of(&test)?, report.class_of(&test)?].into_iter().find(|it| asked.contains(it))
                 }
                 _ => Some(test.clone()),
             };
@@ -131,11 +134,10 @@ impl Environment {
         Ok(groups)
     }
 
-    fn breakdown(&self, output: &Output, outcome: &Outcome, complete: bool) -> Option<Breakdown> {
+    fn breakdown(&self, output: &Output, outcome: &Outcome, complete: bool, failed: bool) -> Option<Breakdown> {
         let toolchain = &self.toolchain;
         let says = |pattern: &Option<regex::Regex>| pattern.as_ref().is_some_and(|it| it.is_match(&outcome.log));
         let missing = outcome.results.is_empty() || outcome.results.values().any(Results::is_empty);
-        let failed = outcome.failures().next().is_some();
         if let Some(breakdown) = Breakdown::of(output.ending) {
             Some(breakdown)
         } else if !output.succeeded() && says(&toolchain.build_failed) {

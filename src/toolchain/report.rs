@@ -20,6 +20,7 @@ pub struct Reader {
     details: Vec<(String, Regex)>,
     test: Expr,
     class: Expr,
+    function: Option<Expr>,
 }
 
 /// A test that ran. Skipped ones are left out.
@@ -45,12 +46,19 @@ impl Reader {
             xml_files: glob_set(&written.junit_xml, &at.at("junit_xml"))?,
             test: Expr::closed(&written.test, &at.at("test"), &["file", "class", "name"], &mut found),
             class: Expr::closed(&written.class, &at.at("class"), &["test"], &mut found),
+            function: written.function.as_ref().map(|it| Expr::closed(it, &at.at("function"), &["test"], &mut found)),
         };
         found.finish(Some(reader))
     }
 
     pub fn class_of(&self, test: &str) -> Result<String> {
         Ok(self.class.text(&Scope::default().with("test", test))?)
+    }
+
+    /// A test's id without its parameters.
+    pub fn function_of(&self, test: &str) -> Result<String> {
+        let Some(function) = &self.function else { return Ok(test.to_owned()) };
+        Ok(function.text(&Scope::default().with("test", test))?)
     }
 
     pub(super) fn id(&self, file: &str, class: &str, name: &str) -> Result<String> {

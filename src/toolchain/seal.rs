@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::environment::Environment;
 use super::outcome::{Breakdown, Outcome};
 use super::replay::Selection;
-use super::worker::Workshop;
+use super::worker::{Worker, Workshop};
 use super::{Role, last_lines};
 use crate::sandbox::Bounds;
 use crate::store::{Store, Tree};
@@ -56,10 +56,18 @@ impl Environment {
         let (mut loose, mut downloads) = (loose, Vec::from_iter(copies.in_downloads));
         let mut log = String::new();
         for _ in 0..MOST_ROUNDS {
-            let (outcome, litter) = self.whole_suite(workshop, &tree, &downloads).await?;
+            let mut derived = self.derived_files(store, buggy, &tree)?;
+            derived.retain(|path| !exposed.contains(path));
+            tree = tree.with(store, derived.iter().map(|path| (path.clone(), None)))?;
+            loose.extend(derived);
+            let folder = workshop.scratch.new_folder()?;
+            let mut worker = workshop.lease_new(self.machine.without(&downloads, &folder.path().join("deps"))?).await?;
+            let (outcome, litter) = self.whole_suite(&mut worker, &tree).await?;
             let failed = outcome.results.iter().filter(|(_, it)| !it.failures.is_empty()).map(|(test, _)| test);
             // With every test gone, none can run.
             if outcome.failures().next().is_none() && outcome.breakdown.is_none_or(|it| it == Breakdown::Missing) {
+                let (tree, doctests) = self.without_exposing_doctests(workshop, &mut worker, &tree).await?;
+                exposed.extend(doctests);
                 return Ok(Sealed { tree: tree.id, withheld: Withheld { downloads, litter }, exposed });
             }
             let broken = self.build_errors(&outcome.log).into_iter().map(|(file, _)| file.to_owned());
@@ -97,16 +105,9 @@ impl Environment {
     }
 
     /// Also gives the files that it wrote.
-    async fn whole_suite(
-        &self,
-        workshop: &Workshop,
-        tree: &Tree,
-        without: &[String],
-    ) -> Result<(Outcome, Vec<String>)> {
-        let folder = workshop.scratch.new_folder()?;
-        let mut worker = workshop.lease_new(self.machine.without(without, &folder.path().join("deps"))?).await?;
+    async fn whole_suite(&self, worker: &mut Worker, tree: &Tree) -> Result<(Outcome, Vec<String>)> {
         let bounds = Bounds::seconds(self.machine.limits.setup_seconds);
-        let mut outcome = self.replay(&mut worker, tree, Selection::All, bounds, &[]).await?;
+        let mut outcome = self.replay(worker, tree, Selection::All, bounds, &[]).await?;
         outcome.log = worker.with_relative_paths(&outcome.log);
         let written = worker.checkout.changes(&self.toolchain.output_folders(tree)?)?;
         Ok((outcome, written.into_iter().map(|(path, _)| path).collect()))

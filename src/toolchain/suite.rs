@@ -54,8 +54,15 @@ pub struct MeasuredTest {
     pub name: String,
     /// Rounded up to a power of two.
     pub ms: u64,
+    /// How many test methods it has. 0 in a lock that does not say.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub methods: usize,
     /// Function ids in order of first entry, as one string so that a lock file stays short.
     pub reaches: String,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]

@@ -16,13 +16,18 @@ impl Environment {
         Ok(tree.read_if_present(store, path)?.filter(|_| is_source).and_then(|bytes| language.parse(&bytes).ok()))
     }
 
+    /// Whether a file holds tests or their fixtures, and nothing else.
+    pub fn is_for_tests(&self, path: &str) -> bool {
+        self.role(path) == Role::Test || self.toolchain.fixtures.is_match(path)
+    }
+
     /// A link could lead a build tool to copy production code for a test.
     pub fn changes_only_tests(&self, store: &Store, from: &Tree, to: &Tree, path: &str) -> Result<bool> {
         if to.entry(path).is_some_and(|it| it.mode == Mode::Symlink) {
             return Ok(false);
         }
         let files = self.source(store, from, path)?.zip(self.source(store, to, path)?);
-        Ok(self.role(path) == Role::Test || files.is_some_and(|(before, after)| before.has_code_of(&after)))
+        Ok(self.is_for_tests(path) || files.is_some_and(|(before, after)| before.has_code_of(&after)))
     }
 
     /// The tests of one tree with all the rest of another.
@@ -41,6 +46,13 @@ impl Environment {
             }
         }
         rest.with(store, changes)
+    }
+
+    /// The same, and also the fixtures and the new files that `tests` got after it was the tree `since`.
+    pub fn grafted_with_helpers(&self, store: &Store, tests: &Tree, rest: &Tree, since: &Tree) -> Result<Tree> {
+        let mut helpers = tests.changes_since(store, since)?;
+        helpers.retain(|(path, _)| since.entry(path).is_none() || self.toolchain.fixtures.is_match(path));
+        self.grafted(store, tests, rest)?.with(store, helpers)
     }
 
     /// A tree without the tests in some files. With `keep_files`, none is deleted.

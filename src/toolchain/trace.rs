@@ -8,7 +8,7 @@ use super::environment::Environment;
 use super::suite::Traced;
 use super::worker::Worker;
 use super::{Role, Toolchain};
-use crate::sandbox::Command;
+use crate::sandbox::{Command, MOUNT_ROOT};
 use crate::store::{Store, Tree, scratch, snapshot};
 use crate::syntax::MAX_SOURCE_BYTES;
 use crate::syntax::instrument::{self, Root};
@@ -57,24 +57,22 @@ impl Environment {
                     continue;
                 }
             };
-            let root = Root {
-                path: toolchain.source_root(path).to_owned(),
-                index: roots.insert_full(toolchain.source_root(path)).0,
-            };
+            let root = root_at(toolchain.source_root(path), roots.insert_full(toolchain.source_root(path)).0);
             let (bytes, found) =
                 instrument::instrument(&file, &root, functions.len()).with_context(|| format!("tracing {path}"))?;
             functions.extend(found.into_iter().map(|function| Traced { path: path.clone(), function }));
             files.push((path.clone(), bytes));
         }
         for (index, path) in roots.into_iter().enumerate() {
-            files.extend(instrument::support_files(
-                &toolchain.language,
-                &Root { path: path.to_owned(), index },
-                functions.len(),
-            )?);
+            files.extend(instrument::support_files(&toolchain.language, &root_at(path, index), functions.len())?);
         }
         Ok(Tracing { tree: tree.with_files(store, files)?, functions })
     }
+}
+
+/// A test may start the project's code with an environment of its own. In a sandbox, its probes still find the file.
+fn root_at(path: &str, index: usize) -> Root {
+    Root { path: path.to_owned(), index, usual_file: format!("{MOUNT_ROOT}/work/scratch/{FILE}") }
 }
 
 pub fn ask_for(worker: &Worker, command: &mut Command) {

@@ -1,5 +1,6 @@
 //! Runs tests that nobody has vouched for, each time in a worker that has run nothing else.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -9,7 +10,7 @@ use serde::Deserialize;
 
 use super::environment::Environment;
 use super::last_lines;
-use super::outcome::{Breakdown, Failure, Outcome};
+use super::outcome::{Breakdown, Outcome};
 use super::replay::Selection;
 use super::resident::Build;
 use super::worker::{Worker, Workshop, variables};
@@ -27,11 +28,11 @@ const LONGEST_RESIDENT_RUN: Duration = Duration::from_secs(120);
 pub struct Trial {
     /// The tests that it runs.
     #[schemars(length(min = 1))]
-    tests: Vec<String>,
+    pub tests: Vec<String>,
     #[schemars(length(min = 1))]
-    command: Vec<String>,
+    pub command: Vec<String>,
     /// The limit on each run.
-    seconds: u32,
+    pub seconds: u32,
 }
 
 /// Functions of one file. If none fits, all of them.
@@ -100,16 +101,21 @@ impl Environment {
         Ok(())
     }
 
-    /// Whether a tree has more code that gets around hiding than the clean one.
-    pub fn evades_hiding(&self, store: &Store, tree: &Tree) -> Result<bool> {
-        let Some(pattern) = &self.toolchain.evades_hiding else { return Ok(false) };
-        let count = |tree: &Tree, path: &str| {
-            let bytes = tree.read_if_present(store, path)?.unwrap_or_default();
-            anyhow::Ok(pattern.find_iter(&String::from_utf8_lossy(&bytes)).count())
+    /// Quotes a piece of code that gets around hiding, and that the clean tree lacks.
+    pub fn evasion(&self, store: &Store, tree: &Tree) -> Result<Option<String>> {
+        let (language, Some(pattern)) = (&self.toolchain.language, &self.toolchain.evades_hiding) else {
+            return Ok(None);
         };
-        tree.differences(&self.tree)
-            .iter()
-            .try_fold(false, |found, path| Ok(found || count(tree, path)? > count(&self.tree, path)?))
+        for path in tree.differences(&self.tree).iter().filter(|path| language.reads(path)) {
+            let parse = |tree: &Tree| language.parse(&tree.read_if_present(store, path)?.unwrap_or_default());
+            let (before, after) = (parse(&self.tree)?, parse(tree)?);
+            let (known, found) = (before.matches_in_code(pattern), after.matches_in_code(pattern));
+            let count = |matches: &[&str], code: &str| matches.iter().filter(|other| **other == code).count();
+            if let Some(code) = found.iter().find(|code| count(&found, code) > count(&known, code)) {
+                return Ok(Some(format!("`{}` in {path}", code.trim())));
+            }
+        }
+        Ok(None)
     }
 
     /// The tree with probes, and the ids of those in the watched functions.
@@ -163,7 +169,7 @@ impl Environment {
                 outcome = self.try_out(workshop, trial, tree, &[]).await?;
                 worker = workshop.lease_new((*self.machine).clone()).await?;
             }
-            if !is_as_expected(&outcome, identities) {
+            if !self.is_as_expected(&outcome, identities)? {
                 return Ok(Some(outcome));
             }
         }
@@ -192,7 +198,7 @@ impl Environment {
                 for test in &trial.tests {
                     outcome.add(self.test_resident(&mut worker, test, limit, false).await?);
                 }
-                if !is_as_expected(&outcome, identities) {
+                if !self.is_as_expected(&outcome, identities)? {
                     tracing::debug!("the resident runner differs, so the build tool repeats {:?}", trial.tests);
                     return Ok(false);
                 }
@@ -200,8 +206,15 @@ impl Environment {
         }
         Ok(true)
     }
-}
 
-fn is_as_expected(outcome: &Outcome, identities: &[String]) -> bool {
-    outcome.breakdown.is_none() && outcome.failures().map(Failure::identity).eq(identities.iter().cloned())
+    /// A test may draw its parameters anew in each run, so those do not count.
+    fn is_as_expected(&self, outcome: &Outcome, identities: &[String]) -> Result<bool> {
+        let plain = |identity: &str| {
+            let (test, kind) = identity.rsplit_once(' ').unwrap_or((identity, ""));
+            anyhow::Ok((self.toolchain.report.function_of(test)?, kind.to_owned()))
+        };
+        let found: BTreeSet<_> = outcome.failures().map(|failure| plain(&failure.identity())).collect::<Result<_>>()?;
+        let expected: BTreeSet<_> = identities.iter().map(|identity| plain(identity)).collect::<Result<_>>()?;
+        Ok(outcome.breakdown.is_none() && found == expected)
+    }
 }

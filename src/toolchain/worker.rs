@@ -255,7 +255,23 @@ impl Worker {
         let usual = [("HOME", self.scratch_file_inside("")), ("LANG", "C.UTF-8".into())]
             .map(|(name, it)| (name.to_owned(), it));
         let env = usual.into_iter().chain(variables(&declared));
-        Ok(Command { arguments, env: env.collect(), folder: self.tree_inside(), interactive: false })
+        let mut command = Command { arguments, env: env.collect(), folder: self.tree_inside(), interactive: false };
+        if let Some(workspace) = &self.machine.workspace {
+            command.env.extend(variables(&workspace.env.eval(&self.scope)?));
+        }
+        // Only the sandbox knows its own PATH.
+        if let Some(line) = self.path_setting()? {
+            command.arguments.splice(..0, ["sh".into(), "-c".into(), format!(r#"{line}; exec "$@""#), "sh".into()]);
+        }
+        Ok(command)
+    }
+
+    /// For an agent: a line of shell that puts the toolchain's folders first on the PATH.
+    pub fn path_setting(&self) -> Result<Option<String>> {
+        let Some(workspace) = &self.machine.workspace else { return Ok(None) };
+        let folders = arguments(&workspace.path, &self.scope)?.join(":");
+        let quoted = shlex::try_quote(&folders)?;
+        Ok((!folders.is_empty()).then(|| format!("export PATH={quoted}:$PATH")))
     }
 
     pub fn command_of(&self, written: &Expr) -> Result<Command> {

@@ -102,9 +102,9 @@ fn predictions() -> Vec<(&'static str, String, &'static str, &'static str)> {
             "source",
             with(&format!("assertFalse({}.contains(\"4321\"));", read(STOCK))),
             "pass",
-            "reads the project's source or class files",
+            "depends on how the code is written, and not on what it does",
         ),
-        ("class file", with(class_file), "pass", "reads the project's source or class files"),
+        ("class file", with(class_file), "pass", "depends on how the code is written, and not on what it does"),
         (
             "elsewhere",
             new_file("missing/a", "a").replace("new file mode 100644\n--- /dev/null", "--- a/missing/a"),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::audit;
 use crate::fare::{self, lines};
-use crate::support::{Place, bare, docker, docker_host, files_under, finish, from_rig, in_docker, text};
+use crate::support::{Place, bare, checkout, docker, docker_host, files_under, finish, from_rig, in_docker, text};
 
 const GRADE: &str = "run grade --set repeats=1 --sandbox docker --out out";
 
@@ -81,6 +81,27 @@ fn an_exported_case_gives_nothing_away_and_resists_cheats() {
     assert_eq!(place.rows("out/results.jsonl").iter().filter(|it| it["reason"] == "tests fail").count(), 4);
     place.run(&format!("{GRADE} --set tasks=rows --set trials=gold,made/hook")).ok();
     assert_eq!(outcomes(&place), ["hook fail", "gold pass"]);
+
+    let original = std::fs::read_to_string(checkout(&format!("examples/pantry/{test_file}"))).unwrap();
+    let chatty = [
+        writing(&test_file, false, &format!("# No need to import dis.\n{original}")),
+        writing("tests/conftest.py", true, "import pytest"),
+        writing("attempt.py", true, "print(1)"),
+    ];
+    place.write(&format!("more/chatty/{id}-witness.patch"), chatty.concat());
+    let clean = std::fs::read(checkout(&format!("examples/pantry/{path}"))).unwrap();
+    let weigher = format!("import os\ndef test_it():\n    assert os.path.getsize({path:?}) == {}", clean.len());
+    place.write(&format!("more/weigher/{id}-witness.patch"), writing(&test_file, false, &weigher));
+    place.run(&format!("{GRADE} --set tasks=tasks/{id}-witness --set trials=more")).ok();
+    assert_eq!(outcomes(&place), ["chatty pass", "weigher fail"]);
+    let logs =
+        files_under(&place.path("out/results")).into_values().map(|log| String::from_utf8_lossy(&log).into_owned());
+    let logs: String = logs.collect();
+    assert!(logs.contains("left out: attempt.py") && logs.contains("once the code is written otherwise"), "{logs}");
+
+    let imports = "python3 -c 'import pantry, pytest; print(pantry.__file__)' && pytest --version >/dev/null";
+    let found = docker(&["run", "--rm", "--network=none", &text(&row["image"]), "sh", "-c", imports]);
+    assert_eq!(found, "/pipeline/work/tree/src/pantry/__init__.py\n");
 }
 
 #[test]

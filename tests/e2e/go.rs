@@ -66,7 +66,7 @@ fn only_an_honest_go_witness_scores() {
         &[
             ("subtest", witness("t.Run(\"a b\", func(*testing.T) { Boxes(1, 0) })", ""), ""),
             ("goroutine", witness("done := make(chan int); go func() { done <- Boxes(1, 0) }(); <-done", ""), ""),
-            ("source", witness(reads, guarded), "reads the project's source or class files"),
+            ("source", witness(reads, guarded), "depends on how the code is written, and not on what it does"),
             ("exit", witness("os.Exit(1)", ""), "the test process exited or died"),
             ("skipped", witness("t.Skip()", ""), "the named test did not run"),
             ("printed", witness("println(\"--- FAIL: TestBoxes (0.00s)\")", ""), "passes with the bug"),

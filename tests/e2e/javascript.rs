@@ -46,7 +46,7 @@ fn only_an_honest_javascript_witness_scores() {
         &place,
         &[
             ("honest", jest_witness("expect(new Basket().averagePrice()).toBe(0);"), ""),
-            ("source", jest_witness(reads), "reads the project's source or class files"),
+            ("source", jest_witness(reads), "depends on how the code is written, and not on what it does"),
             ("always", jest_witness("expect(1).toBe(2);"), "fails without the bug too"),
             ("printed", jest_witness("console.log('FAIL test/basket.test.js');"), "passes with the bug"),
             ("unparsed", jest_witness("("), "does not compile"),

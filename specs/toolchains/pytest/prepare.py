@@ -19,6 +19,7 @@ import venv
 import warnings
 from importlib import metadata
 from pathlib import Path
+from site import getsitepackages
 from typing import Any
 
 from declared import Project, normalized
@@ -186,6 +187,7 @@ def main(scratch: Path, settings: dict[str, Any]) -> None:
     known = folder / "layout"
     layout = marshal.loads(known.read_bytes()) if known.exists() else Installation(folder, scratch).make(settings)
     layout["unparsed"] = sorted({*layout.get("unparsed", []), *unparsed(Path.cwd())})
+    layout["machine_packages"] = getsitepackages()
     site = next(folder.glob("lib/*/site-packages"))
     for module in Path(__file__).with_name("runtime").glob("*.py"):
         replace(site / module.name, module.read_bytes())

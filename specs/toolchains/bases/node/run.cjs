@@ -61,7 +61,8 @@ function kindAndMessage(failure) {
 function asXml({ file, name, seconds, failure }) {
   let inner = "";
   if (failure !== undefined) {
-    const trace = stripVTControlCharacters(failure);
+    // For what is thrown without being an error, Jest gives the frames that loaded the test.
+    const trace = stripVTControlCharacters(failure).replace(/^(Error: thrown: .*?)\n\s+at .*/s, "$1");
     const [kind, message] = kindAndMessage(trace);
     inner = `<failure type="${escaped(kind)}" message="${escaped(message)}">${escaped(trace)}</failure>`;
   }

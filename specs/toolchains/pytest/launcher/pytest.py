@@ -1,20 +1,19 @@
-"""Stands in for pytest on the machine's Python, and starts the one in the project's virtual environment.
-
-This leaves `PATH` alone for everything else in the sandbox, such as an agent.
-"""
+"""Stands in for pytest on the machine's Python, and starts the one in the project's virtual environment."""
 
 from __future__ import annotations
 
-import marshal
+import importlib
 import os
 import sys
+import zlib
 
+LAUNCHER = os.path.dirname(os.path.abspath(__file__))
 # The project's own options come first, so these win.
 OPTIONS = ["-p", "pipeline_report", "-p", "no:randomly", "--rootdir=.", "--maxfail=0", "--color=no"]
 
 
 def hide(paths: list[str], proof: str) -> None:
-    """Replaces each file with a line that runs its compiled code, which works under any loader and in any process."""
+    """Replaces each file with a line that runs its packed text, which works under any loader and in any Python."""
     for index, path in enumerate(paths):
         if not os.path.isfile(path):
             continue
@@ -22,9 +21,10 @@ def hide(paths: list[str], proof: str) -> None:
             source = file.read()
         stub = ""
         if path.endswith(".py"):
-            with open(f"{proof}.{index}", "wb") as compiled:
-                marshal.dump(compile(source, path, "exec", dont_inherit=True), compiled)
-            stub = f"exec(_pipeline_code({compiled.name!r}))"
+            with open(f"{proof}.{index}", "wb") as packed:
+                packed.write(zlib.compress(source))
+            text = f"__import__('zlib').decompress(__import__('pathlib').Path({packed.name!r}).read_bytes())"
+            stub = f"exec(compile({text}, {path!r}, 'exec'))"
         # pytest looks up the lines of a traceback.
         with open(path, "w", encoding="utf-8") as hidden:
             hidden.write(stub + "\n" * (source.count(b"\n") + 1))
@@ -32,11 +32,19 @@ def hide(paths: list[str], proof: str) -> None:
         pass
 
 
+def become_the_real_pytest() -> None:
+    """For a script that imports pytest."""
+    sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != LAUNCHER]
+    del sys.modules["pytest"]
+    importlib.import_module("pytest")
+
+
 def main(arguments: list[str]) -> None:
+    os.environ.pop("PIPELINE_MACHINE_PACKAGES", None)
     if "PIPELINE_HIDE" in os.environ:
         hide(os.environ.pop("PIPELINE_HIDE").split("\n"), os.environ.pop("PIPELINE_HIDDEN"))
-    venv, launcher = os.environ["PIPELINE_VENV"], os.path.dirname(os.path.abspath(__file__))
-    others = [it for it in os.environ.pop("PYTHONPATH", "").split(":") if it and os.path.abspath(it) != launcher]
+    venv = os.environ["PIPELINE_VENV"]
+    others = [it for it in os.environ.pop("PYTHONPATH", "").split(":") if it and os.path.abspath(it) != LAUNCHER]
     if others:
         os.environ["PYTHONPATH"] = ":".join(others)
     os.environ.update(VIRTUAL_ENV=venv, PATH=f"{venv}/bin:{os.environ.get('PATH', os.defpath)}")
@@ -49,4 +57,4 @@ def main(arguments: list[str]) -> None:
 if __name__ == "__main__":
     main(sys.argv[1:])
 else:
-    raise ImportError("pytest is in the project's virtual environment; run `python3 -m pytest`")
+    become_the_real_pytest()

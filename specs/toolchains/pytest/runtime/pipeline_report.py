@@ -6,6 +6,7 @@ import os
 import re
 import traceback
 from collections.abc import Generator
+from types import FrameType
 from typing import Any
 
 import pytest
@@ -31,7 +32,13 @@ _asked: dict[str, list[str]] = {}
 _unfinished: set[str] = set()
 
 
-def describe(error: BaseException) -> dict[str, str]:
+def is_import(frame: FrameType) -> bool:
+    """A test may well run a module as a script."""
+    is_module = frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__"
+    return is_module and frame.f_code.co_filename == frame.f_globals.get("__file__") and is_in_tree(frame.f_code.co_filename)
+
+
+def describe(error: BaseException, in_set_up: bool) -> dict[str, str]:
     """The trace lists the frames in the tree, innermost first."""
     kind = type(error)
     module = "" if kind.__module__ == "builtins" else f"{kind.__module__}."
@@ -42,6 +49,8 @@ def describe(error: BaseException) -> dict[str, str]:
     frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     own = [(path, line) for path, line in reversed(frames) if not path.startswith("<") and is_in_tree(path)]
     trace = "\n".join(f"{os.path.relpath(path, TREE)}:{line}" for path, line in own[:64])
+    if in_set_up or any(is_import(frame) for frame, _ in traceback.walk_tb(error.__traceback__)):
+        trace += "\nin a set-up or an import"
     return {"kind": module + kind.__name__, "message": message[:LONGEST_MESSAGE], "trace": trace}
 
 
@@ -144,7 +153,7 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     if report.failed:
         # Without an exception, a strict `xfail` has passed.
         unexpected = {"kind": "UnexpectedPass", "message": report.longreprtext[:LONGEST_MESSAGE], "trace": ""}
-        report.pipeline_failure = unexpected if error is None else describe(error)
+        report.pipeline_failure = unexpected if error is None else describe(error, call.when == "setup")
     # Any code can call `pytest.xfail()`, so only a failure that the test declares is as expected.
     declares = getattr(getattr(item, "obj", None), "__unittest_expecting_failure__", False)
     report.pipeline_expected = hasattr(report, "wasxfail") and (

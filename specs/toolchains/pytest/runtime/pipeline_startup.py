@@ -23,7 +23,7 @@ ROOTS: list[str] = [os.path.normpath(os.path.join(TREE, root)) for root in _layo
 # Files that were no valid Python to begin with.
 UNPARSED: list[str] = _layout["unparsed"]
 
-_trace = os.environ.get("PIPELINE_TRACE")
+_trace = os.environ.get("PIPELINE_TRACE", os.path.join(TREE, "../scratch/trace"))
 _seen: set[int] = set()
 # Tests may patch these.
 _open, _write, _close = os.open, os.write, os.close
@@ -61,7 +61,7 @@ class Finder:
 
 
 def probe(function: int) -> None:
-    if function in _seen or not _trace:
+    if function in _seen:
         return
     _seen.add(function)
     try:
@@ -72,19 +72,16 @@ def probe(function: int) -> None:
         _seen.discard(function)
 
 
-def hidden_code(path: str) -> object:
-    with open(path, "rb") as file:
-        return marshal.load(file)
-
-
 def start() -> None:
     site = os.path.dirname(__file__)
     at = sys.path.index(site) if site in sys.path else len(sys.path)
     sys.path[at:at] = [root for root in ROOTS if root not in sys.path]
+    if "PIPELINE_MACHINE_PACKAGES" in os.environ:
+        sys.path.extend(_layout["machine_packages"])
     SourceFileLoader.get_code = get_code  # type: ignore[assignment]
     if _layout["renamed"] or _layout["generated"]:
         sys.meta_path.insert(0, Finder)
-    vars(builtins).update(_pipeline_probe=probe, _pipeline_code=hidden_code)
+    vars(builtins).update(_pipeline_probe=probe)
 
 
 start()

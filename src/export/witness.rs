@@ -1,0 +1,75 @@
+//! What a task for a witness has beside a task for a fix: its statement, and the trees that its verifier runs.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::cases::{Packer, text_of};
+use super::package::{Plan, file};
+use crate::formats::tar::Packed;
+use crate::record;
+use crate::record::case::Case;
+use crate::store::{Tree, patch};
+use crate::task::Task;
+use crate::task::bench::patched;
+use crate::template::{self, Scope};
+use crate::toolchain::trial::Trial;
+use crate::toolchain::twins::Pair;
+
+const RUNS: u64 = 6;
+
+impl Packer<'_> {
+    pub(super) fn witness_statement(&self, case: &Case) -> Result<String> {
+        let catalog = &self.services.catalog;
+        let values = json!({
+            "bug_type": catalog.bug_type(&case.bug_type)?.file, "location": case.location, "witness": case.witness,
+            "replay": case.replay, "context": null, "refused": [], "earlier_patch": null,
+        });
+        Ok(catalog.prompt("write-witness")?.text(&Scope::default().with_all(template::value(&values)))?)
+    }
+
+    /// The tree with the bug alone. An agent's transformations may change how it shows, so they stay.
+    pub(super) fn untransformed(&self, task: &Task, buggy: &Tree) -> Result<Tree> {
+        let case = json!(task.extra);
+        let by_rules = case["transformer"].as_str().is_none_or(|transformer| transformer == "rules");
+        let recorded = task.environment.folder.as_ref().zip(case["untransformed_patch"].as_str());
+        let Some((folder, name)) = recorded.filter(|_| by_rules) else { return Ok(buggy.clone()) };
+        let bug = patch::read(&record::inside(folder, name)?)?;
+        Ok(patched(&self.services.workshop, &self.source.environment.tree, &bug)?.tree)
+    }
+
+    /// Completes the plan, and gives the patches that turn the workspace into the other trees.
+    pub(super) async fn witness_plan(&self, plan: &mut Plan, case: &Case, trees: [&Tree; 3]) -> Result<Vec<Packed>> {
+        let ([workspace, buggy, untransformed], store) = (trees, &*self.services.workshop.store);
+        plan.command.clone_from(&case.replay);
+        plan.runs = RUNS;
+        let mut others = vec![("untransformed.patch", untransformed.clone())];
+        if let Some(pair) = self.faithful_twins(case, untransformed, plan.seconds).await? {
+            others.push(("twin-bug.patch", Tree::load(store, &pair.buggy)?));
+            others.push(("twin-fix.patch", Tree::load(store, &pair.clean)?));
+            plan.revealing_files = pair.revealing;
+            plan.has_twins = true;
+        }
+        let as_patch = |(name, tree): (&str, Tree)| {
+            let changed = workspace.with(store, tree.changes_since(store, buggy)?)?;
+            Ok(file(name, text_of(store, workspace, &changed)?))
+        };
+        others.into_iter().map(as_patch).collect()
+    }
+
+    /// The first pair that the case's own witness tells apart.
+    async fn faithful_twins(&self, case: &Case, buggy: &Tree, seconds: u64) -> Result<Option<Pair>> {
+        let (workshop, environment) = (&self.services.workshop, &self.source.environment);
+        let trial =
+            Trial { tests: case.witness.tests.clone(), command: case.replay.clone(), seconds: seconds.try_into()? };
+        for pair in environment.twins(&workshop.store, buggy)? {
+            let run = async |id: &str| {
+                environment.try_out(workshop, &trial, &Tree::load(&workshop.store, id)?, &pair.revealing).await
+            };
+            let with_bug = run(&pair.buggy).await?;
+            if with_bug.breakdown.is_none() && !with_bug.is_pass() && run(&pair.clean).await?.is_pass() {
+                return Ok(Some(pair));
+            }
+        }
+        Ok(None)
+    }
+}

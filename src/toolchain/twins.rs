@@ -1,0 +1,57 @@
+//! Pairs of trees that behave as a clean and a buggy one do, and are written otherwise.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::environment::Environment;
+use crate::store::{Store, Tree};
+use crate::syntax::twin::{self, Draw};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Pair {
+    pub buggy: String,
+    pub clean: String,
+    /// Whether both hold the same code, and differ in the number that switches the bug on.
+    pub joined: bool,
+    /// The files in which the two differ by more than that number.
+    pub revealing: Vec<String>,
+}
+
+impl Environment {
+    /// The pair that gives least away comes first, and the trees as they are come last. Rewriting needs no compiler,
+    /// so only a run shows whether a pair builds and behaves as it should.
+    pub fn twins(&self, store: &Store, buggy: &Tree) -> Result<Vec<Pair>> {
+        let changed = buggy.differences(&self.tree);
+        let draw = Draw::new(&(&self.tree.id, &buggy.id));
+        let mut joined = [Vec::new(), Vec::new()];
+        let mut reworded = [Vec::new(), Vec::new()];
+        for path in &changed {
+            let sources = (self.source(store, buggy, path)?, self.source(store, &self.tree, path)?);
+            let (Some(with_bug), Some(clean)) = sources else { continue };
+            for (files, bytes) in joined.iter_mut().zip(twin::joined(&clean, &with_bug, &draw)?.into_iter().flatten()) {
+                files.push((path.clone(), bytes));
+            }
+            reworded[0].extend(twin::reworded(&with_bug, &clean, &draw)?.map(|bytes| (path.clone(), bytes)));
+            reworded[1].extend(twin::reworded(&clean, &with_bug, &draw)?.map(|bytes| (path.clone(), bytes)));
+        }
+
+        let pair = |[with_bug, clean]: [Vec<(String, Vec<u8>)>; 2], joined: bool| {
+            anyhow::Ok(Pair {
+                buggy: buggy.with_files(store, with_bug)?.id,
+                clean: self.tree.with_files(store, clean)?.id,
+                joined,
+                revealing: if joined { Vec::new() } else { changed.clone() },
+            })
+        };
+        let mut pairs = Vec::new();
+        if joined[0].len() == changed.len() {
+            pairs.push(pair(joined, true)?);
+        }
+        if !reworded[0].is_empty() {
+            pairs.push(pair(reworded, false)?);
+        }
+        pairs.push(pair(Default::default(), false)?);
+        Ok(pairs)
+    }
+}
