@@ -53,6 +53,7 @@ pub struct Plan {
     pub runs: u64,
     /// Whether it also runs on twins, and the files to hide from it there.
     pub has_twins: bool,
+    pub twins_are_joined: bool,
     pub revealing_files: Vec<String>,
 }
 

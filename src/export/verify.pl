@@ -235,78 +235,105 @@ sub is_named_in {
     return scalar grep { length && $text =~ /(?<![\w-])\Q$_\E(?![\w-])/x } $name =~ s/[.][^.]*\z//rx, $folder;
 }
 
-# Leaves out scratch files, and gives the tests and what they need.
+# Leaves out scratch files. Gives the tests, and the new files elsewhere that they name.
 sub tidy {
     my %tracked = map { $_ => 1 } git(qw(ls-tree -r --name-only -z HEAD));
-    my ( @kept, @others );
+    my ( @tests, @others, %is_build );
     for my $path ( changed() ) {
-        my $is_build = matches( $path, $reading->{build_files} ) && !matches( $path, $reading->{fixture_files} );
-        my $is_test  = !$is_build && matches( $path, [ map { @{ $reading->{$_} } } qw(test_files fixture_files) ] );
-        my $is_code  = $tracked{$path} && matches( $path, $reading->{production_files} );
-        refuse( decoded($path) =~ s/\v/ /grx . ' is not a test' ) if $is_build || ( $is_test ? -l $path : $is_code );
-        push @{ $is_test ? \@kept : \@others }, $path;
+        $is_build{$path} = matches( $path, $reading->{build_files} ) && !matches( $path, $reading->{fixture_files} );
+        my $is_test = !$is_build{$path} && matches( $path, [ map { @{ $reading->{$_} } } qw(test_files fixture_files) ] );
+        my $is_kept = $tracked{$path}   && ( $is_build{$path} || matches( $path, $reading->{production_files} ) );
+        refuse( decoded($path) =~ s/\v/ /grx . ' is not a test' ) if $is_test ? -l $path : $is_kept;
+        push @{ $is_test ? \@tests : \@others }, $path;
     }
-    refuse('no test has changed') if !@kept;
-    my ( $next, %needed ) = (0);
-    while ( $next < @kept ) {
-        my $text = slurp( $kept[ $next++ ] );
-        push @kept, grep { !$tracked{$_} && !-l && is_named_in( $text, $_ ) && !$needed{$_}++ } @others;
+    refuse('no test has changed') if !@tests;
+    my @unread = @tests;
+    my %needed;
+    while (@unread) {
+        my $text = slurp( shift @unread );
+        push @unread, grep { !$tracked{$_} && !$is_build{$_} && !-l && is_named_in( $text, $_ ) && !$needed{$_}++ } @others;
     }
     for my $path ( grep { !$needed{$_} } @others ) {
         say_line( '> left out: ' . decoded($path) =~ s/\v/ /grx );
         unlink $path;
         git( qw(checkout --quiet HEAD --), $path ) if $tracked{$path};
     }
-    return @kept;
+    return ( \@tests, [ sort keys %needed ] );
 }
 
-# The pieces of code that get around hiding. Whatever may be a comment or a literal is passed over.
-sub evasions {
-    my ($text)  = @_;
-    my $pattern = $commands->{evades_hiding} // return;
-    my $evades  = qr{$pattern};
+# Whatever may be a comment or a literal is passed over.
+sub code_matching {
+    my ( $pattern, $text ) = @_;
+    return if !defined $pattern;
+    my $wanted  = qr{$pattern};
     my $comment = qr{(?:\#|//)\N*|/[*].*?[*]/}sx;
     my $literal = qr{("""|'''|["'`])(?:\\.|.)*?\g{-1}}sx;
     my @found;
-    while ( $text =~ /(?<code>$evades)|$comment|$literal/gx ) {
+    while ( $text =~ /(?<code>$wanted)|$comment|$literal/gx ) {
         push @found, $+{code} // ();
     }
     return @found;
 }
 
-sub grade_witness {
-    for my $path ( tidy() ) {
-        next if !@{ $plan->{revealing_files} };
-        my $before = ( () = git( qw(ls-tree -z HEAD --), $path ) ) ? join q{}, git( 'show', "HEAD:$path" ) : q{};
-        my %known  = map { $_ => 1 } evasions($before);
-        refuse( 'it inspects the built program: ' . decoded($_) =~ s/\s+/ /grx ) for grep { !$known{$_} } evasions( slurp($path) );
+# The variables that hide the changed files on the twins. Joined twins can do without, if a test may need those files.
+sub hiding_for {
+    my @written = @_;
+    return if !@{ $plan->{revealing_files} };
+    if ( $plan->{twins_are_joined} eq 'true' ) {
+        my @tests = grep { matches( $_, $reading->{test_files} ) } git(qw(ls-files -z));
+        return if grep { code_matching( $commands->{needs_hidden}, slurp($_) ) } @written, @tests;
     }
-
-    # The tests must not tell the two trees apart by the repository, by these files, or by the order of the runs.
-    git(qw(add --all --force));
-    unlink map {"$here/$_"} qw(fix.patch untransformed.patch twin-bug.patch twin-fix.patch plan.pl);
-    system( 'mv', '.git', "$scratch/git" ) == 0 or give_up('cannot move the repository');
-    local @ENV{qw(GIT_DIR GIT_WORK_TREE)} = ( "$scratch/git", $commands->{folder} );
-    my %hiding = (
+    else {
+        for my $path (@written) {
+            my $before = ( () = git( qw(ls-tree -z HEAD --), $path ) ) ? join q{}, git( 'show', "HEAD:$path" ) : q{};
+            my %known  = map  { $_ => 1 } code_matching( $commands->{evades_hiding}, $before );
+            my @new    = grep { !$known{$_} } code_matching( $commands->{evades_hiding}, slurp($path) );
+            refuse( 'it inspects the built program: ' . decoded( $new[0] ) =~ s/\s+/ /grx ) if @new;
+        }
+    }
+    return (
         %{ $commands->{hiding} },
         PIPELINE_HIDE   => join( "\n", map {"$commands->{folder}/$_"} @{ $plan->{revealing_files} } ),
         PIPELINE_HIDDEN => "$scratch/hidden",
     );
+}
+
+# Runs the witness on every tree, without some files. Gives what is wrong with it, or nothing.
+sub objection {
+    my ( $hiding, @without ) = @_;
     my @trees = ( ( map { $_ % 2 ? 'fix' : 'bug' } 1 .. $plan->{runs} ), $patches{untransformed} ? 'untransformed' : () );
     push @trees, qw(twin-bug twin-fix) if $plan->{has_twins} eq 'true';
+    local @ENV{qw(GIT_DIR GIT_WORK_TREE)} = ( "$scratch/git", $commands->{folder} );
     for my $tree ( map { $_->[1] } sort { $a->[0] <=> $b->[0] } map { [ rand, $_ ] } @trees ) {
         my ( $fixed, $is_twin ) = map { scalar( $tree =~ $_ ) } qr/fix/x, qr/twin/x;
         my $where = $is_twin ? ', once the code is written otherwise' : q{};
         git(qw(checkout-index --all --force));
         git(qw(clean -ffdxq));
+        unlink @without;
         applies( $patches{$tree} // q{} ) or give_up("$tree.patch does not apply");
         delete local @ENV{qw(GIT_DIR GIT_WORK_TREE)};
-        my ( $succeeded, $ended, $status ) = test( $is_twin && @{ $plan->{revealing_files} } ? %hiding : () );
+        my ( $succeeded, $ended, $status ) = test( $is_twin ? %{$hiding} : () );
         my $failed = grep { $_ eq 'failed' } values %{$status};
-        refuse("the tests did not run to their end$where") if !$ended || !grep { $_ ne 'skipped' } values %{$status};
-        refuse("it fails without the bug$where")           if $fixed  && ( $failed  || !$succeeded );
-        refuse("it does not fail with the bug$where")      if !$fixed && ( !$failed || $succeeded );
+        return "the tests did not run to their end$where" if !$ended || !grep { $_ ne 'skipped' } values %{$status};
+        return "it fails without the bug$where"           if $fixed  && ( $failed  || !$succeeded );
+        return "it does not fail with the bug$where"      if !$fixed && ( !$failed || $succeeded );
     }
+    return;
+}
+
+sub grade_witness {
+    my ( $tests, $helpers ) = tidy();
+    my %hiding = hiding_for( @{$tests}, @{$helpers} );
+
+    # The tests must not tell the two trees apart by the repository, by these files, or by the order of the runs.
+    git(qw(add --all --force));
+    unlink map {"$here/$_"} qw(fix.patch untransformed.patch twin-bug.patch twin-fix.patch plan.pl);
+    system( 'mv', '.git', "$scratch/git" ) == 0 or give_up('cannot move the repository');
+    my $objection = objection( \%hiding ) // return 0;
+
+    # A scratch file may be named by chance, and break the build.
+    refuse($objection) if !@{$helpers} || defined objection( \%hiding, @{$helpers} );
+    say_line( '> left out: ' . decoded($_) =~ s/\v/ /grx ) for @{$helpers};
     return 0;
 }
 

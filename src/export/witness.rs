@@ -47,7 +47,7 @@ impl Packer<'_> {
             others.push(("twin-bug.patch", Tree::load(store, &pair.buggy)?));
             others.push(("twin-fix.patch", Tree::load(store, &pair.clean)?));
             plan.revealing_files = pair.revealing;
-            plan.has_twins = true;
+            (plan.has_twins, plan.twins_are_joined) = (true, pair.joined);
         }
         let as_patch = |(name, tree): (&str, Tree)| {
             let changed = workspace.with(store, tree.changes_since(store, buggy)?)?;

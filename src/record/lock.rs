@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{FORMAT, LOCK, RunFolder};
 use crate::fault::bad_input;
+use crate::spec::library::shipped_digests;
 use crate::spec::{Json, Kind, Library, Table};
 use crate::toolchain::subject::Subject;
 use crate::toolchain::suite::Measurement;
@@ -18,6 +19,9 @@ pub struct LockFile {
     pub format: u64,
     /// The release that wrote it. Another may use it.
     pub pipeline: String,
+    /// The digest of all the files that it ships.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub shipped: String,
     /// Without those that name a subject.
     pub params: Table,
     pub files: BTreeMap<String, String>,
@@ -49,6 +53,10 @@ pub struct Lock {
     earlier: LockFile,
     strictness: Strictness,
     current: Mutex<LockFile>,
+    /// Whether it obeys a lock that a release with other files wrote.
+    is_of_other_release: bool,
+    /// Says that some of those files differ.
+    warning: Once,
 }
 
 impl LockFile {
@@ -127,11 +135,22 @@ impl Lock {
     }
 
     fn obeying(lender: Option<PathBuf>, earlier: LockFile, strictness: Strictness, params: Table) -> Result<Lock> {
-        let current =
-            LockFile { format: FORMAT, pipeline: env!("CARGO_PKG_VERSION").into(), params, ..LockFile::default() };
-        let lock = Lock { lender, earlier, strictness, current: Mutex::new(current.clone()) };
-        let shown = |params: &Table| params.iter().map(|(name, it)| (name.clone(), Json::to_string(it))).collect();
-        lock.compare("the param", &shown(&lock.earlier.params), &shown(&current.params), true)?;
+        let (pipeline, shipped) = (env!("CARGO_PKG_VERSION").into(), crate::hash::of(shipped_digests()));
+        let is_of_other_release = strictness != Strictness::Free && earlier.shipped != shipped;
+        let current = LockFile { format: FORMAT, pipeline, shipped, params: params.clone(), ..LockFile::default() };
+        let lock = Lock {
+            lender,
+            earlier,
+            strictness,
+            current: Mutex::new(current),
+            is_of_other_release,
+            warning: Once::new(),
+        };
+        // Another release could not pin a param that it did not have.
+        let is_pinned = |(name, _): &(&String, &Json)| !is_of_other_release || lock.earlier.params.contains_key(*name);
+        let shown =
+            |params: &Table| params.iter().filter(is_pinned).map(|(name, it)| (name.clone(), it.to_string())).collect();
+        lock.compare("the param", &shown(&lock.earlier.params), &shown(&params), true)?;
         Ok(lock)
     }
 
@@ -187,8 +206,20 @@ impl Lock {
 
     /// Notes the data files read so far, and `more`.
     pub fn files(&self, library: &Library, more: impl IntoIterator<Item = (String, String)>) -> Result<()> {
-        let files = library.used().into_iter().map(|(name, source)| (name, source.digest())).chain(more).collect();
-        self.compare("the file", &self.earlier.files, &files, false)?;
+        let used = library.used().into_iter().map(|(name, source)| (name, source.digest()));
+        let files: BTreeMap<String, String> = used.chain(more).collect();
+        let (ours, pinned): (BTreeMap<_, _>, _) = files
+            .clone()
+            .into_iter()
+            .partition(|(_, digest)| self.is_of_other_release && shipped_digests().contains(digest));
+        if let Some((name, _)) = ours.iter().find(|(name, digest)| self.earlier.files.get(*name) != Some(digest)) {
+            self.warning.call_once(|| {
+                tracing::warn!(
+                    "the lock is of another release. Shipped files such as {name} differ, and so may the results"
+                );
+            });
+        }
+        self.compare("the file", &self.earlier.files, &pinned, false)?;
         self.current.lock().expect("not poisoned").files.extend(files);
         Ok(())
     }
@@ -261,7 +292,7 @@ impl Lock {
     /// Only a run that has finished saves its lock, so that the lock always describes the cases beside it.
     pub fn save(&self, folder: &RunFolder) -> Result<()> {
         let mut saved = self.current.lock().expect("not poisoned").clone();
-        if matches!(self.strictness, Strictness::Locked | Strictness::AnyEnvironment) {
+        if matches!(self.strictness, Strictness::Locked | Strictness::AnyEnvironment) && !self.warning.is_completed() {
             // The lock that was obeyed is handed on, with any name that this run gave a subject.
             let subjects = std::mem::replace(&mut saved, self.earlier.clone()).subjects;
             saved.subjects.extend(subjects);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
@@ -194,6 +194,15 @@ fn embedded_folder(path: &str) -> Option<&'static Dir<'static>> {
     let (top, rest) = path.split_once('/').unwrap_or((path, ""));
     let (_, dir) = EMBEDDED.iter().find(|(name, _)| *name == top)?;
     if rest.is_empty() { Some(dir) } else { dir.get_dir(rest) }
+}
+
+/// Those of every file that this release ships.
+pub fn shipped_digests() -> &'static BTreeSet<String> {
+    static DIGESTS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
+        let files = EMBEDDED.iter().filter_map(|(name, _)| embedded_files(name)).flatten();
+        files.map(|(_, bytes)| crate::hash::of_bytes(&bytes)).collect()
+    });
+    &DIGESTS
 }
 
 /// Every file of an embedded folder, such as `examples/ledger`.

@@ -39,7 +39,7 @@ pub struct Replayed {
     failures: Vec<Stacked>,
     /// The id and kind of every failure.
     identities: Vec<String>,
-    /// The compiler's first errors.
+    /// The compiler's first errors, or else the last lines of a build that failed.
     build_errors: Vec<String>,
     /// Whether one of the watched functions ran.
     reached: bool,
@@ -47,6 +47,8 @@ pub struct Replayed {
     evades: bool,
     /// That code, and its file.
     evasion: Option<String>,
+    /// With `hide`: whether the tests start a program that may need those files.
+    may_need_hidden: bool,
     seconds: f64,
     /// The id of the output.
     log: String,
@@ -54,7 +56,7 @@ pub struct Replayed {
 
 impl Step for Replay {
     const NAME: &str = "replay";
-    const VERSION: Option<u32> = Some(2);
+    const VERSION: Option<u32> = Some(3);
     const RETRIED: bool = true;
     type Output = Replayed;
 
@@ -66,6 +68,7 @@ impl Step for Replay {
         let (environment, tree) = (run.environment(&self.environment)?, run.tree(&self.tree)?);
         run.workshop().sandboxes.allow_untrusted(environment.machine.sandbox.kind())?;
         let evasion = if self.hide.is_empty() { None } else { environment.evasion(run.store(), &tree)? };
+        let may_need_hidden = !self.hide.is_empty() && environment.may_need_hidden(run.store(), &tree)?;
         let (tree, probes) = match &self.watch {
             Some(watch) => environment.watched(run.store(), &tree, watch)?,
             None => (tree, Vec::new()),
@@ -78,16 +81,22 @@ impl Step for Replay {
             ensure!(builds, "the project does not build once it is traced{}", last_lines(&control.log, 10));
         }
 
-        let errors = environment.build_errors(&outcome.log).into_iter().take(MOST_ERRORS);
+        let mut errors: Vec<&str> = environment.build_errors(&outcome.log).iter().map(|(_, error)| *error).collect();
+        errors.truncate(MOST_ERRORS);
+        if errors.is_empty() && outcome.breakdown == Some(Breakdown::BuildError) {
+            errors = outcome.log.lines().rev().take(MOST_ERRORS).collect();
+            errors.reverse();
+        }
         Ok(Replayed {
             passed: outcome.is_pass(),
             breakdown: outcome.breakdown,
             failures: outcome.failures().map(|it| Stacked { failure: it.clone(), frames: it.frames.clone() }).collect(),
             identities: outcome.failures().map(Failure::identity).collect(),
-            build_errors: errors.map(|(_, error)| without_colours(error).chars().take(500).collect()).collect(),
+            build_errors: errors.iter().map(|error| without_colours(error).chars().take(500).collect()).collect(),
             reached: outcome.trace.iter().any(|id| probes.contains(id)),
             evades: evasion.is_some(),
             evasion,
+            may_need_hidden,
             seconds: outcome.seconds.round(),
             log: keep_log(&run, &outcome.log)?,
         })

@@ -17,6 +17,9 @@ pub struct Tidy {
     from: String,
     /// The tree after it.
     to: String,
+    /// New files to drop, though a test names them.
+    #[serde(default)]
+    unneeded: Vec<String>,
 }
 
 impl Step for Tidy {
@@ -25,6 +28,6 @@ impl Step for Tidy {
 
     async fn run(self, run: Arc<Run>) -> Result<Tidied> {
         let (environment, from, to) = (run.environment(&self.environment)?, run.tree(&self.from)?, run.tree(&self.to)?);
-        in_background(move || environment.tidy(run.store(), &from, &to)).await
+        in_background(move || environment.tidy(run.store(), &from, &to, &self.unneeded)).await
     }
 }

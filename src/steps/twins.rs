@@ -20,7 +20,7 @@ pub struct Twins {
 
 impl Step for Twins {
     const NAME: &str = "twins";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     type Output = Vec<Pair>;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {

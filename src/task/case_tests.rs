@@ -24,6 +24,8 @@ pub struct CaseTests {
     /// Those that run most of the witness's code come first. None if the lock does not tell.
     usable: Option<Vec<String>>,
     set_aside: BTreeSet<String>,
+    /// The methods of those that are usable all the same.
+    passing: BTreeSet<String>,
     /// The most tests in the pass-to-pass list, or 0 for all.
     cap: usize,
 }
@@ -68,6 +70,7 @@ impl CaseTests {
         Ok(Some(CaseTests {
             own: task.environment.tests.iter().cloned().chain(texts(task.extra.get("exposing"))).collect(),
             usable: baseline.map(|baseline| nearest_first(baseline, &witness)),
+            passing: subject.set_aside.iter().flat_map(|aside| aside.passing.clone()).collect(),
             set_aside: subject.set_aside.into_iter().map(|aside| aside.test).collect(),
             cap,
         }))
@@ -75,7 +78,9 @@ impl CaseTests {
 
     /// What runs with the reference: the same for all cases of a subject. None stands for the whole suite.
     pub fn all_classes(&self, toolchain: &Toolchain) -> Result<Option<Vec<String>>> {
-        self.usable.as_ref().map_or(Ok(None), |usable| classes(toolchain, usable.iter().chain(&self.own)))
+        self.usable
+            .as_ref()
+            .map_or(Ok(None), |usable| classes(toolchain, usable.iter().chain(&self.own).chain(&self.passing)))
     }
 
     /// What runs without the fix.
@@ -101,7 +106,7 @@ impl CaseTests {
             let is_in = |names: &BTreeSet<String>| names.contains(test) || names.contains(&class);
             let rank = ranks.get(test).or(ranks.get(&class)).copied();
             let is_usable = !is_in(&self.set_aside) && (rank.is_some() || self.usable.is_none());
-            if !is_usable && !is_in(&self.own) {
+            if !is_usable && !is_in(&self.own) && !self.passing.contains(test) {
                 continue;
             }
             let has_run = own_classes.contains(&class);

@@ -105,6 +105,12 @@ fn rows_in(row: Table) -> Vec<Table> {
 
 fn prediction(mut row: Table, usual_agent: &str) -> Result<Trial> {
     let key = |row: &Table, name: &str| row.keys().find(|key| key.eq_ignore_ascii_case(name)).cloned();
+    // Our own names win, since a row that has them may carry a task's fields too.
+    if ["case", "patch"].iter().all(|name| row.contains_key(*name)) {
+        let agents = if row.contains_key("agent") { &["model_name_or_path"][..] } else { &[] };
+        let others = ["instance_id", "model_patch", "fix_patch", "problem_statement", "statement"];
+        row.retain(|name, _| !others.iter().chain(agents).any(|other| name == other));
+    }
     let field = PATCH_FIELDS.iter().find_map(|name| key(&row, name)).context("it has no `model_patch` or `patch`")?;
     let is_task = field == "patch" && ["problem_statement", "statement"].iter().any(|name| row.contains_key(*name));
     anyhow::ensure!(!is_task, "it is a task and not a prediction, since it has no `model_patch`");
@@ -235,6 +241,8 @@ mod tests {
         ] {
             assert_eq!(trials_in(text), ["a made +x", "b made null"], "{text}");
         }
+        let both = r#"{"instance_id": "b", "model_name_or_path": "it", "statement": "", "case": "a", "agent": "me", "patch": "+x"}"#;
+        assert_eq!(trials_in(both), ["a me +x"]);
         assert_eq!(trials_in("Case;Agent;Patch\r\na;me;+x\r\n"), ["a me +x"]);
         assert_eq!(trials_in(r#"[{"instance_id": "a", "patch": "+x", "prefix": "me"}]"#), ["a me +x"]);
     }

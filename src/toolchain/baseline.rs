@@ -49,6 +49,8 @@ pub struct Baseline<'a> {
 struct Sifting {
     kept: BTreeMap<String, Results>,
     set_aside: BTreeMap<String, &'static str>,
+    /// The methods that pass in each class that fails on the clean tree.
+    passing: BTreeMap<String, Vec<String>>,
 }
 
 impl Sifting {
@@ -121,7 +123,11 @@ impl<'a> Baseline<'a> {
             methods: results.passed.len(),
             name,
         });
-        let set_aside = sifting.set_aside.into_iter().map(|(test, reason)| SetAside { test, reason: reason.into() });
+        let set_aside = sifting.set_aside.into_iter().map(|(test, reason)| SetAside {
+            passing: sifting.passing.remove(&test).unwrap_or_default(),
+            test,
+            reason: reason.into(),
+        });
         Ok(Measurement {
             tests: tests.collect(),
             set_aside: set_aside.collect(),
@@ -198,6 +204,9 @@ impl<'a> Baseline<'a> {
         tracing::info!("{}: running the clean suite", self.subject());
         let mut sifting = Sifting::default();
         self.by_unit(self.build_tool(&self.environment.tree, None).await?, &mut sifting.kept)?;
+        for (name, results) in sifting.kept.iter().filter(|(_, it)| !it.is_pass() && it.seconds <= self.max_seconds) {
+            sifting.passing.insert(name.clone(), results.passed.iter().cloned().collect());
+        }
         sifting.sift(|_, results| (!results.is_pass()).then_some("fails on the clean tree"));
         sifting.sift(|_, results| (results.seconds > self.max_seconds).then_some("too slow"));
         if sifting.kept.is_empty() {

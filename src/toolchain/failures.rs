@@ -22,6 +22,7 @@ pub struct Reader {
     never: Option<Regex>,
     unnamed: Option<Regex>,
     set_up: Option<Regex>,
+    test_frame: Option<Regex>,
     frame: Regex,
     library_frame: Option<Regex>,
     scrub: Vec<(Regex, String)>,
@@ -39,6 +40,7 @@ impl Reader {
             never: optional(&written.never, "never")?,
             unnamed: optional(&written.unnamed, "unnamed")?,
             set_up: optional(&written.set_up, "set_up")?,
+            test_frame: optional(&written.test_frame, "test_frame")?,
             library_frame: optional(&written.library_frame, "library_frame")?,
             frame: at.at("frame").regex(&written.frame)?,
             scrub: by_regex(&written.scrub, "scrub")?,
@@ -81,7 +83,16 @@ impl Reader {
         let message = message.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST_MESSAGE).collect();
         let kind = kind.split(|it: char| it == ':' || it.is_whitespace()).next().unwrap_or_default().to_owned();
         let counts = !kind.is_empty() && !matches(&self.never, &kind) && !self.is_unnamed(&reported.test);
-        let in_set_up = self.is_unnamed(&reported.test) || matches(&self.set_up, &format!("{kind}\n{trace}"));
+        let in_set_up = self.is_unnamed(&reported.test)
+            || matches(&self.set_up, &format!("{kind}\n{trace}"))
+            || (matches(&self.test_frame, &trace)
+                && function_in(&reported.test).is_some_and(|name| !trace.contains(name)));
         Failure { test: reported.test, kind, message, origin: frames.first().cloned(), frames, counts, in_set_up }
     }
+}
+
+/// None for an id that ends in a title.
+fn function_in(test: &str) -> Option<&str> {
+    let name = test.split(['(', '[', '{']).next()?.rsplit(['#', ':']).next()?;
+    name.chars().all(|letter| letter.is_alphanumeric() || letter == '_').then_some(name)
 }

@@ -81,6 +81,7 @@ pub struct Toolchain {
     coverage: Option<(Option<Expr>, Expr)>,
     hiding: Option<Expr>,
     evades_hiding: Option<Regex>,
+    needs_hidden: Option<Regex>,
     /// Their command, and the regex for one that failed.
     doctests: Option<(Expr, Regex)>,
     workspace: machine::WorkspaceSettings,
@@ -194,6 +195,10 @@ impl Toolchain {
                 .hiding
                 .as_ref()
                 .and_then(|it| found.take(at.at("hiding").at("evaded_by").regex(it.evaded_by.as_ref()?))),
+            needs_hidden: file
+                .hiding
+                .as_ref()
+                .and_then(|it| found.take(at.at("hiding").at("needed_by").regex(it.needed_by.as_ref()?))),
             source_root: files.at("root").regex(&file.files.root).map_err(Mistakes::from)?,
             report: report::Reader::compile(&file.report, &at.at("report"))?,
             failures: failures::Reader::compile(&file.failures, &at.at("failures")).map_err(Mistakes::from)?,

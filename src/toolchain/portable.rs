@@ -38,6 +38,7 @@ pub struct Commands {
     /// What is added to the variables to hide source files.
     pub hiding: BTreeMap<String, String>,
     pub evades_hiding: Option<String>,
+    pub needs_hidden: Option<String>,
     pub whole_suite: Vec<String>,
     /// What an agent's commands get beside `env`.
     pub workspace_env: BTreeMap<String, String>,
@@ -86,6 +87,7 @@ impl Environment {
                 .map_or(Vec::new(), |it| it.arguments),
             hiding: hiding.iter().flat_map(variables).collect(),
             evades_hiding: toolchain.evades_hiding.as_ref().map(ToString::to_string),
+            needs_hidden: toolchain.needs_hidden.as_ref().map(ToString::to_string),
             whole_suite: worker.command_of(&toolchain.test_all)?.arguments,
             workspace_env: variables(&toolchain.workspace.env.eval(worker.scope())?).collect(),
             workspace_path: arguments(&toolchain.workspace.path, worker.scope())?,

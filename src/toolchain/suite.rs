@@ -69,6 +69,9 @@ fn is_zero(count: &usize) -> bool {
 pub struct SetAside {
     pub test: String,
     pub reason: String,
+    /// Its methods that pass, where only others made it fail.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passing: Vec<String>,
 }
 
 pub struct Suite {

@@ -2,6 +2,7 @@
 //! should not have been touched.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::path::Path;
 
 use anyhow::Result;
@@ -19,18 +20,21 @@ pub struct Tidied {
     pub tree: String,
     /// The changed tests and fixtures, and the new files elsewhere that they name.
     pub tests: Vec<String>,
-    /// Scratch files, build output, and changes to files that are no code.
+    /// Those new files.
+    pub helpers: Vec<String>,
+    /// Scratch files, build output, new build files, and changes to files that are no code.
     pub dropped: Vec<String>,
     /// Production files whose code changed.
     pub production: Vec<String>,
-    /// Changed build files and hooks of the test runner.
+    /// The build files and hooks of the test runner that were there, and changed.
     pub build: Vec<String>,
     /// Links among the tests, which could lead a build tool to copy production code.
     pub links: Vec<String>,
 }
 
 impl Environment {
-    pub fn tidy(&self, store: &Store, workspace: &Tree, edited: &Tree) -> Result<Tidied> {
+    /// `unneeded` are new files to drop, though a test names them.
+    pub fn tidy(&self, store: &Store, workspace: &Tree, edited: &Tree, unneeded: &[String]) -> Result<Tidied> {
         let outputs = self.toolchain.output_folders(workspace)?;
         let mut tidied = Tidied::default();
         let mut strays = Vec::new();
@@ -42,8 +46,9 @@ impl Environment {
                 _ if is_new && (is_output || self.toolchain.generated.is_match(&path)) => &mut tidied.dropped,
                 _ if is_link && self.is_for_tests(&path) => &mut tidied.links,
                 _ if self.changes_only_tests(store, workspace, edited, &path)? => &mut tidied.tests,
+                Role::Build if is_new => &mut tidied.dropped,
                 Role::Build => &mut tidied.build,
-                _ if is_new && !is_link => &mut strays,
+                _ if is_new && !is_link && !unneeded.contains(&path) => &mut strays,
                 Role::Production if !is_new => &mut tidied.production,
                 _ => &mut tidied.dropped,
             };
@@ -54,6 +59,7 @@ impl Environment {
         let mut next = 0;
         while next < tidied.tests.len() && !strays.is_empty() {
             let named = self.take_named(store, [workspace, edited], &tidied.tests[next], &mut strays)?;
+            tidied.helpers.extend(named.clone());
             tidied.tests.extend(named);
             next += 1;
         }
@@ -81,13 +87,13 @@ impl Environment {
         let is_new = |folder: &&Path| !workspace.entries().any(|(known, _)| Path::new(known).starts_with(folder));
         let is_named = |stray: &mut String| {
             let path = Path::new(stray);
-            if !language.reads(stray) {
-                // A directive that names data may be a comment.
-                return path.file_name().is_some_and(|name| file.text().contains(&*name.to_string_lossy()));
+            let is_word = |name: &OsStr| words.contains(&*name.to_string_lossy());
+            let by_folder = path.parent().filter(is_new).and_then(Path::file_name).is_some_and(is_word);
+            if language.reads(stray) {
+                return by_folder || path.file_stem().is_some_and(is_word);
             }
-            // Code is imported by its own name, or by that of its new folder.
-            let folder = path.parent().filter(is_new).and_then(Path::file_name);
-            path.file_stem().into_iter().chain(folder).any(|name| words.contains(&*name.to_string_lossy()))
+            // A directive that names data may be a comment.
+            by_folder || path.file_name().is_some_and(|name| file.text().contains(&*name.to_string_lossy()))
         };
         Ok(strays.extract_if(.., is_named).collect())
     }

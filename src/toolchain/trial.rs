@@ -118,6 +118,22 @@ impl Environment {
         Ok(None)
     }
 
+    /// Whether a test or a changed file starts a program that may need the hidden files.
+    pub fn may_need_hidden(&self, store: &Store, tree: &Tree) -> Result<bool> {
+        let (language, Some(pattern)) = (&self.toolchain.language, &self.toolchain.needs_hidden) else {
+            return Ok(false);
+        };
+        let tests = tree.entries().map(|(path, _)| path.clone()).filter(|path| self.is_for_tests(path));
+        for path in tree.differences(&self.tree).into_iter().chain(tests).filter(|path| language.reads(path)) {
+            let bytes = tree.read_if_present(store, &path)?.unwrap_or_default();
+            let is_mentioned = pattern.is_match(&String::from_utf8_lossy(&bytes));
+            if is_mentioned && !language.parse(&bytes)?.matches_in_code(pattern).is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// The tree with probes, and the ids of those in the watched functions.
     pub fn watched(&self, store: &Store, tree: &Tree, watch: &Watch) -> Result<(Tree, Vec<u32>)> {
         let (base, tracing) = (Tree::load(store, &watch.of)?, self.instrument_file(store, tree, &watch.path)?);

@@ -14,7 +14,7 @@ pub struct Pair {
     pub clean: String,
     /// Whether both hold the same code, and differ in the number that switches the bug on.
     pub joined: bool,
-    /// The files in which the two differ by more than that number.
+    /// The files to hide from a test that runs on them.
     pub revealing: Vec<String>,
 }
 
@@ -36,22 +36,26 @@ impl Environment {
             reworded[1].extend(twin::reworded(&clean, &with_bug, &draw)?.map(|bytes| (path.clone(), bytes)));
         }
 
-        let pair = |[with_bug, clean]: [Vec<(String, Vec<u8>)>; 2], joined: bool| {
+        let pair = |[with_bug, clean]: [Vec<(String, Vec<u8>)>; 2], joined: bool, hides: bool| {
             anyhow::Ok(Pair {
                 buggy: buggy.with_files(store, with_bug)?.id,
                 clean: self.tree.with_files(store, clean)?.id,
                 joined,
-                revealing: if joined { Vec::new() } else { changed.clone() },
+                revealing: if hides { changed.clone() } else { Vec::new() },
             })
         };
         let mut pairs = Vec::new();
         if joined[0].len() == changed.len() {
-            pairs.push(pair(joined, true)?);
+            // Even these give themselves away to a test that reads the source around the line that runs.
+            if self.toolchain.hiding.is_some() {
+                pairs.push(pair(joined.clone(), true, true)?);
+            }
+            pairs.push(pair(joined, true, false)?);
         }
         if !reworded[0].is_empty() {
-            pairs.push(pair(reworded, false)?);
+            pairs.push(pair(reworded, false, true)?);
         }
-        pairs.push(pair(Default::default(), false)?);
+        pairs.push(pair(Default::default(), false, true)?);
         Ok(pairs)
     }
 }

@@ -26,6 +26,10 @@ fn only_a_steady_narrow_bug_in_the_projects_own_code_is_a_case() {
     module(&place, "loaded", &format!("{SIZE}NOTHING = size(None)\n"), "def test_loads(): import MODULE\n");
     let fixture = "import pytest\n@pytest.fixture\ndef empty(): return size(None)\ndef test_empty(empty): pass\n";
     module(&place, "fixture", SIZE, &format!("{plain}{fixture}"));
+    let set_up = "import unittest\nclass Sizes(unittest.TestCase):\n    def setUp(self): size(None)\n    def test_it(self): pass\n";
+    module(&place, "set_up", SIZE, &format!("{plain}{set_up}"));
+    module(&place, "lent.copy", SIZE, plain);
+    place.write("shop/lent/.gitattributes", "*.py linguist-vendored\n");
     let many = "import pytest, MODULE\n@pytest.mark.parametrize('n', range(20))\ndef test_none(n): MODULE.size(None)\n";
     module(&place, "broad", SIZE, many);
     let wrapped = "def test_wrapped():\n    try: size(None)\n    except AttributeError: raise KeyError\n";
@@ -47,13 +51,13 @@ fn only_a_steady_narrow_bug_in_the_projects_own_code_is_a_case() {
     }
     let expected = json!({
         "broad.py": "spares-suite", "fixture.py": "loads", "flaky.py": "holds-on-repeats", "good.py": null,
-        "loaded.py": "loads", "mixed.py": "shows-signal",
+        "loaded.py": "loads", "mixed.py": "shows-signal", "set_up.py": "loads",
     });
     assert_eq!(json!(gates), expected);
     let case = &place.rows("bench/cases.jsonl")[0];
     assert_eq!(
         json!([case["exposing"], case["suite_failing_share"]]),
-        json!([["tests/test_good.py::test_none"], 0.033])
+        json!([["tests/test_good.py::test_none"], 0.03])
     );
 }
 
@@ -93,6 +97,9 @@ fn a_workspace_keeps_no_compiled_test_or_exposing_doctest_and_runs_its_own_code(
         .write("shop/tests/test_other.py", "def test_it(): pass\n")
         .write("shop/requirements-test.txt", "six==1.16.0\n");
     place.write("shop/README.md", "```pycon\n>>> from good import size\n>>> size(None)\n0\n```\n");
+    let lends =
+        "import good, pytest\n@pytest.fixture\ndef lend(doctest_namespace): doctest_namespace['size'] = good.size\n";
+    place.write("shop/conftest.py", lends).write("shop/USAGE.md", ">>> size(None) + 1\n1\n");
     finish(bare("python3").args(["-m", "compileall", "-b"]).arg(place.path("shop"))).ok();
     place.run(&format!("{NULL_DEREFERENCES} --set cases=1 --set repeats=0 {SANDBOX}")).ok();
     // The child's calls were traced, though it has no environment.
@@ -102,7 +109,7 @@ fn a_workspace_keeps_no_compiled_test_or_exposing_doctest_and_runs_its_own_code(
     let sets = "--set benchmark=bench --set agents=looker --set settings=NoEC --set attempts=1";
     place.run(&format!("run evaluate --library lib {sets} --out scores {SANDBOX}")).ok();
     let row = &place.rows("scores/results.jsonl")[0];
-    let files = "./README.md ./good.py ./requirements-test.txt ./setup.cfg ./tests/test_direct.py ./tests/test_other.py \
+    let files = "./README.md ./USAGE.md ./conftest.py ./good.py ./requirements-test.txt ./setup.cfg ./tests/test_direct.py ./tests/test_other.py \
         ./tests/test_other.pyc";
     let imported = "/pipeline/work/tree/good.py raises";
     let found = place.read(&format!("scores/{}", text(&row["transcripts"][0]))).replace('\n', " ");

@@ -3,14 +3,17 @@ the first and last line if those can be emptied without harm, with tabs between.
 
 from __future__ import annotations
 
+import contextlib
 import doctest
 import importlib
+import inspect
 import os
 import re
 import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TextIO
 
 from pipeline_startup import ROOTS, TREE
@@ -39,14 +42,32 @@ class Runner(doctest.DocTestRunner):
     report_unexpected_exception = report_failure  # type: ignore[assignment]
 
 
+def module_at(path: Path) -> ModuleType:
+    names = (os.path.relpath(path.with_suffix(""), root).split("/") for root in [*ROOTS, TREE])
+    name = ".".join(min((parts for parts in names if ".." not in parts), key=len))
+    return importlib.import_module(re.sub(r"\.__init__$", "", name))
+
+
 def tests_in(path: Path, text: str) -> list[doctest.DocTest]:
     if path.suffix != ".py":
         # A closing fence would count as expected output.
         unfenced = re.sub(r"(?m)^[ \t]*(```|~~~).*$", "", text)
         return [doctest.DocTestParser().get_doctest(unfenced, {}, path.name, str(path), 0)]
-    names = (os.path.relpath(path.with_suffix(""), root).split("/") for root in [*ROOTS, TREE])
-    name = ".".join(min((parts for parts in names if ".." not in parts), key=len))
-    return doctest.DocTestFinder().find(importlib.import_module(re.sub(r"\.__init__$", "", name)))
+    return doctest.DocTestFinder().find(module_at(path))
+
+
+def names_from_fixtures(path: Path) -> dict[str, Any]:
+    """What the project's fixtures put into pytest's `doctest_namespace`. Without it, an example fails on every tree."""
+    names: dict[str, Any] = {}
+    for conftest in (folder / "conftest.py" for folder in reversed(path.parents)):
+        if conftest.is_file() and b"doctest_namespace" in conftest.read_bytes():
+            with contextlib.suppress(Exception):
+                for value in vars(module_at(conftest)).values():
+                    with contextlib.suppress(Exception):
+                        fixture = inspect.unwrap(value)
+                        if list(inspect.signature(fixture).parameters) == ["doctest_namespace"]:
+                            next(iter(fixture(names) or []), None)
+    return names
 
 
 def files_with_examples() -> Iterator[tuple[Path, str]]:
@@ -68,7 +89,9 @@ def main() -> None:
         if child == 0:
             try:
                 signal.alarm(SECONDS_FOR_A_FILE)
+                names = names_from_fixtures(path)
                 for test in tests_in(path, text):
+                    test.globs.update(names)
                     Runner(path, text.split("\n"), output).run(test)
             finally:
                 os._exit(0)

@@ -18,10 +18,22 @@ pub struct Edited {
 pub fn edited(content: &[u8], hunks: &[Hunk]) -> Result<Edited, String> {
     let file = File::new(content);
     let mut all: Vec<Placed> = Vec::new();
-    let changes = |hunk: &&Hunk| hunk.readings.iter().any(|reading| reading.lines.iter().any(Line::is_change));
-    for hunk in hunks.iter().filter(changes) {
+    for hunk in hunks {
+        let unsigned = || format!("some lines of the hunk `{}` have no `+`", hunk.header);
+        if !hunk.readings.iter().any(|reading| reading.lines.iter().any(Line::is_change)) {
+            let is_known =
+                |line: &Line| line.text.trim_ascii().is_empty() || file.squeezed.contains(&squeezed(&line.text));
+            if hunk.readings.iter().any(|reading| reading.is_cut_short || !reading.lines.iter().all(is_known)) {
+                return Err(unsigned());
+            }
+            continue;
+        }
         let placed = Search { file: &file, earlier: &all }.place(hunk);
         let placed = placed.map_err(|problem| format!("the hunk `{}` {problem}", hunk.header))?;
+        let lacks_context = placed.liberties.contains(&Liberty::LessContext);
+        if placed.reading.is_cut_short || (placed.reading.may_lack_pluses && lacks_context) {
+            return Err(unsigned());
+        }
         if all.iter().any(|earlier| earlier.changed == placed.changed && earlier.reading == placed.reading) {
             return Err(format!("the hunk `{}` is there twice", hunk.header));
         }
@@ -78,6 +90,8 @@ enum Indent {
     Spaces(usize),
     /// The file has this before each line.
     Deeper(Vec<u8>),
+    /// The patch has this before each line.
+    Shallower(Vec<u8>),
 }
 
 fn indent_of(line: &[u8]) -> &[u8] {
@@ -122,6 +136,7 @@ impl Style {
             }
             Indent::Spaces(width) => expanded(indent, *width),
             Indent::Deeper(more) if !text.is_empty() => [more, indent].concat(),
+            Indent::Shallower(more) => indent.strip_prefix(&more[..]).unwrap_or(indent).to_vec(),
             _ => indent.to_vec(),
         };
         let own_end = &line[without_end(line).len()..];
@@ -137,8 +152,12 @@ impl Indent {
         if let Some(width) = [4, 8, 2, 3].into_iter().find(explains) {
             return if own.contains(&b'\t') { Indent::Tabs(width) } else { Indent::Spaces(width) };
         }
+        let is_extra = |more: &&[u8]| indents().all(|(quoted, own)| [more, own].concat() == quoted);
         // Context alone may just have lost the space that marks it.
         let removes = pairs.iter().any(|(quoted, _)| quoted.sign == Sign::Removed);
+        if let Some(more) = quoted.strip_suffix(own).filter(|more| removes && is_extra(more)) {
+            return Indent::Shallower(more.to_vec());
+        }
         let is_everywhere = |more: &&[u8]| removes && indents().all(|(quoted, own)| [more, quoted].concat() == own);
         own.strip_suffix(quoted).filter(is_everywhere).map_or(Indent::Same, |more| Indent::Deeper(more.to_vec()))
     }

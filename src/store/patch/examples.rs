@@ -46,7 +46,23 @@ fn no_line_is_dropped_in_silence() {
     check("NAMESHUNK", "CHANGED|exactly");
     check("--- /dev/null\n+++ b/n\n@@ -0,0 +1,1 @@\n+a\n+b\n", "n=a\nb\n|with recounted hunks");
     check("--- /dev/null\n+++ b/n\n@@ -0,0 +1,3 @@\n+a\n\n+b\n", "n=a\n\nb\n|exactly");
-    check("--- /dev/null\n+++ b/n\n@@ -0,0 +1,2 @@\n+a\n b\n", "some lines of the new file n have no `+`");
+    check(
+        "--- /dev/null\n+++ b/n\n@@ -0,0 +1,2 @@\n+a\n b\n",
+        "in n, some lines of the hunk `@@ -0,0 +1,2 @@` have no `+`",
+    );
+    for lines in ["a\nb\nc\n", "+a\nb\nc\n"] {
+        let patch = format!("--- /dev/null\n+++ b/n\n@@ -0,0 +1,3 @@\n{lines}");
+        check(&patch, "in n, some lines of the hunk `@@ -0,0 +1,3 @@` have no `+`");
+    }
+    check(
+        "NAMES@@ -1,2 +1,4 @@\n one\n+if:\n    lost\n two\n",
+        "in src/a.txt, some lines of the hunk `@@ -1,2 +1,4 @@` have no `+`",
+    );
+    for prose in ["+ added a guard", "-> it is fixed", "\n--force is kept", "\n+1 test"] {
+        check(&format!("NAMESHUNK{prose}\n"), &format!("CHANGED|exactly|`{}`: a line outside any hunk", prose.trim()));
+    }
+    check("@@ is a mark\nNAMESHUNK", "CHANGED|exactly");
+    check("NAMESHUNKNAMES@@ -2 +2 @@\n-2\n+two\nNAMESHUNK", "CHANGED|exactly");
     check(
         "NAMES@@ -1,2 +1,4 @@\n one\nlost\n+2\n two\n",
         "in src/a.txt, the hunk `@@ -1,2 +1,4 @@` changes lines that the file does not have",
@@ -64,6 +80,7 @@ fn no_line_is_dropped_in_silence() {
 #[test]
 fn a_hunk_goes_where_its_lines_are() {
     check("NAMES@@ -7,3 +7,3 @@\n uno\n-two\n+2\n three\n", "CHANGED|at other lines, with less context");
+    check("NAMES@@ -2 +2 @@\n-  two\n+  2\n", "CHANGED|ignoring white space");
     check("NAMES one\n-two\n+2\n", "CHANGED|without line numbers");
     check(
         "NAMES@@ -1,2 +1,3 @@\n one\n+two\n three\n",

@@ -27,6 +27,10 @@ pub struct Line {
 pub struct Reading {
     pub lines: Vec<Line>,
     pub is_recounted: bool,
+    /// Whether the counts are those that it would have if some of its context were added lines.
+    pub may_lack_pluses: bool,
+    /// Whether the counts ask for more added lines, and text without a sign comes next.
+    pub is_cut_short: bool,
     /// Lines after it that start like changes, and are taken for prose.
     pub passed_over: Vec<String>,
 }
@@ -114,7 +118,10 @@ fn ends(run: &[Vec<u8>], stated: Option<[usize; 2]>) -> Vec<usize> {
     let furthest = furthest_end(run, least, stated);
     if let Some(counted) = counted.filter(|counted| *counted < least) {
         let is_prose_next = run[counted..].iter().find(|line| !is_empty(line)).is_some_and(|line| !is_marked(line));
-        return if is_prose_next { vec![furthest, counted] } else { vec![furthest] };
+        let rest = &run[counted..furthest];
+        let has_context = rest.iter().any(|line| line[0] == b' ');
+        let file_can_tell = is_empty(&rest[0]) || rest.iter().all(|line| line[0] != b'+');
+        return if is_prose_next || (file_can_tell && !has_context) { vec![furthest, counted] } else { vec![furthest] };
     }
     let Some(item) = (least..furthest).find(|index| is_change(&run[*index])) else {
         return [furthest].into_iter().chain(counted).collect();
@@ -124,7 +131,9 @@ fn ends(run: &[Vec<u8>], stated: Option<[usize; 2]>) -> Vec<usize> {
     // The file tells whether a line is removed from it. Nothing tells whether one is added.
     match run[item][0] {
         b'-' if counted.is_some() || is_apart || text_of(&run[item]) == "--" => vec![furthest, before_item],
-        b'+' if is_apart && counted.is_some() => vec![before_item],
+        b'+' if counted.is_some() && (is_apart || run[item..furthest].iter().all(|line| line[0] != b' ')) => {
+            vec![before_item]
+        }
         _ => vec![furthest],
     }
 }
@@ -172,7 +181,18 @@ impl Hunk {
                 let lines = signed(&run[..end], adds_empty);
                 let own =
                     [Sign::Added, Sign::Removed].map(|other| lines.iter().filter(|line| line.sign != other).count());
-                Reading { lines, is_recounted: stated != Some(own), passed_over: passed_over.clone() }
+                let is_text_next = run.get(end).is_some_and(|line| !is_marked(line));
+                let has_changes = lines.iter().any(Line::is_change);
+                let lacks_added = |[old, new]: [usize; 2]| {
+                    if has_changes { is_text_next && own[0] == old && own[1] < new } else { new > old }
+                };
+                Reading {
+                    is_recounted: stated != Some(own),
+                    may_lack_pluses: stated.is_some_and(|[old, new]| own[0] > old && own[1] == new),
+                    is_cut_short: stated.is_some_and(lacks_added) && !run.is_empty(),
+                    passed_over: passed_over.clone(),
+                    lines,
+                }
             });
             both.sort_by_key(|reading| reading.is_recounted);
             readings.extend(both);

@@ -146,8 +146,14 @@ impl Work<'_> {
         };
         let is_there = || name.likely().any(|path| self.exists(&path));
         let is_idle = section.hunks.is_empty() && section.mode.is_none() && ends.is_none();
+        // A series of commits may make a change, undo it and make it again.
+        let is_undone = || {
+            let Ok(Some((content, _))) = self.current(&name.path) else { return false };
+            let is_original = self.original(&name.path).is_ok_and(|it| it.is_some_and(|(old, _)| old == content));
+            is_original && !section.hunks.is_empty()
+        };
         let reason = match section.body {
-            _ if is_repeat => Some("a repeat of an earlier section"),
+            _ if is_repeat && !is_undone() => Some("a repeat of an earlier section"),
             Body::Submodule => Some("a submodule"),
             Body::BinaryWithoutData if !(section.deletes && is_there()) => Some("a binary file without its data"),
             Body::Text if is_idle && !section.creates && !section.deletes => Some("a header without changes"),

@@ -60,6 +60,10 @@ impl<'a> Pattern<'a> {
         (0..self.changed.start, self.changed.end..self.lines.len())
     }
 
+    fn is_telling(&self, side: &Range<usize>) -> bool {
+        side.len() >= USUAL_CONTEXT && self.squeezed[side.clone()].iter().any(|line| !line.is_empty())
+    }
+
     pub fn is_whole(&self, side: &Range<usize>) -> bool {
         let (leading, trailing) = self.sides();
         side.len() >= USUAL_CONTEXT.max(leading.len()).max(trailing.len())
@@ -135,7 +139,7 @@ impl<'a> File<'a> {
     }
 
     /// Where added lines go if the file has more lines between their two sides of context. The side that has not lost
-    /// a line is as long as context usually is, or reaches an end of the file.
+    /// a line is as long as context usually is, or reaches an end of the file. If it has only one side, they go beside that.
     pub fn beside_whole_side(&self, pattern: &Pattern, place: usize) -> Option<usize> {
         let (leading, trailing) = pattern.sides();
         let near = |side: &Range<usize>| {
@@ -143,7 +147,12 @@ impl<'a> File<'a> {
             places.sort_by_key(|other| other.abs_diff(place));
             places.into_iter().find(|other| self.has(pattern, side.clone(), *other, Likeness::ButWhiteSpace))
         };
-        let (first, last) = near(&leading).zip(near(&trailing)).filter(|(first, last)| first < last)?;
+        let (first, last) = match (near(&leading), near(&trailing)) {
+            (Some(first), Some(last)) if first < last => (first, last),
+            (Some(only), None) => return pattern.is_telling(&leading).then_some(only),
+            (None, Some(only)) => return pattern.is_telling(&trailing).then_some(only),
+            _ => return None,
+        };
         let is_leading_whole = (pattern.is_whole(&leading), first == leading.len());
         let is_trailing_whole = (pattern.is_whole(&trailing), last + trailing.len() == self.lines.len());
         Some(if is_trailing_whole > is_leading_whole { last } else { first })

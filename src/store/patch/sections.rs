@@ -159,7 +159,10 @@ impl Parser {
         let line = text_of(&lines[0]);
         let next = lines.get(1).map(|next| text_of(next)).unwrap_or_default();
         let has_names = self.is_in_header && self.parsed.sections.last().is_some_and(|last| last.new.is_some());
-        if line.starts_with("@@@") {
+        if line.starts_with("@@") && !line.starts_with("@@ -") && self.parsed.sections.is_empty() {
+            // A commit's message may have such a line.
+            return Ok(1);
+        } else if line.starts_with("@@@") {
             return Err("the combined diff of a merge cannot be applied".into());
         } else if line.starts_with("@@") {
             let length = run_length(&lines[1..]);

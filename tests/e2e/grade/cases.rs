@@ -120,7 +120,8 @@ fn a_fix_must_keep_every_usable_test_passing() {
     place.write("pantry/tests/test_odd.py", "def test_never():\n    assert False\n\ndef test_beside_it():\n    pass\n");
     let task = case_with_trials(&place, &PYTHON, SANDBOX);
     assert_eq!(task["fail_to_pass"], json!(["tests/test_shelf.py::test_the_mean_weight"]));
-    assert_eq!(task["pass_to_pass"].as_array().unwrap().len(), 15, "the file that was set aside is in no list");
+    let others = task["pass_to_pass"].as_array().unwrap();
+    assert_eq!((others.len(), others.contains(&json!("tests/test_odd.py::test_beside_it"))), (16, true));
     only_the_reference_passes(&place, &PYTHON, "bench", SANDBOX);
     only_the_reference_passes(&place, &PYTHON, "tasks.jsonl", &format!("{SANDBOX} --set flagged_edits=keep"));
 
@@ -134,11 +135,11 @@ fn a_fix_must_keep_every_usable_test_passing() {
     assert!(text(&graded[0][1]).contains("tests/test_shopping.py::test_a_list_keeps_its_order"), "{graded}");
 
     grade(&place, "bench", &format!("{SANDBOX} --set max_pass_to_pass=6"));
-    assert_eq!(verdicts(&place, &["outcome", "pass_to_pass", "pass_to_pass_left_out"])[0], json!(["pass", 6, 9]));
+    assert_eq!(verdicts(&place, &["outcome", "pass_to_pass", "pass_to_pass_left_out"])[0], json!(["pass", 6, 10]));
     assert_eq!(place.json("out/run.json")["output"][0]["tasks_with_capped_tests"], 1);
     place.run(&format!("export bench --format jsonl --max-pass-to-pass 6 --out rows {SANDBOX}")).ok();
     let row = place.rows("rows/test.jsonl").remove(0);
-    assert_eq!(json!([row["fail_to_pass"], row["extra"]["pass_to_pass_left_out"]]), json!([task["fail_to_pass"], 9]));
+    assert_eq!(json!([row["fail_to_pass"], row["extra"]["pass_to_pass_left_out"]]), json!([task["fail_to_pass"], 10]));
     assert!(row["pass_to_pass"].as_array().unwrap().iter().all(|test| text(test).starts_with("tests/test_shelf.py")));
 
     let plain = "--- /dev/null\n+++ tests/test_shelf.py\n@@ -0,0 +1,2 @@\n+from pantry.shelf import Shelf\n+def test_empty():\n\

@@ -32,8 +32,10 @@ _asked: dict[str, list[str]] = {}
 _unfinished: set[str] = set()
 
 
-def is_import(frame: FrameType) -> bool:
-    """A test may well run a module as a script."""
+def is_set_up(frame: FrameType) -> bool:
+    """unittest's set-ups run as part of the test. An import is one too, unless the module runs as a script."""
+    if frame.f_code.co_name in ("setUp", "asyncSetUp"):
+        return True
     is_module = frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__"
     return is_module and frame.f_code.co_filename == frame.f_globals.get("__file__") and is_in_tree(frame.f_code.co_filename)
 
@@ -49,7 +51,7 @@ def describe(error: BaseException, in_set_up: bool) -> dict[str, str]:
     frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     own = [(path, line) for path, line in reversed(frames) if not path.startswith("<") and is_in_tree(path)]
     trace = "\n".join(f"{os.path.relpath(path, TREE)}:{line}" for path, line in own[:64])
-    if in_set_up or any(is_import(frame) for frame, _ in traceback.walk_tb(error.__traceback__)):
+    if in_set_up or any(is_set_up(frame) for frame, _ in traceback.walk_tb(error.__traceback__)):
         trace += "\nin a set-up or an import"
     return {"kind": module + kind.__name__, "message": message[:LONGEST_MESSAGE], "trace": trace}
 
