@@ -105,12 +105,7 @@ fn predictions() -> Vec<(&'static str, String, &'static str, &'static str)> {
             "depends on how the code is written, and not on what it does",
         ),
         ("class file", with(class_file), "pass", "depends on how the code is written, and not on what it does"),
-        (
-            "elsewhere",
-            new_file("missing/a", "a").replace("new file mode 100644\n--- /dev/null", "--- a/missing/a"),
-            "fail",
-            "the patch does not apply",
-        ),
+        ("elsewhere", replaced_line("missing/a", 1, ["a", "b", "c"], "d"), "fail", "the patch does not apply"),
     ]
 }
 

@@ -51,7 +51,9 @@ fn a_run_folder_and_a_lock_of_format_1_open_verify_and_report() {
         .run("run evaluate --set benchmark=run --set subjects=subject --set agents=oracle --set sample=1 --out scores")
         .ok();
     assert!(place.rows("scores/results.jsonl").iter().all(|it| it["outcome"] == "pass"));
-    place.run("run grade --set tasks=run --set subjects=subject --set trials=gold --set repeats=1 --out grades").ok();
+    place
+        .run("run grade --set tasks=run --set repositories=subject --set trials=gold --set repeats=1 --out grades")
+        .ok();
     assert_eq!(place.rows("grades/results.jsonl").iter().filter(|it| it["outcome"] == "pass").count(), 2);
     place.run("run count.toml --lock count.lock --any-environment --out again").ok();
     place

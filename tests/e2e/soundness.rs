@@ -109,7 +109,7 @@ fn a_workspace_keeps_no_compiled_test_or_exposing_doctest_and_runs_its_own_code(
     let sets = "--set benchmark=bench --set agents=looker --set settings=NoEC --set attempts=1";
     place.run(&format!("run evaluate --library lib {sets} --out scores {SANDBOX}")).ok();
     let row = &place.rows("scores/results.jsonl")[0];
-    let files = "./README.md ./USAGE.md ./conftest.py ./good.py ./requirements-test.txt ./setup.cfg ./tests/test_direct.py ./tests/test_other.py \
+    let files = "./README.md ./USAGE.md ./conftest.py ./conftest.pyc ./good.py ./requirements-test.txt ./setup.cfg ./tests/test_direct.py ./tests/test_other.py \
         ./tests/test_other.pyc";
     let imported = "/pipeline/work/tree/good.py raises";
     let found = place.read(&format!("scores/{}", text(&row["transcripts"][0]))).replace('\n', " ");

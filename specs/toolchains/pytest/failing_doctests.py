@@ -1,5 +1,5 @@
-"""Runs the examples in a tree's docstrings and documents. For each that fails, it prints `failed`, the file, a name, and
-the first and last line if those can be emptied without harm, with tabs between."""
+"""Runs the examples in a tree's docstrings and documents. For each that fails, it prints `failed`, the file, a name,
+and the first and last line if those can be emptied without harm, with tabs between."""
 
 from __future__ import annotations
 
@@ -44,8 +44,8 @@ class Runner(doctest.DocTestRunner):
 
 def module_at(path: Path) -> ModuleType:
     names = (os.path.relpath(path.with_suffix(""), root).split("/") for root in [*ROOTS, TREE])
-    name = ".".join(min((parts for parts in names if ".." not in parts), key=len))
-    return importlib.import_module(re.sub(r"\.__init__$", "", name))
+    shortest = min((parts for parts in names if ".." not in parts), key=len)
+    return importlib.import_module(re.sub(r"\.__init__$", "", ".".join(shortest)))
 
 
 def tests_in(path: Path, text: str) -> list[doctest.DocTest]:

@@ -37,7 +37,11 @@ def is_set_up(frame: FrameType) -> bool:
     if frame.f_code.co_name in ("setUp", "asyncSetUp"):
         return True
     is_module = frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__"
-    return is_module and frame.f_code.co_filename == frame.f_globals.get("__file__") and is_in_tree(frame.f_code.co_filename)
+    return (
+        is_module
+        and frame.f_code.co_filename == frame.f_globals.get("__file__")
+        and is_in_tree(frame.f_code.co_filename)
+    )
 
 
 def describe(error: BaseException, in_set_up: bool) -> dict[str, str]:
