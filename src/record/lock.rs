@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, Once};
+use std::sync::{Mutex, OnceLock};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -55,8 +55,8 @@ pub struct Lock {
     current: Mutex<LockFile>,
     /// Whether it obeys a lock that a release with other files wrote.
     is_of_other_release: bool,
-    /// Says that some of those files differ.
-    warning: Once,
+    /// The first shipped file that differs from that release's.
+    renewed: OnceLock<String>,
 }
 
 impl LockFile {
@@ -144,7 +144,7 @@ impl Lock {
             strictness,
             current: Mutex::new(current),
             is_of_other_release,
-            warning: Once::new(),
+            renewed: OnceLock::new(),
         };
         // Another release could not pin a param that it did not have.
         let is_pinned = |(name, _): &(&String, &Json)| !is_of_other_release || lock.earlier.params.contains_key(*name);
@@ -213,11 +213,7 @@ impl Lock {
             .into_iter()
             .partition(|(_, digest)| self.is_of_other_release && shipped_digests().contains(digest));
         if let Some((name, _)) = ours.iter().find(|(name, digest)| self.earlier.files.get(*name) != Some(digest)) {
-            self.warning.call_once(|| {
-                tracing::warn!(
-                    "the lock is of another release. Shipped files such as {name} differ, and so may the results"
-                );
-            });
+            self.renewed.get_or_init(|| name.clone());
         }
         self.compare("the file", &self.earlier.files, &pinned, false)?;
         self.current.lock().expect("not poisoned").files.extend(files);
@@ -292,7 +288,11 @@ impl Lock {
     /// Only a run that has finished saves its lock, so that the lock always describes the cases beside it.
     pub fn save(&self, folder: &RunFolder) -> Result<()> {
         let mut saved = self.current.lock().expect("not poisoned").clone();
-        if matches!(self.strictness, Strictness::Locked | Strictness::AnyEnvironment) && !self.warning.is_completed() {
+        if let Some(name) = self.renewed.get() {
+            tracing::warn!(
+                "the lock is of another release. Shipped files such as {name} differ, and so may the results"
+            );
+        } else if matches!(self.strictness, Strictness::Locked | Strictness::AnyEnvironment) {
             // The lock that was obeyed is handed on, with any name that this run gave a subject.
             let subjects = std::mem::replace(&mut saved, self.earlier.clone()).subjects;
             saved.subjects.extend(subjects);

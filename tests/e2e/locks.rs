@@ -29,6 +29,20 @@ fn a_locked_run_names_what_differs_and_otherwise_repeats_the_first() {
         .ok();
     assert!(!elsewhere.stderr.contains("running the clean suite"), "the pinned baseline was measured again");
     assert_eq!(place.read("second/cases.jsonl"), place.read("first/cases.jsonl"));
+
+    // As an earlier release would have written it, with other shipped files and fewer params.
+    let mut old = place.json("first/pipeline.lock");
+    old["files"]["gates/exposed.toml"] = "other".into();
+    old["params"].as_object_mut().unwrap().remove("repeats").unwrap();
+    let from_old = || place.run(&format!("{RUN} --out third --lock old.lock"));
+    place.write("old.lock", old.to_string());
+    from_old().exits(2).says("the param repeats");
+    old.as_object_mut().unwrap().remove("shipped").unwrap();
+    place.write("old.lock", old.to_string());
+    from_old().ok().says("of another release. Shipped files such as gates/exposed.toml differ");
+    assert_eq!(place.json("third/pipeline.lock")["files"], place.json("first/pipeline.lock")["files"]);
+    place.write("lib/gates/builds.toml", format!("{gate}# changed\n"));
+    from_old().exits(2).says("the file gates/builds.toml");
 }
 
 #[test]
