@@ -3,8 +3,6 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-const MOST_SUGGESTED: usize = 20;
-
 /// An error that carries its own remedy and exit code.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Fault {
@@ -31,7 +29,7 @@ pub enum Fault {
 
 /// Whether an error is about the whole run, and so must not be kept as one item's.
 pub fn ends_the_run(error: &anyhow::Error) -> bool {
-    error.is::<Fault>() || error.is::<crate::spec::Mistakes>() || is_out_of_space(error)
+    error.is::<Fault>() || error.is::<crate::source::Mistakes>() || is_out_of_space(error)
 }
 
 pub fn is_out_of_space(error: &anyhow::Error) -> bool {
@@ -45,18 +43,4 @@ pub fn bad_input(problem: impl Into<String>, remedy: impl Into<String>) -> anyho
 
 pub fn unfit(problem: impl Into<String>, remedy: impl Into<String>) -> anyhow::Error {
     Fault::Unfit { problem: problem.into(), remedy: remedy.into() }.into()
-}
-
-/// Help for a name that is not among `known`: the nearest one, or else all of them.
-pub fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> String {
-    let known: Vec<String> = known.into_iter().map(|it| it.as_ref().to_owned()).collect();
-    let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
-    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) if likeness(nearest) > 0.8 => format!("did you mean `{nearest}`?"),
-        Some(_) if known.len() > MOST_SUGGESTED => {
-            format!("expected a name such as: {}", known[..MOST_SUGGESTED].join(", "))
-        }
-        Some(_) => format!("expected one of: {}", known.join(", ")),
-        None => "none is defined here; remove it".to_owned(),
-    }
 }

@@ -5,11 +5,12 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 
+use crate::catalog::Catalog;
 use crate::formats::{compile_commands, coverage, diff, sarif};
 use crate::model::structured::Shape;
 use crate::model::wire::Endpoint;
-use crate::spec::{Kind, Library, Source, Table};
-use crate::steps::services::Catalog;
+use crate::source::{Source, Table};
+use crate::spec::{Kind, Library};
 use crate::task::import::Importer;
 use crate::task::logs::{LogFormat, Statuses};
 use crate::task::{rows, script, trials};

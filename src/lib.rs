@@ -4,6 +4,7 @@
 
 mod agent;
 mod analysis;
+mod catalog;
 mod cli;
 mod cluster;
 mod engine;
@@ -18,13 +19,19 @@ mod plan;
 mod record;
 mod report;
 mod sandbox;
+mod seal;
+mod services;
+mod source;
 mod spec;
 mod steps;
 mod store;
+mod suite;
 mod syntax;
 mod task;
 mod template;
+mod text;
 mod toolchain;
+mod workshop;
 
 /// Property tests try the same inputs on every run.
 #[cfg(test)]

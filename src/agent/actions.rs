@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::model::pieces::pieces;
-use crate::spec::items;
+use crate::source::items;
 
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(tag = "action", rename_all = "lowercase")]
@@ -17,7 +17,7 @@ pub enum Action {
 /// The actions in order, up to the first that cannot be read, and what is wrong with that one. Those after it are
 /// left out, since they may rest on it.
 pub fn actions_in(reply: &str) -> (Vec<Action>, Option<String>) {
-    let names_an_action = crate::template::regex(r#"\baction["'”]?\s*:"#).expect("a valid regex");
+    let names_an_action = crate::text::regex(r#"\baction["'”]?\s*:"#).expect("a valid regex");
     let mut actions = Vec::new();
     // Other JSON, such as a file that the model quotes, is only talk.
     for piece in pieces(reply).into_iter().filter(|piece| names_an_action.is_match(piece.text) || piece.is_cut_off()) {

@@ -6,8 +6,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::Agent;
 use crate::sandbox::Mount;
+use crate::source::{At, Mistakes};
+use crate::spec::Kind;
 use crate::spec::library::Files;
-use crate::spec::{At, Kind, Mistakes};
 use crate::store::checkout;
 use crate::store::tree::Mode;
 

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, ensure};
 
 use super::actions::{Action, actions_in};
 use super::workspace::Workspace;
-use super::{Agent, Task};
+use super::{Agent, Assignment};
 use crate::model::meter::Meter;
 use crate::model::wire::Call;
-use crate::model::{Message, Request, Role, Status};
+use crate::model::{Message, Request, Role};
 use crate::record::attempt::Ending;
+use crate::record::reply::ReplyStatus;
 use crate::sandbox::{Captured, Output};
 use crate::spec::agent::Chat;
 use crate::store::checkout;
@@ -28,7 +29,7 @@ impl Agent {
         chat: &Chat,
         workspace: &Workspace<'_>,
         meter: &Meter,
-        task: Task<'_>,
+        task: Assignment<'_>,
         transcript: &mut Captured,
     ) -> Result<Ending> {
         let model = meter.model.as_ref().context("a chat agent has a model")?;
@@ -48,7 +49,7 @@ impl Agent {
             }
             let Some(reply) = response.filter(|it| it.body.is_some()).map(|it| it.reply) else { break };
             let (actions, problem) =
-                if reply.status == Status::Ok { actions_in(&reply.text) } else { (Vec::new(), None) };
+                if reply.status == ReplyStatus::Ok { actions_in(&reply.text) } else { (Vec::new(), None) };
             // Servers refuse a turn without text.
             say(&mut request, Role::Assistant, if reply.text.trim().is_empty() { "...".into() } else { reply.text });
             misses = if actions.is_empty() { misses + 1 } else { 0 };
@@ -65,7 +66,7 @@ impl Agent {
                 return Ok(Ending::Exited(0));
             }
             shown = match reply.status {
-                Status::Truncated => "That was cut off, so nothing was done. Send less at once.".into(),
+                ReplyStatus::Truncated => "That was cut off, so nothing was done. Send less at once.".into(),
                 _ => answer(results, problem),
             };
         }

@@ -12,17 +12,18 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use globset::GlobSet;
 
+use workspace::Workspace;
+
 use crate::model::meter::{Meter, Spent};
 use crate::record::attempt::Ending;
 use crate::sandbox::Captured;
+use crate::source::{Mistakes, Source};
 use crate::spec::agent::AgentFile;
 use crate::spec::library::Files;
-use crate::spec::{Mistakes, Source};
 use crate::store::tree::check_path;
 use crate::template::Expr;
-use crate::toolchain::{glob_set, last_lines};
-
-use workspace::Workspace;
+use crate::text::last_lines;
+use crate::toolchain::glob_set;
 
 const IN_TEMPLATES: [&str; 7] = ["prompt", "prompt_file", "model", "protocol", "url", "key", "dirs"];
 
@@ -43,7 +44,7 @@ pub struct Agent {
 }
 
 /// What an agent is told.
-pub struct Task<'a> {
+pub struct Assignment<'a> {
     pub prompt: &'a str,
     /// For a chat model.
     pub system: Option<String>,
@@ -98,7 +99,7 @@ impl Agent {
         &self,
         workspace: &Workspace<'_>,
         meter: &Arc<Meter>,
-        task: Task<'_>,
+        task: Assignment<'_>,
     ) -> Result<(Ending, Vec<u8>)> {
         let mut transcript = Captured::default();
         let ending = match &self.file.chat {

@@ -13,11 +13,11 @@ use crate::model::gateway::Gateway;
 use crate::model::meter::Meter;
 use crate::record::attempt::Ending;
 use crate::sandbox::{self, Captured, Command, Event, Process};
-use crate::spec::plain;
+use crate::source::plain;
 use crate::store::checkout;
 use crate::store::tree::Mode;
 use crate::template::{self, Value};
-use crate::toolchain::worker::{arguments, variables};
+use crate::toolchain::{arguments, variables};
 
 /// Agents want a port, and the sandbox has only a socket.
 const RELAY: &str = include_str!("relay.pl");

@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::Agent;
-use crate::toolchain::environment::Environment;
-use crate::toolchain::worker::{Worker, Workshop, arguments};
-use crate::{hash, template};
+use crate::hash;
+use crate::template;
+use crate::toolchain::arguments;
+use crate::workshop::environment::Environment;
+use crate::workshop::worker::{Worker, Workshop};
 
 /// Prints a checksum of the files that it is given, on one line. A bare name counts only if it is that of a script.
 const CHECKSUMS: &str = r#"for name; do
@@ -17,6 +19,7 @@ const CHECKSUMS: &str = r#"for name; do
   esac
   if [ -f "$file" ]; then printf '%s ' "$(cksum <"$file")"; fi
 done 2>/dev/null"#;
+
 /// What is in these belongs to the system, and not to the agent.
 const SYSTEM: [&str; 8] = ["/bin/", "/sbin/", "/usr/bin/", "/usr/lib/", "/etc/", "/dev/", "/proc/", "/sys/"];
 

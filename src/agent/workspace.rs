@@ -9,13 +9,14 @@ use globset::GlobSet;
 use super::Agent;
 use crate::fault::unfit;
 use crate::sandbox::{Kind, Mount};
+use crate::seal::Withheld;
 use crate::store::patch::MAX_PATCH_BYTES;
 use crate::store::scratch::Folder;
-use crate::store::{Tree, checkout, tree::Change};
-use crate::toolchain::environment::Environment;
-use crate::toolchain::machine::Machine;
-use crate::toolchain::seal::Withheld;
-use crate::toolchain::worker::{Lease, Workshop};
+use crate::store::tree::Change;
+use crate::store::{Tree, checkout};
+use crate::workshop::environment::Environment;
+use crate::workshop::machine::Machine;
+use crate::workshop::worker::{Lease, Workshop};
 
 pub struct Workspace<'a> {
     pub(super) worker: Lease<'a>,

@@ -11,7 +11,7 @@ use crate::formats::compile_commands::normalized;
 use crate::formats::sarif::{Alert, Spot};
 use crate::store::{Store, Tree};
 use crate::toolchain::Role;
-use crate::toolchain::environment::Environment;
+use crate::workshop::environment::Environment;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
@@ -65,7 +65,7 @@ impl Finding {
     /// A rule is written `ID`, or `ID: REGEX` for those of its findings whose message matches.
     pub fn is_of(&self, rule: &str) -> bool {
         let (id, message) = rule.split_once(": ").unwrap_or((rule, ""));
-        id == self.rule && crate::template::regex(message).is_ok_and(|it| it.is_match(&self.message))
+        id == self.rule && crate::text::regex(message).is_ok_and(|it| it.is_match(&self.message))
     }
 }
 

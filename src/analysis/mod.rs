@@ -10,9 +10,10 @@ use anyhow::Result;
 use globset::GlobSet;
 use regex::Regex;
 
+use crate::source::{Mistakes, Source};
+use crate::spec::Kind;
 use crate::spec::analyzer::{AnalyzerFile, check_rule_ids};
 use crate::spec::library::{self, Files};
-use crate::spec::{Kind, Mistakes, Source};
 use crate::template::Expr;
 use crate::toolchain::glob_set;
 

@@ -14,9 +14,10 @@ use crate::spec::analyzer::Stage;
 use crate::store::tree::Mode;
 use crate::store::{Area, Tree, checkout, inventory, scratch, snapshot};
 use crate::template::{self, Expr, Scope, quoted};
-use crate::toolchain::environment::Environment;
-use crate::toolchain::worker::{Worker, Workshop};
-use crate::toolchain::{Role, last_lines};
+use crate::text::last_lines;
+use crate::toolchain::Role;
+use crate::workshop::environment::Environment;
+use crate::workshop::worker::{Worker, Workshop};
 
 /// The analyzer ran, and did not get through.
 #[derive(Debug, thiserror::Error)]

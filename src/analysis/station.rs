@@ -12,10 +12,11 @@ use crate::sandbox::{Kind, Mount};
 use crate::store::tree::Mode;
 use crate::store::{Tree, checkout, snapshot, write_atomically};
 use crate::template::{self, Expr, Scope, Value};
-use crate::toolchain::downloads::{self, COMPLETE, online};
-use crate::toolchain::machine::Machine;
-use crate::toolchain::worker::{Worker, Workshop, arguments};
-use crate::toolchain::{Toolchain, last_lines};
+use crate::text::last_lines;
+use crate::toolchain::{Toolchain, arguments};
+use crate::workshop::downloads::{self, COMPLETE, online};
+use crate::workshop::machine::Machine;
+use crate::workshop::worker::{Worker, Workshop};
 
 /// Folders that every command has, in the worker's scratch folder.
 const OWN_FOLDERS: [&str; 3] = ["out", "database", "checker"];

@@ -9,15 +9,17 @@ use clap::Args;
 use super::{Exit, Libraries, note, planning, say};
 use crate::agent::Agent;
 use crate::analysis::Analyzer;
+use crate::catalog::Catalog;
 use crate::fault::bad_input;
 use crate::model::provider::Provider;
-use crate::spec::{Kind, Library, Mistakes, Source, Table, library};
-use crate::steps::services::Catalog;
+use crate::source::{Mistakes, Source, Table};
+use crate::spec::{Kind, Library, library};
 use crate::syntax::Language;
 use crate::syntax::bug_type::BugType;
 use crate::syntax::transform::Transform;
 use crate::template::Expr;
-use crate::toolchain::{Toolchain, subject};
+use crate::toolchain::Toolchain;
+use crate::workshop::subject;
 
 #[derive(Args)]
 pub struct Check {

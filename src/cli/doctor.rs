@@ -8,12 +8,13 @@ use crate::analysis::Analyzer;
 use crate::analysis::station::Station;
 use crate::fault::Fault;
 use crate::sandbox::{self, host_tools};
-use crate::spec::{Kind, Library, Table};
+use crate::source::Table;
+use crate::spec::{Kind, Library};
 use crate::store::Tree;
 use crate::syntax::Languages;
 use crate::toolchain::Toolchain;
-use crate::toolchain::machine::Machine;
-use crate::toolchain::worker::Workshop;
+use crate::workshop::machine::Machine;
+use crate::workshop::worker::Workshop;
 
 const UNTRIED: &str = "not tried";
 

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::progress::Progress;
 use super::{Exit, Libraries, Machinery, import, interruptible, note, say};
+use crate::catalog::Catalog;
 use crate::export::cases::Packer;
 use crate::export::lists::{self, Source};
 use crate::export::package::{Goal, Package};
@@ -17,12 +18,12 @@ use crate::export::tables::{DataSet, row_of};
 use crate::export::{harbor, imported, swe_bench};
 use crate::fault::bad_input;
 use crate::formats::sarif::{self, Alert, Spot};
-use crate::formats::tables::Container;
+use crate::formats::tables::TableFormat;
 use crate::record::case::Case;
 use crate::record::summary::Summary;
 use crate::record::{self, read_lines};
+use crate::services::Services;
 use crate::spec::Library;
-use crate::steps::{Services, services::Catalog};
 use crate::store::{scratch, write_atomically};
 use crate::task::import::{BadRow, Importer};
 use crate::task::{self, Task, rows};
@@ -36,7 +37,7 @@ pub struct Export {
     #[arg(value_name = "SOURCE")]
     dir: PathBuf,
     #[arg(long)]
-    format: Format,
+    format: Target,
     /// A folder; for sarif, a file [default: export/FORMAT, or export/cases.sarif, in a run folder or else here]
     #[arg(long, value_name = "PATH")]
     out: Option<PathBuf>,
@@ -53,7 +54,7 @@ pub struct Export {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
-enum Format {
+enum Target {
     /// A result for each case, at its place in its own buggy tree
     Sarif,
     /// A task folder each, with a separate verifier and no network
@@ -76,12 +77,12 @@ struct Output {
 impl Export {
     pub async fn run(mut self) -> Result<Exit> {
         let parent = if record::is_run_folder(&self.dir) { self.dir.join("export") } else { "export".into() };
-        if self.format == Format::Sarif {
+        if self.format == Target::Sarif {
             return self.sarif(parent.join("cases.sarif"));
-        } else if self.goal.is_some() && self.format != Format::Harbor {
+        } else if self.goal.is_some() && self.format != Target::Harbor {
             return Err(bad_input("only Harbor tasks have a goal", "leave out --goal"));
         }
-        let shown = self.out.clone().unwrap_or(parent.join(crate::spec::plain(&json!(self.format))));
+        let shown = self.out.clone().unwrap_or(parent.join(crate::source::plain(&json!(self.format))));
         let out = std::path::absolute(&shown)?;
         let holds_source =
             self.dir.canonicalize().is_ok_and(|it| out.canonicalize().is_ok_and(|out| it.starts_with(out)));
@@ -105,7 +106,7 @@ impl Export {
         let mut output = Output { rows: DataSet::new(&folder), folder, count: 0, refused: Vec::new() };
         let library = Library::new(None, &self.libraries.folders)?;
         let (waiting, bad) = self.read(&library, &mut output)?;
-        if matches!(self.format, Format::Jsonl | Format::Csv | Format::Parquet) {
+        if matches!(self.format, Target::Jsonl | Target::Csv | Target::Parquet) {
             let Some(tasks) = self.cases.with_lists(waiting, library, &self.machinery).await? else {
                 return Ok(Exit::Interrupted);
             };
@@ -129,10 +130,10 @@ impl Export {
             return Ok(Exit::Short);
         }
         match self.format {
-            Format::Harbor => drop(output.rows),
-            Format::Csv => output.rows.finish(Container::Csv)?,
-            Format::Parquet => output.rows.finish(Container::Parquet)?,
-            _ => output.rows.finish(Container::Jsonl)?,
+            Target::Harbor => drop(output.rows),
+            Target::Csv => output.rows.finish(TableFormat::Csv)?,
+            Target::Parquet => output.rows.finish(TableFormat::Parquet)?,
+            _ => output.rows.finish(TableFormat::Jsonl)?,
         }
         scratch::remove_all(&out)?;
         std::fs::rename(&output.folder, &out)?;
@@ -148,7 +149,7 @@ impl Export {
             let (id, setting) = (task.id.clone(), &task.environment);
             let written = match (self.format, task.origin.format) {
                 _ if !names.insert(task.slug()) => Err(anyhow!("an earlier task has the same id")),
-                (Format::Jsonl | Format::Csv | Format::Parquet, _) => {
+                (Target::Jsonl | Target::Csv | Target::Parquet, _) => {
                     if self.cases.must_wait(&task, &waiting) {
                         waiting.push(task);
                         return Ok(());
@@ -156,13 +157,13 @@ impl Export {
                     output.rows.add(&task, row_of(&task))
                 }
                 (_, task::Format::Case) if setting.folder.is_none() => Err(anyhow!("export it from its run folder")),
-                (Format::SweBench, task::Format::SweBench) => {
+                (Target::SweBench, task::Format::SweBench) => {
                     if setting.script.is_empty() {
                         note(&format!("warning: {id} has no `eval_script`, which version 5 of the harness needs"));
                     }
                     output.rows.add(&task, rows::as_swe_bench(&task))
                 }
-                (Format::SweBench, _) | (_, task::Format::Case) => {
+                (Target::SweBench, _) | (_, task::Format::Case) => {
                     waiting.push(task);
                     return Ok(());
                 }
@@ -188,7 +189,7 @@ impl Export {
             }
         }
         let goals = match self.format {
-            Format::Harbor => self.goal.map_or(vec![Goal::Fix, Goal::Witness], |it| vec![it]),
+            Target::Harbor => self.goal.map_or(vec![Goal::Fix, Goal::Witness], |it| vec![it]),
             _ => vec![Goal::Fix],
         };
         let pack = async |task: Task| {
@@ -215,7 +216,7 @@ impl Export {
     }
 
     async fn write(&self, services: &Services, package: Package, output: &mut Output) -> Result<()> {
-        if self.format == Format::Harbor {
+        if self.format == Target::Harbor {
             return harbor::write(&package, &output.folder);
         }
         let task = package.task.clone();

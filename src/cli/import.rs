@@ -8,11 +8,12 @@ use clap::Args;
 
 use super::progress::Progress;
 use super::{Exit, Libraries, Machinery, interruptible, note, say};
+use crate::catalog::Catalog;
 use crate::export::lists;
 use crate::fault::bad_input;
 use crate::record;
+use crate::services::Services;
 use crate::spec::Library;
-use crate::steps::{Services, services::Catalog};
 use crate::store::write_streamed;
 use crate::task::Task;
 use crate::task::import::{BadRow, Importer};

@@ -4,9 +4,11 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Exit, Libraries, columns, say};
-use crate::fault::{bad_input, suggest};
-use crate::spec::{Json, Kind, Library};
-use crate::steps::PRIMITIVES;
+use crate::fault::bad_input;
+use crate::source::Json;
+use crate::spec::{Kind, Library};
+use crate::steps::primitives;
+use crate::text::suggest;
 
 const PRIMITIVES_NAME: &str = "primitives";
 
@@ -37,7 +39,7 @@ fn opening_comment(prompt: &str) -> Option<&str> {
 fn languages_of(json: &Json, kind: Kind) -> Vec<&str> {
     let written = json["languages"].as_object().into_iter().flatten();
     let written = written.filter(|(_, it)| kind == Kind::Analyzers || it.get("rules").is_some());
-    let also = |it| crate::spec::items(it).iter().filter_map(Json::as_str);
+    let also = |it| crate::source::items(it).iter().filter_map(Json::as_str);
     written.flat_map(|(name, it)| [name.as_str()].into_iter().chain(also(&it["also"]))).collect()
 }
 
@@ -46,9 +48,7 @@ impl List {
         let mut rows = Vec::new();
         if self.kind == PRIMITIVES_NAME {
             rows.extend(
-                PRIMITIVES
-                    .iter()
-                    .map(|it| vec![it.name.to_owned(), one_line(&(it.inputs)().as_value()["description"])]),
+                primitives().map(|it| vec![it.name.to_owned(), one_line(&(it.inputs)().as_value()["description"])]),
             );
         } else {
             let kind = Kind::named(&self.kind).ok_or_else(|| unknown(&self.kind))?;
@@ -87,8 +87,7 @@ impl Schema {
     pub fn run(self) -> Result<Exit> {
         let schema = match Kind::named(&self.kind) {
             Some(kind) => kind.schema().to_value(),
-            None if self.kind == PRIMITIVES_NAME => PRIMITIVES
-                .iter()
+            None if self.kind == PRIMITIVES_NAME => primitives()
                 .map(|it| (it.name, serde_json::json!({ "with": (it.inputs)(), "result": (it.output)() })))
                 .collect(),
             None => return Err(unknown(&self.kind)),

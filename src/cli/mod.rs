@@ -26,17 +26,18 @@ use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
-#[cfg(any(test, fuzzing))]
-pub use check::check_source;
-#[cfg(test)]
-pub use planning::compile;
-
 use crate::fault::{Fault, bad_input, is_out_of_space};
 use crate::sandbox;
-use crate::spec::{Mistake, Mistakes};
+use crate::source::{Mistake, Mistakes};
 use crate::store::Store;
 use crate::template::quoted;
-use crate::toolchain::worker::Workshop;
+use crate::workshop::worker::Workshop;
+
+#[cfg(any(test, fuzzing))]
+pub use check::check_source;
+
+#[cfg(test)]
+pub use planning::compile;
 
 /// Builds, runs and audits bug benchmarks for coding agents.
 #[derive(Parser)]

@@ -7,10 +7,11 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Exit, quoted, say};
-use crate::fault::{bad_input, suggest};
+use crate::fault::bad_input;
 use crate::record::pretty;
 use crate::spec::{Kind, Library, library};
 use crate::store::write_atomically;
+use crate::text::suggest;
 
 const SCHEMAS: &str = ".schemas";
 /// In a starter, these stand for the new file's name and its library.
@@ -36,7 +37,7 @@ impl New {
             return Err(bad_input(format!("there is no starter for `{}`", self.kind), suggest(&self.kind, kinds)));
         };
         let name = self.name.trim_end_matches(".toml");
-        if !crate::template::regex(r"^\w[\w.-]*$")?.is_match(name) {
+        if !crate::text::regex(r"^\w[\w.-]*$")?.is_match(name) {
             return Err(bad_input(format!("`{name}` cannot name a {kind}"), "use letters, digits and dashes"));
         }
         if Library::default().peek(kind, name)?.is_some() {

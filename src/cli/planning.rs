@@ -7,11 +7,12 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Exit, Libraries, note, say};
+use crate::catalog::Catalog;
 use crate::fault::bad_input;
 use crate::plan::{self, Plan, graph};
+use crate::source::{Json, Mistakes, Source};
 use crate::spec::file::Spec;
-use crate::spec::{Json, Kind, Library, Mistakes, Source, params};
-use crate::steps::services::Catalog;
+use crate::spec::{Kind, Library, params};
 use crate::steps::signatures;
 
 #[derive(Args)]
@@ -66,7 +67,7 @@ pub fn compile(
         found.extend(params::unset(&spec, &values));
     }
     for (name, value) in &values {
-        for named in crate::spec::items(value).iter().filter_map(Json::as_str) {
+        for named in crate::source::items(value).iter().filter_map(Json::as_str) {
             let compiled = match spec.params[name].0.names {
                 _ if named.is_empty() || (named == "none" && spec.params[name].0.default.as_ref() == Some(value)) => {
                     Ok(())
@@ -92,7 +93,7 @@ pub struct Graph {
     #[command(flatten)]
     planning: Planning,
     #[arg(long, default_value = "mermaid")]
-    format: graph::Format,
+    format: graph::Notation,
 }
 
 impl Graph {
@@ -100,8 +101,8 @@ impl Graph {
         let (spec, plan, catalog) = self.planning.plan(1, false)?;
         // The analyzers that the params name, or else all.
         let given = plan.params.iter().filter(|(name, _)| spec.params[*name].0.names == Some(Kind::Analyzers));
-        let given = given.flat_map(|(_, it)| crate::spec::items(it));
-        let mut names: Vec<String> = given.map(crate::spec::plain).filter(|it| !it.is_empty()).collect();
+        let given = given.flat_map(|(_, it)| crate::source::items(it));
+        let mut names: Vec<String> = given.map(crate::source::plain).filter(|it| !it.is_empty()).collect();
         if names.is_empty() {
             names = catalog.library.names(Kind::Analyzers);
         }

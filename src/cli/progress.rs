@@ -13,7 +13,7 @@ use super::note;
 use crate::engine::Observer;
 use crate::plan::Step;
 use crate::record::summary::Advance;
-use crate::spec::Table;
+use crate::source::Table;
 
 const PLAIN_LINE_EVERY: Duration = Duration::from_secs(10);
 

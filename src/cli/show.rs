@@ -6,14 +6,14 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Exit, columns, quoted, say, summary};
-use crate::fault::{bad_input, suggest};
+use crate::fault::bad_input;
 use crate::record::case::GateRecord;
-use crate::record::journal::Entry;
+use crate::record::journal::StepLine;
 use crate::record::summary::Summary;
 use crate::record::{self, read_lines};
-use crate::spec::{Json, plain};
+use crate::source::{Json, plain};
 use crate::store::tree::check_path;
-use crate::toolchain::last_lines;
+use crate::text::{last_lines, suggest};
 
 #[derive(Args)]
 pub struct Show {
@@ -93,7 +93,7 @@ impl Show {
         let keys = ["id", "lineage"].map(|name| format!("[{}]/", row[name].as_str().unwrap_or_default()));
         let mut rows = Vec::new();
         // A killed run can leave its last line unfinished.
-        for entry in read_lines::<Entry>(&self.dir.join(record::STEPS)).into_iter().flatten().flatten() {
+        for entry in read_lines::<StepLine>(&self.dir.join(record::STEPS)).into_iter().flatten().flatten() {
             if let Some((_, step)) = keys.iter().find_map(|key| entry.step.split_once(key)) {
                 let what = entry
                     .why

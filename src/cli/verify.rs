@@ -12,20 +12,19 @@ use tokio::sync::OnceCell;
 
 use super::progress::Progress;
 use super::{Exit, Libraries, Machinery, interruptible, note, quoted, say};
+use crate::catalog::Catalog;
 use crate::fault::bad_input;
 use crate::record::case::Case;
-
 use crate::record::summary::Summary;
 use crate::record::{self, read_lines};
+use crate::services::Services;
 use crate::spec::Library;
-use crate::steps::Services;
-use crate::steps::services::Catalog;
 use crate::store::tree::check_path;
 use crate::store::{Tree, patch};
-use crate::toolchain::environment::Environment;
+use crate::text::last_lines;
+use crate::toolchain::Role;
 use crate::toolchain::outcome::Outcome;
-
-use crate::toolchain::{Role, last_lines};
+use crate::workshop::environment::Environment;
 
 #[derive(Args)]
 pub struct Verify {

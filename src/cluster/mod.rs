@@ -1,8 +1,8 @@
 //! Sees a run through on Slurm: the set-up, an array of shards, and the closing job. All state is in the queue and
 //! in the run folder, so another process can take over at any point.
 
+mod leg;
 mod slurm;
-mod task;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-pub use task::{Stage, TALLY, Task};
+pub use leg::{Leg, Stage, TALLY};
 
 use crate::fault::unfit;
 use crate::record::RunFolder;
@@ -19,7 +19,7 @@ use crate::record::answers::Answers;
 use crate::record::summary::Summary;
 use crate::spec::slurm::Slurm;
 use crate::store::{scratch, write_atomically};
-use crate::toolchain::last_lines;
+use crate::text::last_lines;
 
 /// Holds the digest of the command that is under way.
 const SUBMITTED: &str = "submitted";
@@ -49,7 +49,7 @@ impl Submission {
     /// Takes over the jobs of the same command, if there are any.
     pub fn open(out: &Path, arguments: Vec<String>, wishes: Slurm, shards: usize) -> Result<Submission> {
         let command = crate::hash::of(&(&arguments, std::env::current_dir()?.to_string_lossy()));
-        let own = out.join(task::SHARDS);
+        let own = out.join(leg::SHARDS);
         let is_same = std::fs::read(own.join(SUBMITTED)).is_ok_and(|it| it == command.as_bytes());
         let folder = (!is_same).then(|| RunFolder::open(out)).transpose()?;
         std::fs::create_dir_all(&own)?;
@@ -95,13 +95,13 @@ impl Submission {
     }
 
     pub async fn see_through(&mut self) -> Result<Ended> {
-        let ended = |task: &Task| Ended { code: task.exit_code().unwrap_or(1), printed: task.text("out") };
-        let [setup, closing] = [Stage::Setup, Stage::Closing].map(|stage| [Task::new(&self.out, stage, 0)]);
+        let ended = |task: &Leg| Ended { code: task.exit_code().unwrap_or(1), printed: task.text("out") };
+        let [setup, closing] = [Stage::Setup, Stage::Closing].map(|stage| [Leg::new(&self.out, stage, 0)]);
         self.wait_for(&setup).await?;
         if setup[0].exit_code() > Some(1) || !Summary::read(&setup[0].folder).is_ok_and(|it| it.status.is_finished()) {
             return Ok(ended(&setup[0]));
         }
-        let shards: Vec<_> = (1..=self.shards).map(|index| Task::new(&self.out, Stage::Shards, index)).collect();
+        let shards: Vec<_> = (1..=self.shards).map(|index| Leg::new(&self.out, Stage::Shards, index)).collect();
         self.wait_for(&shards).await?;
         if let Some(refused) = shards.iter().find(|it| it.exit_code() > Some(1)) {
             tracing::error!("{} failed{}", refused.title(), last_lines(&refused.text("log"), 12));
@@ -113,15 +113,15 @@ impl Submission {
     }
 
     /// Submits each task that has neither ended nor a place in the queue, until all have ended.
-    async fn wait_for(&self, tasks: &[Task]) -> Result<()> {
+    async fn wait_for(&self, tasks: &[Leg]) -> Result<()> {
         let (mut attempts, mut shown, mut relayed) = (BTreeMap::new(), String::new(), 0);
         // A task's files may show later than it leaves the queue, so it must be missed twice.
         let mut missed: HashSet<usize> = tasks.iter().map(|it| it.index).collect();
-        let mut open: Vec<&Task> = tasks.iter().collect();
+        let mut open: Vec<&Leg> = tasks.iter().collect();
         let mut asked: Option<Instant> = None;
         loop {
             open.retain(|it| it.exit_code().is_none());
-            if let [alone @ Task { index: 0, .. }] = tasks {
+            if let [alone @ Leg { index: 0, .. }] = tasks {
                 let log = alone.text("log");
                 let new = log.split_inclusive('\n').filter(|it| it.ends_with('\n')).skip(relayed);
                 relayed += new.inspect(|line| tracing::info!("{}", line.trim_end())).count();
@@ -134,7 +134,7 @@ impl Submission {
                     Ok(queue) => {
                         let absent =
                             open.iter().filter(|it| !queue.contains_key(&it.index) && it.exit_code().is_none());
-                        let (lost, new): (Vec<&Task>, Vec<_>) = absent.partition(|it| missed.contains(&it.index));
+                        let (lost, new): (Vec<&Leg>, Vec<_>) = absent.partition(|it| missed.contains(&it.index));
                         missed = new.iter().map(|it| it.index).collect();
                         self.submit(&lost, &mut attempts)?;
                         let state = state_of(tasks, open.len(), &queue);
@@ -150,7 +150,7 @@ impl Submission {
         }
     }
 
-    fn submit(&self, tasks: &[&Task], attempts: &mut BTreeMap<usize, usize>) -> Result<()> {
+    fn submit(&self, tasks: &[&Leg], attempts: &mut BTreeMap<usize, usize>) -> Result<()> {
         let Some(first) = tasks.first() else { return Ok(()) };
         for task in tasks {
             let made = attempts.entry(task.index).or_default();
@@ -166,7 +166,7 @@ impl Submission {
         let program = std::env::current_exe().context("finding this program")?.to_string_lossy().into_owned();
         let mut command = [vec![program], self.arguments.clone()].concat();
         command.insert(2, format!("--job={}", first.stage.name()));
-        let (indices, own): (Vec<_>, _) = (tasks.iter().map(|it| it.index).collect(), self.out.join(task::SHARDS));
+        let (indices, own): (Vec<_>, _) = (tasks.iter().map(|it| it.index).collect(), self.out.join(leg::SHARDS));
         let array = (first.stage == Stage::Shards).then_some(&*indices);
         let logs = array.map_or(first.folder.clone(), |_| own.join(""));
         let job =
@@ -184,7 +184,7 @@ impl Submission {
     /// Waits for the jobs to leave the queue. The next run in this folder starts anew.
     pub async fn close(&self, cancel: bool) -> Result<()> {
         Stage::ALL.into_iter().filter(|_| cancel).try_for_each(|it| slurm::cancel(&self.name(it)))?;
-        scratch::remove_all(&self.out.join(task::SHARDS).join(SUBMITTED))?;
+        scratch::remove_all(&self.out.join(leg::SHARDS).join(SUBMITTED))?;
         let started = Instant::now();
         while slurm::queue(&self.names()).is_ok_and(|it| !it.is_empty())
             && started.elapsed() < LONGEST_WAIT_FOR_AN_EMPTY_QUEUE
@@ -195,14 +195,14 @@ impl Submission {
     }
 }
 
-fn state_of(tasks: &[Task], open: usize, queue: &BTreeMap<usize, String>) -> String {
+fn state_of(tasks: &[Leg], open: usize, queue: &BTreeMap<usize, String>) -> String {
     let mut counts = BTreeMap::new();
     queue.values().for_each(|state| *counts.entry(state).or_insert(0) += 1);
-    if let [alone @ Task { index: 0, .. }] = tasks {
+    if let [alone @ Leg { index: 0, .. }] = tasks {
         return format!("{} is {}", alone.title(), queue.values().next().map_or("gone", String::as_str));
     }
     let states: String = counts.iter().map(|(state, count)| format!(", {count} {state}")).collect();
-    let sum = |field: usize| tasks.iter().filter_map(Task::tally).map(|it| it[field]).sum::<usize>();
+    let sum = |field: usize| tasks.iter().filter_map(Leg::tally).map(|it| it[field]).sum::<usize>();
     format!(
         "shards: {} of {} done{states}; those that have started have {} of {} results",
         tasks.len() - open,

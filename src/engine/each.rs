@@ -10,7 +10,7 @@ use super::quota::{Demand, Quota};
 use super::{Engine, LeftToMerge, Observer};
 use crate::fault::ends_the_run;
 use crate::plan::{Each, Step, Until};
-use crate::spec::{Mistakes, Table};
+use crate::source::{Mistakes, Table};
 use crate::template::{Scope, Value, table};
 
 pub const MAX_ITEMS: usize = 1_000_000;

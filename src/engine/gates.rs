@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Engine;
 use crate::plan::Gate;
-use crate::spec::source::as_fatal;
+use crate::source::as_fatal;
 use crate::template::{Expr, Value, merge, table};
 
 impl Engine {

@@ -20,7 +20,7 @@ use tokio::sync::Semaphore;
 pub use slice::{LeftToMerge, Slice};
 
 use crate::plan::{Action, Flow, Loop, Plan, Step};
-use crate::spec::At;
+use crate::source::At;
 use crate::template::{self, Scope, Value};
 
 #[async_trait::async_trait(?Send)]

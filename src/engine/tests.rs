@@ -5,8 +5,9 @@ use std::sync::Mutex;
 use proptest::prelude::*;
 
 use super::*;
-use crate::spec::{Library, Source};
-use crate::steps::services::Catalog;
+use crate::catalog::Catalog;
+use crate::source::Source;
+use crate::spec::Library;
 
 /// Notes each start and end.
 #[derive(Default)]

@@ -13,12 +13,12 @@ use super::package::{FIRST_COMMIT, Goal, NEED_TOOLS, Package, Plan, file, variab
 use super::verifier;
 use crate::formats::tar;
 use crate::record::case::Case;
-use crate::steps::Services;
+use crate::seal::Sealed;
+use crate::services::Services;
 use crate::store::{Store, Tree, patch, write_atomically};
 use crate::task::Task;
 use crate::task::runs::Which;
 use crate::toolchain::Role;
-use crate::toolchain::seal::Sealed;
 
 const SECONDS: u64 = 1200;
 

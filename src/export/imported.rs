@@ -5,10 +5,10 @@ use anyhow::{Result, anyhow, ensure};
 use super::package::{FIRST_COMMIT, Goal, NEED_TOOLS, Package, Plan, file, words};
 use crate::formats::diff;
 use crate::spec::Library;
-use crate::task::Task;
 use crate::task::logs::LogFormat;
-use crate::task::script;
-use crate::toolchain::portable::{Commands, Reading, glob_regexes};
+use crate::task::{Task, script};
+use crate::toolchain::portable::{Reading, glob_regexes};
+use crate::workshop::portable::Commands;
 
 const SECONDS: u64 = 1800;
 

@@ -9,17 +9,17 @@ use anyhow::{Context, Result, anyhow, ensure};
 use futures::{StreamExt, stream};
 
 use crate::record::summary::Summary;
-use crate::steps::Services;
-use crate::task::bench::{Bench, Limits, Place, Trees};
+use crate::services::Services;
+use crate::task::bench::{Bench, TestLimits, Trees, Venue};
 use crate::task::case_tests::{CaseTests, LEFT_OUT};
 use crate::task::contract::Contract;
 use crate::task::runs::Which;
 use crate::task::{Format, Task};
-use crate::toolchain::environment::Environment;
-use crate::toolchain::last_lines;
+use crate::text::last_lines;
+use crate::workshop::environment::Environment;
 
 /// As `grade` has them by default.
-const LIMITS: Limits = Limits { seconds: 1800, memory_mb: 8192 };
+const LIMITS: TestLimits = TestLimits { seconds: 1800, memory_mb: 8192 };
 const REPEATS: usize = 2;
 
 /// A benchmark's subject, prepared.
@@ -64,7 +64,7 @@ impl Source {
         let bench = Bench {
             task: task.clone(),
             trees: Trees::of(workshop, task, environment.tree.clone())?.map_err(|refusal| anyhow!(refusal))?,
-            place: Place::Toolchain(environment.clone(), case.all_classes(&environment.toolchain)?),
+            place: Venue::Toolchain(environment.clone(), case.all_classes(&environment.toolchain)?),
             toolchain: Some(environment.toolchain.clone()),
             plain_formats: Vec::new(),
             limits: LIMITS,

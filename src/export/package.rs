@@ -7,14 +7,16 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::formats::tar::Packed;
-use crate::spec::Json;
+use crate::source::Json;
 use crate::store::checkout;
 use crate::store::tree::Mode;
 use crate::task::Task;
 use crate::template::quoted;
-use crate::toolchain::portable::{Commands, Reading};
+use crate::toolchain::portable::Reading;
+use crate::workshop::portable::Commands;
 
 const VERIFIER: &str = include_str!("verify.pl");
+
 pub(super) const NEED_TOOLS: &str = "RUN (command -v git && command -v perl && command -v bash) || \\\n    \
     (apt-get update && apt-get install --yes --no-install-recommends git perl bash)\n";
 /// The files that are there and not tracked are noted, so that the verifier can tell new ones from them.
@@ -84,7 +86,7 @@ fn as_perl(value: &Json) -> String {
                 table.iter().map(|(name, it)| format!("{} => {},\n", text(name), as_perl(it))).collect();
             format!("+{{\n{entries}}}")
         }
-        _ => text(&crate::spec::plain(value)),
+        _ => text(&crate::source::plain(value)),
     }
 }
 

@@ -8,7 +8,7 @@ use base64::Engine;
 use super::package::Package;
 use crate::formats::tar;
 use crate::sandbox::Sandboxes;
-use crate::spec::Table;
+use crate::source::Table;
 use crate::store::snapshot;
 use crate::task::rows;
 

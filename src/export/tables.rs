@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use crate::formats::tables::{self, Columns, Container};
+use crate::formats::tables::{self, Columns, TableFormat};
 use crate::record::{self, read_lines};
-use crate::spec::{Table, plain};
+use crate::source::{Table, plain};
 use crate::store::write_atomically;
 use crate::task::{Format, Task};
 
@@ -63,7 +63,7 @@ impl DataSet {
         Ok(())
     }
 
-    pub fn finish(self, container: Container) -> Result<()> {
+    pub fn finish(self, container: TableFormat) -> Result<()> {
         let mut splits = Vec::new();
         for (name, (rows, count)) in &self.splits {
             let file = format!("{name}.{}", container.extension());
@@ -71,7 +71,7 @@ impl DataSet {
             splits.push(json!({ "name": name, "file": file, "count": count }));
         }
         let values = json!({
-            "splits": splits, "counts": self.counts, "is_csv": container == Container::Csv,
+            "splits": splits, "counts": self.counts, "is_csv": container == TableFormat::Csv,
             "for_harness": self.columns.contains_key("instance_id"), "version": env!("CARGO_PKG_VERSION"),
         });
         let mut templates = minijinja::Environment::new();

@@ -9,9 +9,9 @@ use super::package::{Plan, write_all};
 use crate::sandbox::Bounds;
 use crate::store::Tree;
 use crate::task::contract::Contract;
-use crate::toolchain::environment::Environment;
-use crate::toolchain::last_lines;
-use crate::toolchain::worker::Workshop;
+use crate::text::last_lines;
+use crate::workshop::environment::Environment;
+use crate::workshop::worker::Workshop;
 
 /// By our id of a test, the names under which the verifier saw it pass in every run.
 type Passing = BTreeMap<String, Vec<String>>;

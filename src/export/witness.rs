@@ -8,12 +8,12 @@ use super::package::{Plan, file};
 use crate::formats::tar::Packed;
 use crate::record;
 use crate::record::case::Case;
+use crate::seal::exam::Exam;
+use crate::seal::twins::Pair;
 use crate::store::{Tree, patch};
 use crate::task::Task;
 use crate::task::bench::patched;
 use crate::template::{self, Scope};
-use crate::toolchain::trial::Trial;
-use crate::toolchain::twins::Pair;
 
 const RUNS: u64 = 6;
 
@@ -60,7 +60,7 @@ impl Packer<'_> {
     async fn faithful_twins(&self, case: &Case, buggy: &Tree, seconds: u64) -> Result<Option<Pair>> {
         let (workshop, environment) = (&self.services.workshop, &self.source.environment);
         let trial =
-            Trial { tests: case.witness.tests.clone(), command: case.replay.clone(), seconds: seconds.try_into()? };
+            Exam { tests: case.witness.tests.clone(), command: case.replay.clone(), seconds: seconds.try_into()? };
         for pair in environment.twins(&workshop.store, buggy)? {
             let run = async |id: &str| {
                 environment.try_out(workshop, &trial, &Tree::load(&workshop.store, id)?, &pair.revealing).await

@@ -9,7 +9,7 @@ use serde::Deserialize;
 const WITH_VALUE: [&str; 7] = ["-I", "-D", "-U", "-isystem", "-iquote", "-idirafter", "-include"];
 
 #[derive(Deserialize)]
-struct Entry {
+struct Listed {
     directory: String,
     file: String,
     arguments: Option<Vec<String>>,
@@ -36,7 +36,7 @@ pub fn normalized(path: &Path) -> String {
 }
 
 pub fn read(bytes: &[u8]) -> Result<Vec<Unit>> {
-    let unit = |it: Entry| {
+    let unit = |it: Listed| {
         let arguments = it.arguments.or_else(|| shlex::split(&it.command?));
         let mut arguments = arguments.with_context(|| format!("{} has no command", it.file))?.into_iter().skip(1);
         let mut flags = Vec::new();
@@ -46,5 +46,5 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Unit>> {
         }
         Ok(Unit { file: normalized(&Path::new(&it.directory).join(&it.file)), folder: it.directory, flags })
     };
-    serde_json::from_slice::<Vec<Entry>>(bytes)?.into_iter().map(unit).collect()
+    serde_json::from_slice::<Vec<Listed>>(bytes)?.into_iter().map(unit).collect()
 }

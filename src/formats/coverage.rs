@@ -60,7 +60,7 @@ fn jacoco(document: &roxmltree::Document) -> Result<Coverage> {
 /// It has blocks and no branches. A line that opens a block which never ran stands for a branch.
 fn go(report: &str) -> Result<Coverage> {
     let (mut blocks, mut files) = (BTreeMap::new(), Coverage::new());
-    for found in crate::template::regex(r"(?m)^(.+):((\d+)\.\d+,(\d+)\.\d+) \d+ (\d+)$")?.captures_iter(report) {
+    for found in crate::text::regex(r"(?m)^(.+):((\d+)\.\d+,(\d+)\.\d+) \d+ (\d+)$")?.captures_iter(report) {
         let (_, [path, block, first, last, count]) = found.extract();
         // Each package's tests report every block.
         *blocks.entry((path, block, first.parse::<usize>()?, last.parse::<usize>()?)).or_insert(false) |= count != "0";

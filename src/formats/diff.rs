@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use regex::Regex;
 
-use crate::template::regex;
+use crate::text::regex;
 
 const CONTEXT_LINES: usize = 3;
 

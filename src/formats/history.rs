@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 
 use crate::fault::{bad_input, unfit};
-use crate::toolchain::last_lines;
+use crate::text::last_lines;
 
 pub struct Commit {
     pub id: String,

@@ -1,6 +1,6 @@
 //! A list of text as data sets write it: a real one, JSON text, or a Python literal.
 
-use crate::spec::Json;
+use crate::source::Json;
 
 pub fn read(value: &Json) -> Option<Vec<String>> {
     match value {

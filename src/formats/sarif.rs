@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::json;
 
-use crate::spec::Json;
+use crate::source::Json;
 
 const MAX_BYTES: u64 = 512 << 20;
 /// Past this, no more arguments are filled in.

@@ -18,7 +18,7 @@ pub fn with_document<T>(bytes: &[u8], read: impl FnOnce(&Document) -> Result<T>)
     // Test runners copy control characters into reports, raw or as references, although XML forbids them.
     let forbidden = r"[\x00-\x08\x0b\x0c\x0e-\x1f\u{fffe}\u{ffff}]|&#(0*([0-8]|1[124-9]|2[0-9]|3[01])|x0*([0-8bcefBCEF]|1[[:xdigit:]]));";
     let text = String::from_utf8_lossy(bytes);
-    let text = crate::template::regex(forbidden)?.replace_all(text.trim_start_matches('\u{feff}'), "?");
+    let text = crate::text::regex(forbidden)?.replace_all(text.trim_start_matches('\u{feff}'), "?");
     check_shape(&text)?;
     read(&Document::parse_with_options(&text, ParsingOptions { allow_dtd: true, ..Default::default() })?)
 }
@@ -26,7 +26,7 @@ pub fn with_document<T>(bytes: &[u8], read: impl FnOnce(&Document) -> Result<T>)
 fn check_shape(text: &str) -> Result<()> {
     let markup = r#"(?s)<!\[CDATA\[.*?(\]\]>|\z)|<!--.*?(-->|\z)|<\?.*?(\?>|\z)|<([^<>"']|"[^<"]*"|'[^<']*')*>?"#;
     let mut depth = 0_usize;
-    for tag in crate::template::regex(markup)?.find_iter(text).map(|it| it.as_str()) {
+    for tag in crate::text::regex(markup)?.find_iter(text).map(|it| it.as_str()) {
         ensure!(!(tag.starts_with("<!DOCTYPE") && (tag.contains('[') || !tag.ends_with('>'))), "it defines entities");
         if tag.starts_with("</") {
             depth = depth.saturating_sub(1);

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use super::{Reply, Request, Status, Usage, count, text};
-use crate::spec::{Json, Table};
+use super::{Request, count, text};
+use crate::record::reply::{Reply, ReplyStatus, Usage};
+use crate::source::{Json, Table};
 
 /// The header that turns optional features on.
 pub const FEATURES: &str = "anthropic-beta";
@@ -53,9 +54,9 @@ pub fn reply(events: &[Json]) -> Option<Reply> {
         output: tokens("output_tokens"),
     });
     reply.status = match stop {
-        "max_tokens" | "model_context_window_exceeded" => Status::Truncated,
-        "refusal" => Status::Refused,
-        _ => Status::Ok,
+        "max_tokens" | "model_context_window_exceeded" => ReplyStatus::Truncated,
+        "refusal" => ReplyStatus::Refused,
+        _ => ReplyStatus::Ok,
     };
     events.iter().any(|event| event["type"] == "message_stop").then_some(reply)
 }

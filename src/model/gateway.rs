@@ -15,11 +15,12 @@ use serde_json::json;
 use tokio::net::UnixListener;
 use tokio::task::JoinSet;
 
+use super::anthropic;
 use super::meter::Meter;
 use super::screen::screen;
 use super::wire::{Call, Endpoint};
-use super::{Status, anthropic};
-use crate::spec::{Json, Table};
+use crate::record::reply::ReplyStatus;
+use crate::source::{Json, Table};
 
 pub const SOCKET: &str = "socket";
 const MAX_REQUEST_BYTES: usize = 64 << 20;
@@ -94,7 +95,7 @@ impl Gateway {
         let response = self.meter.call(call).await.ok_or_else(|| invalid("the attempt is over"))?;
         match response.body {
             Some(body) => Ok(with_body(StatusCode::OK, kind, body)),
-            None if response.reply.status == Status::TooLong => {
+            None if response.reply.status == ReplyStatus::TooLong => {
                 Err((StatusCode::BAD_REQUEST, "context_length_exceeded", response.reply.text))
             }
             None => Err(invalid(&response.reply.text)),

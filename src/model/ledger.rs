@@ -8,12 +8,13 @@ use tokio::sync::{OnceCell, RwLock};
 
 use super::provider::Provider;
 use super::wire::{Call, Response};
-use super::{Reply, Request, Status, locked};
+use super::{Request, locked};
 use crate::fault::{Fault, bad_input, unfit};
 use crate::hash;
 use crate::record::answers::{Answers, Exchange};
+use crate::record::reply::{Reply, ReplyStatus};
 use crate::record::summary::ModelUse;
-use crate::spec::{Json, Table};
+use crate::source::{Json, Table};
 use crate::store::Store;
 
 /// Which new calls may be made.
@@ -40,13 +41,13 @@ pub struct Ledger {
 
 /// Whom a call goes to, and the key that its answer is kept under.
 #[derive(Clone)]
-pub struct Entry {
+pub struct Address {
     pub provider: Arc<Provider>,
     pub model: String,
     pub key: String,
 }
 
-impl Entry {
+impl Address {
     fn name(&self) -> String {
         format!("{}/{}", self.provider.name, self.model)
     }
@@ -86,11 +87,11 @@ impl Ledger {
         let call = Call { endpoint: provider.endpoint(), body: provider.body(model, request), features: None };
         let key = hash::of(&("answer", provider.url_of(call.endpoint).as_str(), provider.body(model, known_as), round));
         let cell = locked(&self.asked).entry(key.clone()).or_default().clone();
-        let entry = Entry { provider: provider.clone(), model: model.to_owned(), key };
+        let entry = Address { provider: provider.clone(), model: model.to_owned(), key };
         cell.get_or_try_init(|| self.clone().obtain(entry, call)).await.cloned()
     }
 
-    async fn obtain(self: Arc<Self>, entry: Entry, call: Call) -> Result<Reply> {
+    async fn obtain(self: Arc<Self>, entry: Address, call: Call) -> Result<Reply> {
         let recorded = locked(&self.answers).get(&entry.key);
         if let Some(reply) = recorded.map_or_else(|| self.store.recall(&entry.key), |it| Ok(Some(it)))? {
             return self.record(&entry, call.body, reply, false);
@@ -100,7 +101,7 @@ impl Ledger {
                 anyhow::bail!("{} rejected the request: {problem}", entry.provider.name);
             }
             // This one is free to ask again, and a server with a larger context would answer.
-            if response.reply.status != Status::TooLong {
+            if response.reply.status != ReplyStatus::TooLong {
                 ledger.store.remember_from_elsewhere(&entry.key, &response.reply)?;
             }
             ledger.record(entry, call.body, response.reply, true)
@@ -109,7 +110,7 @@ impl Ledger {
     }
 
     /// An agent's call. Each repeats the whole conversation, so only the cache keeps the answer's text.
-    pub async fn relay(self: Arc<Self>, entry: Entry, call: Call) -> Result<Response> {
+    pub async fn relay(self: Arc<Self>, entry: Address, call: Call) -> Result<Response> {
         if let Some(response) = self.store.recall::<Response>(&entry.key)? {
             return self.count(&entry, &response.reply, false).map(|()| response);
         }
@@ -123,15 +124,15 @@ impl Ledger {
         .await
     }
 
-    pub fn count(&self, entry: &Entry, reply: &Reply, is_new: bool) -> Result<()> {
+    pub fn count(&self, entry: &Address, reply: &Reply, is_new: bool) -> Result<()> {
         self.record(entry, Json::Null, reply.without_text(), is_new).map(drop)
     }
 
     async fn pay<T: Send + 'static>(
         self: Arc<Self>,
-        entry: Entry,
+        entry: Address,
         call: Call,
-        keep: fn(&Ledger, &Entry, Call, Response) -> Result<T>,
+        keep: fn(&Ledger, &Address, Call, Response) -> Result<T>,
     ) -> Result<T> {
         let held = (entry.provider.places.clone().acquire_owned().await?, self.under_way.clone().read_owned().await);
         self.check_allowance(&entry)?;
@@ -144,8 +145,8 @@ impl Ledger {
         paid.await?
     }
 
-    fn check_allowance(&self, call: &Entry) -> Result<()> {
-        let (name, Entry { provider, model, .. }) = (call.name(), call);
+    fn check_allowance(&self, call: &Address) -> Result<()> {
+        let (name, Address { provider, model, .. }) = (call.name(), call);
         let budget = match self.allowance {
             Allowance::Any => return Ok(()),
             Allowance::Offline => anyhow::bail!("no answer of {name} to this is on record, and the run is --offline"),
@@ -162,7 +163,7 @@ impl Ledger {
         if spent >= budget { Err(Fault::BudgetSpent { spent, budget }.into()) } else { Ok(()) }
     }
 
-    fn record(&self, call: &Entry, request: Json, reply: Reply, is_new: bool) -> Result<Reply> {
+    fn record(&self, call: &Address, request: Json, reply: Reply, is_new: bool) -> Result<Reply> {
         if !locked(&self.counted).insert(call.key.clone()) {
             return Ok(reply);
         }

@@ -7,20 +7,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 
-use super::ledger::{Entry, Ledger};
+use super::ledger::{Address, Ledger};
+use super::locked;
 use super::wire::{Call, Response};
-use super::{Reply, locked};
 use crate::hash;
-use crate::spec::Json;
-
-#[derive(Clone, Copy)]
-pub struct Limits {
-    pub seconds: f64,
-    pub calls: usize,
-}
+use crate::record::attempt::{Answered, AttemptLimits};
+use crate::source::Json;
 
 /// A limit that an attempt has reached.
 #[derive(Clone, Copy)]
@@ -29,18 +23,11 @@ pub enum Spent {
     Calls(usize),
 }
 
-/// An answer that an attempt was given, without its text.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Answered {
-    pub key: String,
-    pub reply: Reply,
-}
-
 pub struct Meter {
     ledger: Arc<Ledger>,
     /// Its key is that of the attempt. None for an agent without a model.
-    pub model: Option<Entry>,
-    limits: Limits,
+    pub model: Option<Address>,
+    limits: AttemptLimits,
     started: Instant,
     state: Arc<Mutex<State>>,
 }
@@ -83,7 +70,7 @@ impl Drop for Waiting<'_> {
 }
 
 impl Meter {
-    pub fn start(ledger: Arc<Ledger>, model: Option<Entry>, limits: Limits) -> Meter {
+    pub fn start(ledger: Arc<Ledger>, model: Option<Address>, limits: AttemptLimits) -> Meter {
         Meter { ledger, model, limits, started: Instant::now(), state: Arc::default() }
     }
 
@@ -120,7 +107,7 @@ impl Meter {
             let place = place_of(&call);
             let nth = *state.places.entry(place.clone()).and_modify(|it| *it += 1).or_insert(1);
             let key = hash::of(&(&model.key, place, nth));
-            let relayed = self.ledger.clone().relay(Entry { key: key.clone(), ..model.clone() }, call);
+            let relayed = self.ledger.clone().relay(Address { key: key.clone(), ..model.clone() }, call);
             let shared = Arc::downgrade(&self.state);
             let noted = move |error| shared.upgrade().map(|it| _ = locked(&it).fault.get_or_insert(error));
             let answer = relayed.map(|it| it.map_err(noted).ok()).boxed().shared();
@@ -182,7 +169,7 @@ impl Meter {
 /// its conversation opened, without the words that hold digits, and by how far it has got.
 fn place_of(call: &Call) -> String {
     let turns = ["messages", "input"].iter().map(|key| &call.body[key]).find(|it| !it.is_null()).unwrap_or(&Json::Null);
-    let turns = crate::spec::items(turns);
+    let turns = crate::source::items(turns);
     let is_given = |turn: &&Json| turn["role"].as_str().is_some_and(|it| it != "assistant") || turn.is_string();
     let opening: String = turns.iter().take_while(is_given).map(Json::to_string).collect();
     let words =

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use super::{Reply, Request, Status, Usage, count, text};
-use crate::spec::Json;
+use super::{Request, count, text};
+use crate::record::reply::{Reply, ReplyStatus, Usage};
+use crate::source::Json;
 
 pub fn headers(key: Option<&str>) -> Vec<(&'static str, String)> {
     key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
@@ -41,10 +42,10 @@ pub fn reply(events: &[Json], closed: bool) -> Option<Reply> {
     }
     // The usage comes after the last choice, so a stream with neither it nor a closing line was cut.
     reply.status = match finish.filter(|_| closed || reply.usage.is_some())? {
-        "length" => Status::Truncated,
-        "content_filter" => Status::Refused,
-        _ if !refusal.is_empty() => Status::Refused,
-        "stop" | "stop_sequence" | "end_turn" | "eos" | "eos_token" | "tool_calls" => Status::Ok,
+        "length" => ReplyStatus::Truncated,
+        "content_filter" => ReplyStatus::Refused,
+        _ if !refusal.is_empty() => ReplyStatus::Refused,
+        "stop" | "stop_sequence" | "end_turn" | "eos" | "eos_token" | "tool_calls" => ReplyStatus::Ok,
         // Servers have their own words for having given up.
         _ => return None,
     };

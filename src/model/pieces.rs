@@ -1,6 +1,6 @@
 //! Finds the JSON in a model's answer, among its prose, and what was meant as JSON but is broken.
 
-use crate::spec::Json;
+use crate::source::Json;
 
 /// Bounds the work on an answer that is mostly brackets.
 const MOST_BROKEN: usize = 200;
@@ -31,7 +31,7 @@ pub fn pieces(answer: &str) -> Vec<Piece<'_>> {
     if let Ok(whole) = serde_json::from_str(rest) {
         return vec![Piece { text: rest, value: Ok(whole) }];
     }
-    let opening = crate::template::regex(r#"^(\{\s*(["'“/]|\w+\s*:)|\[\s*["'{\d])"#).expect("a valid regex");
+    let opening = crate::text::regex(r#"^(\{\s*(["'“/]|\w+\s*:)|\[\s*["'{\d])"#).expect("a valid regex");
     let (mut pieces, mut broken) = (Vec::new(), 0);
     while let Some(start) = rest.find(['{', '[']).filter(|_| broken < MOST_BROKEN) {
         rest = &rest[start..];

@@ -9,16 +9,16 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use super::transport::{self, Failure};
 use super::wire::{Call, Endpoint, Response};
-use super::{Reply, Request, Status, Usage, anthropic, openai};
+use super::{Request, anthropic, openai};
 use crate::fault::unfit;
+use crate::record::reply::{Reply, ReplyStatus, Usage};
+use crate::source::{Json, Mistakes, Source, Table};
 use crate::spec::provider::{Price, Protocol, ProviderFile};
-use crate::spec::{Json, Mistakes, Source, Table};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// If a server asks for a longer pause, the call ends in an error that a later run can retry.
 const LONGEST_PAUSE: Duration = Duration::from_secs(900);
-
 /// A shorter key is a placeholder such as `none`, which an answer may well hold.
 const SHORTEST_SECRET: usize = 12;
 
@@ -114,8 +114,8 @@ impl Provider {
                     return Ok(Response { reply, body: Some(body), seconds: started.elapsed().as_secs_f64() });
                 }
                 Err(Failure::Passing(problem, asked)) => (hidden(problem), asked),
-                Err(Failure::TooLong(problem)) => return refused(Status::TooLong, problem),
-                Err(Failure::Rejected(problem)) => return refused(Status::Invalid, problem),
+                Err(Failure::TooLong(problem)) => return refused(ReplyStatus::TooLong, problem),
+                Err(Failure::Rejected(problem)) => return refused(ReplyStatus::Invalid, problem),
                 Err(Failure::Lasting(problem)) => {
                     let remedy = "check the provider's address, the model's name, your key and your credit";
                     return Err(unfit(format!("{} answered {}", self.name, hidden(problem)), remedy));
@@ -148,8 +148,8 @@ impl Provider {
             body = body.replace(key, "<key>");
         }
         let mut reply = call.endpoint.reply(&body, call.is_streamed())?;
-        if reply.status == Status::Ok && reply.text.trim().is_empty() {
-            reply.status = Status::Empty;
+        if reply.status == ReplyStatus::Ok && reply.text.trim().is_empty() {
+            reply.status = ReplyStatus::Empty;
         }
         Ok((reply, body))
     }

@@ -1,7 +1,7 @@
 //! Takes out of an agent's request whatever would make the provider reach the network for it.
 
 use super::text;
-use crate::spec::Json;
+use crate::source::Json;
 
 /// The kinds of tool that the agent runs itself. Any other may run at the provider, as web search does.
 const LOCAL_TOOLS: [&str; 6] = ["", "function", "custom", "namespace", "local_shell", "apply_patch"];

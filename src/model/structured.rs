@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 use jsonschema::Validator;
 
 use super::pieces::{Piece, pieces};
-use crate::spec::Json;
+use crate::source::Json;
 
 const MOST_PROBLEMS: usize = 5;
 

@@ -7,10 +7,11 @@ use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, Url};
 
 use super::text;
-use crate::spec::Json;
-use crate::template::regex;
+use crate::source::Json;
+use crate::text::regex;
 
 const MAX_RESPONSE_BYTES: usize = 256 << 20;
+
 /// How OpenAI, Anthropic, vLLM and llama.cpp say that a prompt does not fit.
 const TOO_LONG: &str =
     r"(?i)context[_ ](length|window|size|limit)|prompt is too long|maximum model length|request_too_large";

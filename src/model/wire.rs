@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::transport::{self, Failure};
-use super::{Reply, Status, Usage, anthropic, count, openai, text};
-use crate::spec::Json;
+use super::{anthropic, count, openai, text};
+use crate::record::reply::{Reply, ReplyStatus, Usage};
+use crate::source::Json;
 use crate::spec::provider::Protocol;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +42,7 @@ impl Call {
 impl Response {
     /// Why the server would not take the request, unless that was only its length.
     pub fn rejection(&self) -> Option<&str> {
-        (self.body.is_none() && self.reply.status != Status::TooLong).then_some(&self.reply.text)
+        (self.body.is_none() && self.reply.status != ReplyStatus::TooLong).then_some(&self.reply.text)
     }
 }
 

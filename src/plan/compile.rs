@@ -6,11 +6,12 @@ use std::sync::Arc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::{Action, Flow, Gate, Plan, Signature, Step};
-use crate::fault::suggest;
+use crate::source::{At, Json, MAX_DEPTH, Mistakes, Source, Table};
 use crate::spec::file::{self, Spec};
 use crate::spec::gate::GateFile;
-use crate::spec::{At, Json, Kind, Library, MAX_DEPTH, Mistakes, Source, Table};
+use crate::spec::{Kind, Library};
 use crate::template::{self, Expr, Reference, Scope};
+use crate::text::suggest;
 
 /// The fields of a verdict, which a gate cannot provide.
 const VERDICT_FIELDS: [&str; 5] = ["ok", "gate", "reason", "feedback", "gates"];

@@ -8,7 +8,7 @@ use super::{Action, Flow, Step};
 use crate::record::PlannedStep;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum Notation {
     Mermaid,
     Dot,
 }
@@ -22,7 +22,7 @@ pub struct Inside {
 
 struct Drawing<'a> {
     insides: &'a [Inside],
-    format: Format,
+    format: Notation,
     text: String,
     edges: Vec<(usize, usize)>,
     nodes: usize,
@@ -35,12 +35,12 @@ struct Ends {
     last: Vec<usize>,
 }
 
-pub fn draw(flow: &Flow, format: Format, insides: &[Inside]) -> String {
+pub fn draw(flow: &Flow, format: Notation, insides: &[Inside]) -> String {
     let mut drawing = Drawing { insides, format, text: String::new(), edges: Vec::new(), nodes: 0 };
     drawing.flow(flow, 1);
     let (head, arrow, foot) = match format {
-        Format::Mermaid => ("flowchart TD", "-->", ""),
-        Format::Dot => ("digraph pipeline {\n  node [shape=box]", "->", "}\n"),
+        Notation::Mermaid => ("flowchart TD", "-->", ""),
+        Notation::Dot => ("digraph pipeline {\n  node [shape=box]", "->", "}\n"),
     };
     let edges: String = drawing.edges.iter().map(|(from, to)| format!("  n{from} {arrow} n{to}\n")).collect();
     format!("{head}\n{}{edges}{foot}", drawing.text)
@@ -96,8 +96,8 @@ impl Drawing<'_> {
     fn node(&mut self, label: &str, depth: usize) -> Ends {
         let (id, label) = self.declare(label);
         let line = match self.format {
-            Format::Mermaid => format!("n{id}[\"{label}\"]"),
-            Format::Dot => format!("n{id} [label=\"{label}\"]"),
+            Notation::Mermaid => format!("n{id}[\"{label}\"]"),
+            Notation::Dot => format!("n{id} [label=\"{label}\"]"),
         };
         self.line(&line, depth);
         Ends { first: vec![id], last: vec![id] }
@@ -106,8 +106,8 @@ impl Drawing<'_> {
     fn group(&mut self, label: &str, depth: usize, inside: impl FnOnce(&mut Self) -> Ends) -> Ends {
         let (id, label) = self.declare(label);
         let (open, close) = match self.format {
-            Format::Mermaid => (format!("subgraph n{id}[\"{label}\"]"), "end"),
-            Format::Dot => (format!("subgraph cluster_{id} {{ label=\"{label}\""), "}"),
+            Notation::Mermaid => (format!("subgraph n{id}[\"{label}\"]"), "end"),
+            Notation::Dot => (format!("subgraph cluster_{id} {{ label=\"{label}\""), "}"),
         };
         self.line(&open, depth);
         let ends = inside(self);
@@ -119,8 +119,8 @@ impl Drawing<'_> {
     fn declare(&mut self, label: &str) -> (usize, String) {
         self.nodes += 1;
         let escape = |character: char| match self.format {
-            Format::Mermaid if "\"#<>&`\n".contains(character) => format!("#{};", u32::from(character)),
-            Format::Dot if "\"\\".contains(character) => format!("\\{character}"),
+            Notation::Mermaid if "\"#<>&`\n".contains(character) => format!("#{};", u32::from(character)),
+            Notation::Dot if "\"\\".contains(character) => format!("\\{character}"),
             _ => character.to_string(),
         };
         (self.nodes, label.chars().map(escape).collect())

@@ -11,7 +11,7 @@ use petgraph::graph::DiGraph;
 
 pub use compile::{check_gate, compile};
 
-use crate::spec::{At, Json, Table};
+use crate::source::{At, Json, Table};
 use crate::template::Expr;
 
 /// The most model calls of one step, from its written inputs and those of their values that are known.

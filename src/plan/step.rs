@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::compile::Compiler;
 use super::{Action, Each, Gate, Loop, Signature, Step, Until};
-use crate::fault::suggest;
-use crate::spec::{At, Json, Kind, Mistakes, Table, file, validate};
+use crate::source::{At, Json, Mistakes, Table, validate};
+use crate::spec::{Kind, file};
 use crate::template::{self, Expr, Reference};
+use crate::text::suggest;
 
 /// Compiles a step's templates and collects the names that they need from the flow around it.
 struct Templates<'a> {

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::reply::{Reply, Usage};
 use super::{ANSWERS, lines, read_lines};
-use crate::model::{Reply, Usage};
-use crate::spec::Json;
+use crate::source::Json;
 
 #[derive(Serialize, Deserialize)]
 pub struct Exchange {

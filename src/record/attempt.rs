@@ -6,9 +6,9 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
+use super::reply::Reply;
 use super::{ATTEMPTS, RunFolder, pretty};
-use crate::model::meter::{Answered, Limits};
-use crate::spec::Table;
+use crate::source::Table;
 use crate::store::tree::{Change, Mode};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -72,7 +72,7 @@ impl Attempt {
     }
 
     /// Whether it would have ended in the same way within these limits.
-    pub fn stands_within(&self, limits: Limits) -> bool {
+    pub fn stands_within(&self, limits: AttemptLimits) -> bool {
         match self.ending {
             Ending::OutOfTime => limits.seconds <= self.seconds,
             Ending::OutOfCalls(limit) => limits.calls <= limit,
@@ -84,4 +84,17 @@ impl Attempt {
         let decoded = |it: &Content| BASE64_STANDARD.decode(&it.base64).map(|bytes| (bytes, it.mode));
         self.edit.iter().map(|(path, it)| Ok((path.clone(), it.as_ref().map(decoded).transpose()?))).collect()
     }
+}
+
+#[derive(Clone, Copy)]
+pub struct AttemptLimits {
+    pub seconds: f64,
+    pub calls: usize,
+}
+
+/// An answer that an attempt was given, without its text.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Answered {
+    pub key: String,
+    pub reply: Reply,
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::case::GateRecord;
 use super::summary::Rejections;
-use crate::spec::Table;
+use crate::source::Table;
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[schemars(extend("additionalProperties" = true))]

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::store::Store;
 
 #[derive(Serialize, Deserialize)]
-pub struct Entry {
+pub struct StepLine {
     pub step: String,
     pub uses: String,
     pub cached: bool,
@@ -53,7 +53,7 @@ impl Journal {
         })
     }
 
-    pub fn note(&self, entry: &Entry) -> Result<()> {
+    pub fn note(&self, entry: &StepLine) -> Result<()> {
         let (file, counts) = &mut *self.state.lock().expect("not poisoned");
         counts[usize::from(entry.cached)] += 1;
         file.write_all(&super::lines([entry])?)?;

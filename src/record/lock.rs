@@ -7,12 +7,13 @@ use std::sync::{Mutex, OnceLock};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::baseline::Measurement;
+use super::subject::Subject;
 use super::{FORMAT, LOCK, RunFolder};
 use crate::fault::bad_input;
+use crate::source::{Json, Table};
 use crate::spec::library::shipped_digests;
-use crate::spec::{Json, Kind, Library, Table};
-use crate::toolchain::subject::Subject;
-use crate::toolchain::suite::Measurement;
+use crate::spec::{Kind, Library};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LockFile {

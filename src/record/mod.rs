@@ -2,11 +2,14 @@
 
 pub mod answers;
 pub mod attempt;
+pub mod baseline;
 pub mod case;
 pub mod funnel;
 pub mod journal;
 pub mod lock;
+pub mod reply;
 pub mod shard;
+pub mod subject;
 pub mod summary;
 pub mod trees;
 mod undo;
@@ -20,7 +23,7 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 
 use crate::fault::{bad_input, unfit};
-use crate::spec::Json;
+use crate::source::Json;
 use crate::store::scratch::remove_all;
 use crate::store::tree::check_path;
 use crate::store::write_atomically;
@@ -46,7 +49,6 @@ pub const TREES: &str = "trees";
 pub const PACKS: &str = "packs";
 /// Copies of the user's own data files, so that the folder verifies elsewhere.
 pub const LIBRARY: &str = "library";
-
 const LOG_HEADER: &[u8] = b"This folder is written by `pipeline run`.\n";
 
 /// An entry of `plan.json`.

@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::baseline::SetAside;
 use crate::fault::bad_input;
-use crate::spec::{Json, Table};
-use crate::toolchain::suite::SetAside;
+use crate::source::{Json, Table};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

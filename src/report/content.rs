@@ -9,7 +9,7 @@ use super::rates::{Pairing, Question, Rate};
 use super::{field, groups};
 use crate::fault::bad_input;
 use crate::record::{self, read_lines};
-use crate::spec::{Json, plain};
+use crate::source::{Json, plain};
 
 const BUCKETS: [&str; 5] = ["short", "mid-short", "mid-long", "long", "very-long"];
 /// What rows are charted and filtered by, where a row has it: a title and a field.

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::content::{FACETS, Rows};
 use super::field;
 use crate::record::case::GateRecord;
-use crate::spec::{Json, plain};
+use crate::source::{Json, plain};
 
 /// These keep a page of thousands of rows quick. The whole files are in the run folder.
 const LOG_BYTES: u64 = 1200;
@@ -27,7 +27,7 @@ pub struct Filter {
 }
 
 #[derive(Serialize)]
-pub struct Entry {
+pub struct Card {
     title: String,
     /// For each filter, the position and the text of this row's value.
     facets: Vec<(usize, String)>,
@@ -37,7 +37,7 @@ pub struct Entry {
     gates: Vec<(GateRecord, Option<String>)>,
 }
 
-pub fn list(dir: &Path, rows: &Rows) -> Result<(Vec<Filter>, Vec<Entry>)> {
+pub fn list(dir: &Path, rows: &Rows) -> Result<(Vec<Filter>, Vec<Card>)> {
     let mut filters = Vec::new();
     for (title, name) in FACETS.into_iter().filter(|(_, name)| rows.has(name)) {
         let counts = rows.counts(name)?;
@@ -82,7 +82,7 @@ impl Folder {
         })
     }
 
-    fn entry(&self, row: &Json, filters: &[Filter]) -> Entry {
+    fn entry(&self, row: &Json, filters: &[Filter]) -> Card {
         let facet = |filter: &Filter| {
             let value = field(row, filter.name).unwrap_or(&Json::Null);
             (filter.values.iter().position(|it| it == value).unwrap_or(0), plain(value))
@@ -97,7 +97,7 @@ impl Folder {
             (gate, log.and_then(|name| self.part(&name, LOG_BYTES, true)).filter(|it| !it.is_empty()))
         };
         let facts = flattened(row, "").into_iter().filter(|(_, it)| !it.is_null()).map(|(name, it)| (name, plain(&it)));
-        Entry {
+        Card {
             title: row.get("id").or(row.get("case")).map(plain).unwrap_or_default(),
             facets: filters.iter().map(facet).collect(),
             facts: facts.filter(|(_, it)| !it.is_empty()).collect(),

@@ -14,8 +14,8 @@ use anyhow::{Result, anyhow};
 
 pub use render::write;
 
-use crate::fault::suggest;
-use crate::spec::{Json, plain};
+use crate::source::{Json, plain};
+use crate::text::suggest;
 
 /// A row's field, by a name such as `context.bucket`.
 pub fn field<'a>(row: &'a Json, name: &str) -> Result<&'a Json> {

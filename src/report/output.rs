@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::spec::{Json, plain};
+use crate::source::{Json, plain};
 
 #[derive(Serialize)]
 pub struct Section {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stats::{self, Bootstrap, Interval};
 use super::{field, groups};
-use crate::spec::{Json, Table, plain};
+use crate::source::{Json, Table, plain};
 
 const MAX_RESAMPLES: usize = 1_000_000;
 

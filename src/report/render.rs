@@ -12,7 +12,7 @@ use super::{dag, entries, output};
 use crate::formats::tables::as_text_cell;
 use crate::record::summary::{Summary, dollars};
 use crate::record::{self, PlannedStep};
-use crate::spec::{Json, Table};
+use crate::source::{Json, Table};
 use crate::store::write_atomically;
 use crate::template;
 

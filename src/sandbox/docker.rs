@@ -113,7 +113,7 @@ impl Engine {
         while let Some(event) = progress.next().await {
             match event {
                 Ok(event) => log.extend(event.stream),
-                Err(error) => bail!("cannot build {name}: {error:?}{}", crate::toolchain::last_lines(&log, 10)),
+                Err(error) => bail!("cannot build {name}: {error:?}{}", crate::text::last_lines(&log, 10)),
             }
         }
         Ok(())

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Table;
 use super::provider::Protocol;
+use crate::source::Table;
 
 /// Something that edits a workspace when it is given a task. It has exactly one of `command` and `chat`.
 #[derive(Deserialize, JsonSchema)]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{At, Mistakes, Table};
+use crate::source::{At, Mistakes, Table};
 
 /// A static analyzer that writes SARIF. It runs in the subject's sandbox, without the network. Files in the folder of
 /// the same name are at `dirs.analyzer`.

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Table;
 use super::rule::{Matcher, Rule};
+use crate::source::Table;
 
 /// A kind of bug: what it is, how to inject it and how it shows.
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -16,7 +16,7 @@ pub struct DetectorFile {
     #[serde(default)]
     pub files: Files,
     #[schemars(length(min = 1))]
-    pub examples: Vec<Example>,
+    pub examples: Vec<DetectorExample>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
@@ -31,7 +31,7 @@ pub enum Files {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Example {
+pub struct DetectorExample {
     /// A new file.
     pub code: String,
     #[serde(default)]

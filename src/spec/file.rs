@@ -7,7 +7,8 @@ use serde::Deserialize;
 
 use super::params::Param;
 use super::slurm::Slurm;
-use super::{At, Json, Kind, Library, MAX_DEPTH, Mistakes, Source, Table};
+use super::{Kind, Library};
+use crate::source::{At, Json, MAX_DEPTH, Mistakes, Source, Table};
 
 /// An experiment, or a file of flows to include.
 #[derive(Deserialize, JsonSchema)]
@@ -192,7 +193,7 @@ fn find_include(name: &str, at: &At, library: &Library, chain: &[String]) -> Res
     let Some(found) = library.spec(name, Some(at.source()))? else {
         let flows = library.names(Kind::Flows).into_iter().map(|it| format!("flows/{it}.toml"));
         let known = flows.chain(library.names(Kind::Specs).into_iter().map(|it| format!("{it}.toml")));
-        return Err(at.mistake(format!("cannot find `{name}` to include"), crate::fault::suggest(name, known)).into());
+        return Err(at.mistake(format!("cannot find `{name}` to include"), crate::text::suggest(name, known)).into());
     };
     if chain.contains(&found.shown()) {
         let cycle = format!("includes form a cycle: {} -> {}", chain.join(" -> "), found.shown());

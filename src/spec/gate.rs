@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::file::Step;
-use super::{Json, Table};
+use crate::source::{Json, Table};
 
 /// A check that a candidate must pass.
 #[derive(Deserialize, JsonSchema)]

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::rule::Matcher;
-use super::{Json, Table};
+use crate::source::{Json, Table};
 
 /// What the engine and the rules need to know of a language's syntax.
 #[derive(Deserialize, JsonSchema)]

@@ -8,9 +8,10 @@ use std::sync::{Arc, LazyLock, Mutex};
 use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
 
-use super::source::MAX_FILE_BYTES;
-use super::{At, Kind, Mistakes, Source};
-use crate::fault::{bad_input, suggest};
+use super::Kind;
+use crate::fault::bad_input;
+use crate::source::{At, MAX_FILE_BYTES, Mistakes, Source};
+use crate::text::suggest;
 
 static EMBEDDED: [(&str, Dir); 5] = [
     ("analyzers", include_dir!("$CARGO_MANIFEST_DIR/analyzers")),

@@ -29,12 +29,12 @@ pub struct LogFormatFile {
     /// `classes`. A template. Without it, no test can be added to a task in its own image.
     pub narrowed: Option<String>,
     #[schemars(length(min = 1))]
-    pub examples: Vec<Example>,
+    pub examples: Vec<LogExample>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Example {
+pub struct LogExample {
     /// The output of a run that finished.
     pub log: String,
     /// The tests that it must be read to pass, in order of their names.

@@ -13,33 +13,15 @@ pub mod params;
 pub mod provider;
 pub mod rule;
 pub mod slurm;
-pub mod source;
 pub mod subject;
 pub mod toolchain;
 pub mod transform;
-pub mod validate;
 
 use std::fmt;
 
 use schemars::Schema;
 
 pub use library::Library;
-pub use source::{At, Mistake, Mistakes, Source};
-
-/// Any TOML value. Strings inside it are templates where the key's description says so.
-pub type Json = serde_json::Value;
-/// A TOML table, in the order it was written.
-pub type Table<T = Json> = indexmap::IndexMap<String, T>;
-
-/// A string as it is, and any other value as JSON.
-pub fn plain(value: &Json) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-/// A list's items, or any other value alone.
-pub fn items(value: &Json) -> &[Json] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
-}
 
 /// A kind of data file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
@@ -136,6 +118,3 @@ impl fmt::Display for Kind {
         f.write_str(&self.singular().replace('-', " "))
     }
 }
-
-/// The deepest that tables, includes and flows may nest.
-pub const MAX_DEPTH: usize = 32;

@@ -5,8 +5,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::file::Spec;
-use super::{Json, Kind, Library, Mistakes, Table, plain};
-use crate::fault::{bad_input, suggest};
+use super::{Kind, Library};
+use crate::fault::bad_input;
+use crate::source::{Json, Mistakes, Table, plain};
+use crate::text::suggest;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -97,7 +99,7 @@ impl Param {
             }
         }
         let mut accepted = Vec::new();
-        for item in crate::spec::items(&value) {
+        for item in crate::source::items(&value) {
             let text = plain(item);
             if !self.choices.is_empty() && !self.choices.contains(item) {
                 return Err((format!("`{name}` cannot be `{text}`"), suggest(&text, self.choices.iter().map(plain))));

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Table;
+use crate::source::Table;
 
 /// A server of chat models. A spec names a model as `PROVIDER/MODEL`.
 #[derive(Deserialize, JsonSchema)]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Json, Table};
+use crate::source::{Json, Table};
 
 /// An ast-grep rule. It stays JSON here so that only `syntax` compiles it.
 #[derive(Clone, Deserialize, JsonSchema)]

@@ -4,8 +4,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Json, Source};
 use crate::fault::bad_input;
+use crate::source::{Json, Source};
 
 pub const MOST_SHARDS: usize = 10_000;
 

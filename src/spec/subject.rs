@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Table;
+use crate::source::Table;
 
 /// Where a project comes from: exactly one of `folder`, `git` and `fetch`.
 #[derive(Deserialize, JsonSchema)]

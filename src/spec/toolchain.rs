@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Table;
+use crate::source::Table;
 
 /// How to build and test one kind of project. Files in the folder of the same name are at `dirs.tools`.
 #[derive(Deserialize, JsonSchema)]

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Table;
 use super::rule::Rule;
+use crate::source::Table;
 
 /// A rewrite of the code around a bug that keeps the bug.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -28,12 +28,12 @@ pub struct TransformFile {
     pub ensures: Vec<String>,
     /// Rules, by language.
     #[serde(default, skip_serializing)]
-    pub languages: Table<InLanguage>,
+    pub languages: Table<TransformRules>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct InLanguage {
+pub struct TransformRules {
     /// Further languages that all this holds for.
     #[serde(default)]
     pub also: Vec<String>,

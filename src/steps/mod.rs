@@ -1,54 +1,18 @@
-//! The primitives, one file each, and the cache in front of them.
+//! The primitives, and the cache in front of them. Each is in a file of its name, in the folder of its domain.
 
-mod added_tests;
-mod agent;
-mod baseline;
-mod bench;
-mod benchmark;
-mod blind;
-mod brief;
-mod choose;
-mod collection;
-mod command;
-mod compare;
-mod design;
-mod disguise;
-mod evidence;
-mod files;
-mod findings;
-mod graft;
-mod inject;
-mod inputs;
-mod invocation;
-mod leads;
-mod load;
-mod locate;
-mod measure;
-mod model;
-mod offer;
-mod options;
-mod outline;
-mod predictions;
-mod prepare;
-mod prompt;
-mod recorded;
-mod replay;
-mod scan;
-mod seal;
-pub mod services;
-mod share;
-mod sites;
-mod slot;
-mod strengthen;
-mod subject;
+mod analysis;
+mod audits;
+mod bugs;
+mod designs;
+mod fixes;
+mod grading;
+mod handles;
+mod models;
+mod outlines;
+mod projects;
+mod shared;
 mod tables;
-mod task_tests;
-mod tasks;
-mod test;
-mod tidy;
-mod transform;
-mod twins;
-mod witness;
+mod trees;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -60,14 +24,14 @@ use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use services::{Run, Services};
+pub use shared::Run;
 
 use crate::engine::Primitives;
 use crate::fault::ends_the_run;
 use crate::hash;
 use crate::plan::{MostCalls, Signature};
-use crate::record::journal::{Entry, Parts};
-use crate::spec::{At, Json, Table};
+use crate::record::journal::{Parts, StepLine};
+use crate::source::{At, Json, Table};
 use crate::template::{self, Value};
 
 const RETRY_AFTER: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
@@ -112,95 +76,25 @@ const fn primitive<S: Step>() -> Primitive {
     }
 }
 
-pub static PRIMITIVES: &[Primitive] = &[
-    primitive::<command::Command>(),
-    primitive::<files::Edit>(),
-    primitive::<files::Read>(),
-    primitive::<files::Log>(),
-    primitive::<files::Diff>(),
-    primitive::<files::Apply>(),
-    primitive::<files::Write>(),
-    primitive::<subject::FindSubject>(),
-    primitive::<prepare::Prepare>(),
-    primitive::<baseline::MeasureBaseline>(),
-    primitive::<test::Test>(),
-    primitive::<load::Load>(),
-    primitive::<sites::Sites>(),
-    primitive::<inject::Inject>(),
-    primitive::<transform::Transform>(),
-    primitive::<compare::Compare>(),
-    primitive::<measure::Measure>(),
-    primitive::<design::Cells>(),
-    primitive::<offer::MakeOffer>(),
-    primitive::<share::Share>(),
-    primitive::<witness::ChooseWitness>(),
-    primitive::<witness::Signalled>(),
-    primitive::<benchmark::Benchmark>(),
-    primitive::<prompt::Prompt>(),
-    primitive::<model::Ask>(),
-    primitive::<agent::Work>(),
-    primitive::<brief::MakeBrief>(),
-    primitive::<locate::Locate>(),
-    primitive::<locate::Follow>(),
-    primitive::<seal::Seal>(),
-    primitive::<graft::Graft>(),
-    primitive::<tidy::Tidy>(),
-    primitive::<twins::Twins>(),
-    primitive::<replay::Replay>(),
-    primitive::<replay::Repeat>(),
-    primitive::<evidence::Evidence>(),
-    primitive::<evidence::GateLogs>(),
-    primitive::<scan::RunScan>(),
-    primitive::<scan::ReadSarif>(),
-    primitive::<scan::BuildChecker>(),
-    primitive::<findings::Contrast>(),
-    primitive::<findings::Classify>(),
-    primitive::<findings::Patched>(),
-    primitive::<findings::Signal>(),
-    primitive::<disguise::Disguise>(),
-    primitive::<slot::FindSlot>(),
-    primitive::<inputs::Rows>(),
-    primitive::<recorded::Cases>(),
-    primitive::<recorded::RecordedSubject>(),
-    primitive::<recorded::Unpack>(),
-    primitive::<inputs::History>(),
-    primitive::<tasks::Tasks>(),
-    primitive::<tasks::Issue>(),
-    primitive::<tasks::ReadTask>(),
-    primitive::<tasks::Trials>(),
-    primitive::<predictions::Predictions>(),
-    primitive::<bench::OpenBench>(),
-    primitive::<task_tests::Fit>(),
-    primitive::<task_tests::TaskTests>(),
-    primitive::<task_tests::Sift>(),
-    primitive::<task_tests::Unmet>(),
-    primitive::<task_tests::World>(),
-    primitive::<task_tests::Passes>(),
-    primitive::<leads::Uncovered>(),
-    primitive::<leads::Detect>(),
-    primitive::<leads::Mutants>(),
-    primitive::<strengthen::Strengthen>(),
-    primitive::<strengthen::TaskSet>(),
-    primitive::<invocation::Invocation>(),
-    primitive::<added_tests::AddedTests>(),
-    primitive::<added_tests::TryTests>(),
-    primitive::<outline::MakeOutline>(),
-    primitive::<outline::LookUp>(),
-    primitive::<outline::NewNames>(),
-    primitive::<options::Shortlist>(),
-    primitive::<options::Among>(),
-    primitive::<collection::Collection>(),
-    primitive::<choose::Select>(),
-    primitive::<choose::Split>(),
-    primitive::<blind::Blind>(),
-    primitive::<tables::Sample>(),
-    primitive::<tables::Match>(),
-    primitive::<crate::report::rates::Question>(),
-];
+pub fn primitives() -> impl Iterator<Item = &'static Primitive> {
+    let domains = [
+        trees::PRIMITIVES,
+        projects::PRIMITIVES,
+        bugs::PRIMITIVES,
+        designs::PRIMITIVES,
+        models::PRIMITIVES,
+        grading::PRIMITIVES,
+        analysis::PRIMITIVES,
+        fixes::PRIMITIVES,
+        audits::PRIMITIVES,
+        outlines::PRIMITIVES,
+        tables::PRIMITIVES,
+    ];
+    domains.into_iter().flatten()
+}
 
 pub fn signatures() -> Vec<Signature> {
-    PRIMITIVES
-        .iter()
+    primitives()
         .map(|it| Signature { name: it.name, inputs: (it.inputs)(), output: (it.output)(), most_calls: it.most_calls })
         .collect()
 }
@@ -212,8 +106,7 @@ pub struct Dispatcher {
 #[async_trait::async_trait(?Send)]
 impl Primitives for Dispatcher {
     async fn call(&self, name: &str, inputs: Value, path: &str, at: &At) -> Result<Value> {
-        let primitive =
-            PRIMITIVES.iter().find(|it| it.name == name).context("the plan names only primitives that exist")?;
+        let primitive = primitives().find(|it| it.name == name).context("the plan names only primitives that exist")?;
         let inputs = template::to_json(&inputs)
             .map_err(|error| at.at("with").mistake(format!("{error:#}"), "check the template"))?;
         Ok(template::value(&(primitive.call)(self, inputs, path, at).await?))
@@ -249,7 +142,7 @@ impl Dispatcher {
             }
         };
         let seconds = (started.elapsed().as_secs_f64() * 1000.0).round() / 1000.0;
-        self.run.journal.note(&Entry {
+        self.run.journal.note(&StepLine {
             step: path.to_owned(),
             uses: S::NAME.into(),
             cached: why.is_none(),
@@ -277,18 +170,4 @@ impl Dispatcher {
 /// Keeps parsing and diffing off the thread that drives the run.
 async fn in_background<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await?
-}
-
-/// The result of `prepare` or of `baseline`.
-#[derive(serde::Deserialize, JsonSchema)]
-#[schemars(extend("additionalProperties" = true))]
-struct Handle {
-    id: String,
-}
-
-/// An entry of the result of `load`.
-#[derive(serde::Deserialize, JsonSchema)]
-#[schemars(extend("additionalProperties" = true))]
-struct Named {
-    name: String,
 }

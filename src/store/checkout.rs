@@ -20,10 +20,10 @@ const CLOCK_TICK: Duration = Duration::from_millis(25);
 
 pub struct Checkout {
     dir: PathBuf,
-    written: HashMap<String, Written>,
+    written: HashMap<String, OnDisk>,
 }
 
-struct Written {
+struct OnDisk {
     entry: Entry,
     /// None while the file is too new for its times to prove anything.
     stamp: Option<Stamp>,
@@ -70,7 +70,7 @@ impl Checkout {
                 continue;
             }
             write(&self.dir.join(path), &tree.read(store, path)?, entry.mode)?;
-            self.written.insert(path.clone(), Written { entry: entry.clone(), stamp: None });
+            self.written.insert(path.clone(), OnDisk { entry: entry.clone(), stamp: None });
         }
         self.written.retain(|path, _| tree.entry(path).is_some());
         Ok(())
@@ -145,7 +145,7 @@ impl Checkout {
     }
 }
 
-impl Written {
+impl OnDisk {
     fn is_intact(&mut self, found: &fs::DirEntry) -> bool {
         let Ok(metadata) = found.metadata() else { return false };
         if self.stamp == Some(stamp(&metadata)) {

@@ -6,12 +6,13 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::compare::Comparison;
-use super::node::Subject;
+use super::node::MarkedFile;
 use super::rewrite::{self, Splice};
 use super::rule::Rule;
 use super::{File, Language, Languages, Matcher, examples};
+use crate::source::{At, Mistakes, Source, Table};
+use crate::spec::Library;
 use crate::spec::bug_type::{self, BugTypeFile};
-use crate::spec::{At, Library, Mistakes, Source, Table};
 use crate::template::table;
 
 pub struct BugType {
@@ -19,10 +20,10 @@ pub struct BugType {
     pub digest: String,
     /// Its `languages` are moved into the field below.
     pub file: BugTypeFile,
-    pub languages: Table<InLanguage>,
+    pub languages: Table<Injector>,
 }
 
-pub struct InLanguage {
+pub struct Injector {
     language: Arc<Language>,
     pub rules: Vec<Rule>,
     shapes: Vec<[Option<Matcher>; 2]>,
@@ -51,7 +52,7 @@ impl BugType {
             let (written, at) = (std::mem::take(&mut file.languages), source.root().at("languages"));
             let languages = languages.each(library, written, &at, |it| &it.also, &mut found).into_iter();
             let languages = languages
-                .map(|(language, it, at)| (language.name.clone(), InLanguage::compile(it, &at, language, &mut found)));
+                .map(|(language, it, at)| (language.name.clone(), Injector::compile(it, &at, language, &mut found)));
             BugType { name: source.stem().to_owned(), digest: source.digest(), languages: languages.collect(), file }
         });
         found.finish(compiled)
@@ -83,8 +84,8 @@ impl BugType {
     }
 }
 
-impl InLanguage {
-    fn compile(written: bug_type::InLanguage, at: &At, language: Arc<Language>, found: &mut Mistakes) -> InLanguage {
+impl Injector {
+    fn compile(written: bug_type::InLanguage, at: &At, language: Arc<Language>, found: &mut Mistakes) -> Injector {
         let rules = written.rules.into_iter().enumerate();
         let rules = rules
             .filter_map(|(index, rule)| Rule::compile(rule, at.at("rules").at(index), &language, &[], found))
@@ -95,7 +96,7 @@ impl InLanguage {
         });
         let shapes = shapes.collect();
         let mut regex = |pattern: Option<String>, at: At| found.take(at.regex(&pattern?));
-        InLanguage {
+        Injector {
             api_changes: regex(written.api_changes, at.at("api_changes")),
             signal_kind: regex(written.signal.kind, at.at("signal").at("kind")),
             signal_message: regex(written.signal.message, at.at("signal").at("message")),
@@ -136,7 +137,7 @@ impl InLanguage {
 }
 
 fn sites_of(rule: &Rule, file: &Arc<File>, wanted: &dyn Fn(usize) -> bool) -> Result<Vec<Site>> {
-    let subject = Arc::new(Subject { file: file.clone(), marks: Vec::new() });
+    let subject = Arc::new(MarkedFile { file: file.clone(), marks: Vec::new() });
     let mut sites = Vec::new();
     for found in file.root().find_all(&rule.matcher) {
         let function = File::closest(&found, &file.language.function).map(|node| node.range().start);

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 
 use super::rule::Rule;
 use super::{File, Language};
+use crate::source::{Mistake, Mistakes};
 use crate::spec::rule::Example;
-use crate::spec::{Mistake, Mistakes};
 
 /// The ends of the bug in an example of a transform.
 pub const MARKS: [char; 2] = ['«', '»'];

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::node::{Subject, piece};
+use super::node::{MarkedFile, piece};
 use super::rewrite::{self, Splice};
 use super::rule_scope::{self, Trouble};
 use super::{File, Function, Language};
@@ -28,7 +28,7 @@ impl Root {
 /// The file with probes, and its probed functions. Their ids count up from `first_id`.
 pub fn instrument(file: &Arc<File>, root: &Root, first_id: usize) -> Result<(Vec<u8>, Vec<Function>)> {
     let language = &file.language;
-    let subject = Arc::new(Subject { file: file.clone(), marks: Vec::new() });
+    let subject = Arc::new(MarkedFile { file: file.clone(), marks: Vec::new() });
     let trouble = Trouble::default();
     let callables = rule_scope::callables(&subject, &trouble);
     let (mut splices, mut functions) = (Vec::new(), Vec::new());

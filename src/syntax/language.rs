@@ -6,13 +6,14 @@ use std::sync::{Arc, Mutex};
 use ast_grep_config::{DeserializeEnv, SerializableRuleCore};
 use ast_grep_language::SupportLang;
 
-use super::node::Subject;
+use super::node::MarkedFile;
 use super::outline::Outliner;
 use super::rule_scope::FUNCTIONS;
 use super::{File, Matcher, twin};
+use crate::source::{At, Json, Mistake, Mistakes, Source, Table};
 use crate::spec::file::placed;
 use crate::spec::language::{Grammar, LanguageFile, Vocabulary};
-use crate::spec::{At, Json, Kind, Library, Mistake, Mistakes, Source, Table, rule};
+use crate::spec::{Kind, Library, rule};
 use crate::template::{Expr, Scope};
 
 /// A candidate's gates look at the same few files one after another.
@@ -228,7 +229,7 @@ impl Language {
     /// The files and folders that one file declares to be for tests only.
     pub fn test_files_in(&self, path: &str, file: Arc<File>) -> anyhow::Result<Vec<String>> {
         let Some((matcher, paths)) = &self.test_files else { return Ok(Vec::new()) };
-        let (subject, mut found) = (Arc::new(Subject { file, marks: Vec::new() }), Vec::new());
+        let (subject, mut found) = (Arc::new(MarkedFile { file, marks: Vec::new() }), Vec::new());
         for node in subject.file.root().find_all(matcher) {
             let scope = Scope::default().with("node", subject.value(&node)).with("path", path);
             found.extend(paths.list(&scope)?.iter().map(ToString::to_string));

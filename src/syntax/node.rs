@@ -10,14 +10,14 @@ use super::{File, Matcher, Node, Span, covers, layout};
 use crate::template::{self, Value, invalid};
 
 /// A file being rewritten, and the spans to follow through the rewrite.
-pub struct Subject {
+pub struct MarkedFile {
     pub file: Arc<File>,
     pub marks: Vec<Span>,
 }
 
 /// One node, or a run of siblings.
 pub struct Piece {
-    subject: Arc<Subject>,
+    subject: Arc<MarkedFile>,
     pub span: Span,
     /// Tells apart nodes that have the same span. None for a run.
     kind: Option<u16>,
@@ -29,7 +29,7 @@ impl fmt::Debug for Piece {
     }
 }
 
-impl Subject {
+impl MarkedFile {
     pub(super) fn value(self: &Arc<Self>, node: &Node) -> Value {
         Value::from_object(Piece { subject: self.clone(), span: node.range(), kind: Some(node.kind_id()) })
     }

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::language::Matchers;
 use super::{File, Language, Matcher, Node};
-use crate::spec::{self, At, Mistake};
+use crate::source::{At, Mistake};
+use crate::spec;
 
 pub(super) struct Outliner {
     package: Option<Matcher>,

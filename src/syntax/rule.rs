@@ -5,11 +5,12 @@ use std::sync::Arc;
 use ast_grep_core::NodeMatch;
 use ast_grep_core::meta_var::MetaVariable;
 
-use super::node::{Subject, piece};
+use super::node::{MarkedFile, piece};
 use super::rewrite::{Placement, Splice};
 use super::rule_scope::{self, FUNCTIONS, Trouble};
 use super::{Doc, Language, Matcher};
-use crate::spec::{At, Mistake, Mistakes, Table, rule};
+use crate::source::{At, Mistake, Mistakes, Table};
+use crate::spec::rule;
 use crate::template::{Expr, Scope, Value};
 
 pub struct Rule {
@@ -20,7 +21,7 @@ pub struct Rule {
     each: Vec<(String, Expr)>,
     keep: Vec<Expr>,
     prefer: Vec<Expr>,
-    edits: Vec<Edit>,
+    edits: Vec<CompiledEdit>,
     pub(super) examples: Vec<rule::Example>,
     pub(super) at: At,
 }
@@ -31,7 +32,7 @@ pub(super) struct Rewrite {
     pub flaws: usize,
 }
 
-struct Edit {
+struct CompiledEdit {
     placement: Placement,
     target: Expr,
     with: Expr,
@@ -68,10 +69,14 @@ impl Rule {
         let mut edits = Vec::new();
         if let Some(text) = &written.rewrite {
             let mut compile = |text: &str| Expr::closed(&text, &at.at("rewrite"), &known, found);
-            edits.push(Edit { placement: Placement::Replace, target: compile("{{ node }}"), with: compile(text) });
+            edits.push(CompiledEdit {
+                placement: Placement::Replace,
+                target: compile("{{ node }}"),
+                with: compile(text),
+            });
         }
         for (index, edit) in written.edits.iter().enumerate() {
-            edits.extend(Edit::compile(edit, &at.at("edits").at(index), &known, found));
+            edits.extend(CompiledEdit::compile(edit, &at.at("edits").at(index), &known, found));
         }
         if written.rewrite.is_none() && written.edits.is_empty() {
             found.push(at.mistake(format!("the rule `{}` changes nothing", written.name), "add `rewrite` or `edits`"));
@@ -99,7 +104,7 @@ impl Rule {
     /// Each way in which the rule rewrites one match.
     pub(super) fn rewrites(
         &self,
-        subject: &Arc<Subject>,
+        subject: &Arc<MarkedFile>,
         found: &NodeMatch<Doc>,
         given: Value,
     ) -> Result<Vec<Rewrite>, Mistake> {
@@ -139,7 +144,7 @@ impl Rule {
     }
 
     /// A capture of an alternative that did not match is none.
-    fn with_captures(&self, scope: Scope, subject: &Arc<Subject>, found: &NodeMatch<Doc>) -> Scope {
+    fn with_captures(&self, scope: Scope, subject: &Arc<MarkedFile>, found: &NodeMatch<Doc>) -> Scope {
         let scope = self.matcher.defined_vars().into_iter().fold(scope, |scope, name| scope.with(name, ()));
         let env = found.get_env();
         env.get_matched_variables().fold(scope, |scope, variable| match variable {
@@ -154,8 +159,8 @@ impl Rule {
     }
 }
 
-impl Edit {
-    fn compile(edit: &rule::Edit, at: &At, known: &[&str], found: &mut Mistakes) -> Option<Edit> {
+impl CompiledEdit {
+    fn compile(edit: &rule::Edit, at: &At, known: &[&str], found: &mut Mistakes) -> Option<CompiledEdit> {
         let targets = [
             ("replace", Placement::Replace, &edit.replace),
             ("delete", Placement::Delete, &edit.delete),
@@ -165,7 +170,7 @@ impl Edit {
         let given: Vec<_> =
             targets.into_iter().filter_map(|(key, placement, it)| Some((key, placement, it.as_ref()?))).collect();
         match given.as_slice() {
-            [(key, placement, target)] if edit.with.is_some() != edit.delete.is_some() => Some(Edit {
+            [(key, placement, target)] if edit.with.is_some() != edit.delete.is_some() => Some(CompiledEdit {
                 placement: *placement,
                 target: Expr::closed(target, &at.at(key), known, found),
                 with: Expr::closed(
@@ -184,7 +189,7 @@ impl Edit {
     }
 
     /// A target that is none, or an empty list, gives no edit.
-    fn splices(&self, subject: &Subject, scope: &Scope) -> Result<Vec<Splice>, Mistake> {
+    fn splices(&self, subject: &MarkedFile, scope: &Scope) -> Result<Vec<Splice>, Mistake> {
         let target = self.target.eval(scope)?;
         let targets =
             if target.is_none() { Vec::new() } else { target.try_iter().map_or(vec![target], Iterator::collect) };

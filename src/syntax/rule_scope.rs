@@ -9,8 +9,8 @@ use minijinja::value::Object;
 use minijinja::{Error, State};
 
 use super::layout;
-use super::node::{Subject, piece};
-use crate::spec::{Mistake, Table};
+use super::node::{MarkedFile, piece};
+use crate::source::{Mistake, Table};
 use crate::template::{Expr, Scope, Value, invalid};
 
 /// The functions that every rule has.
@@ -33,7 +33,7 @@ impl Trouble {
 }
 
 /// The scope with the functions and the language's helpers.
-pub fn callables(subject: &Arc<Subject>, trouble: &Trouble) -> Scope {
+pub fn callables(subject: &Arc<MarkedFile>, trouble: &Trouble) -> Scope {
     let file = subject.file.clone();
     let unused = move |name: String| !name.is_empty() && !file.mentions(&layout::plain(&name));
     let span = |nodes: Value| piece(&nodes).map_or(Value::from(""), Value::from_dyn_object);
@@ -49,7 +49,7 @@ pub fn callables(subject: &Arc<Subject>, trouble: &Trouble) -> Scope {
 }
 
 struct Helpers {
-    subject: Arc<Subject>,
+    subject: Arc<MarkedFile>,
     functions: Scope,
     trouble: Trouble,
     depth: AtomicUsize,

@@ -6,13 +6,14 @@ use anyhow::{Context, Result};
 
 use super::compare::Comparison;
 use super::mark::{Clean, Mark};
-use super::node::Subject;
-use super::rewrite::Rewritten;
+use super::node::MarkedFile;
+use super::rewrite::{self, Rewritten};
 use super::rule::{Rewrite, Rule};
-use super::{File, Language, Languages, Node, Span, examples, layout, rewrite};
+use super::{File, Language, Languages, Node, Span, examples, layout};
+use crate::source::{Mistakes, Source, Table};
+use crate::spec::Library;
 use crate::spec::rule::Example;
 use crate::spec::transform::TransformFile;
-use crate::spec::{Library, Mistakes, Source, Table};
 use crate::template::table;
 
 /// The names that a transform's rules have beside a bug type's.
@@ -103,7 +104,7 @@ fn run_example(rule: &Rule, language: &Arc<Language>, example: &Example) -> Resu
 fn variants_of(rule: &Rule, file: &Arc<File>, bug: &Mark, focus: &Span) -> Result<Vec<Variant>> {
     let Some(function) = File::closest(&file.covering(focus), &file.language.function) else { return Ok(Vec::new()) };
     let marks = if *focus == bug.span { vec![focus.clone()] } else { vec![focus.clone(), bug.span.clone()] };
-    let subject = Arc::new(Subject { file: file.clone(), marks });
+    let subject = Arc::new(MarkedFile { file: file.clone(), marks });
     let lost = |code: &str, above: bool| table([("code", layout::movable_text(code).into()), ("above", above.into())]);
     let (clean, lost) = match bug.clean.as_ref().filter(|_| *focus == bug.span) {
         Some(Clean::Replaced(code)) => (Some(layout::movable_text(code)), None),

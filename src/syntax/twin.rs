@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::node::{Subject, piece};
+use super::node::{MarkedFile, piece};
 use super::rewrite::{self, Placement, Splice};
 use super::rule_scope::{self, Trouble};
 use super::{File, Node, Span, covers};
-use crate::spec::{self, At, Mistakes};
+use crate::source::{At, Mistakes};
+use crate::spec;
 use crate::template::{Expr, Scope, Value};
 
 /// A language's `twin` table, compiled.
@@ -104,7 +105,7 @@ impl<'a> Version<'a> {
             })
         });
 
-        let subject = Arc::new(Subject { file: file.clone(), marks: Vec::new() });
+        let subject = Arc::new(MarkedFile { file: file.clone(), marks: Vec::new() });
         let trouble = Trouble::default();
         let callables = rule_scope::callables(&subject, &trouble);
         let mut changed = Vec::new();

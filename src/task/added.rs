@@ -6,18 +6,19 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::bench::{self, Bench, OwnImage, Place, Trees};
+use super::bench::{self, Bench, OwnImage, Trees, Venue};
 use super::logs::{LogFormat, Statuses};
 use super::script::{self, Narrowed};
 use crate::sandbox::Ending;
 use crate::store::tree::Mode;
 use crate::store::{Tree, patch};
 use crate::template::quoted;
-use crate::toolchain::environment::Environment;
+use crate::text::{last_lines, without_colours};
 use crate::toolchain::outcome::Breakdown;
 use crate::toolchain::test_files::TestFile;
-use crate::toolchain::worker::Workshop;
-use crate::toolchain::{Role, Toolchain, last_lines, without_colours};
+use crate::toolchain::{Role, Toolchain};
+use crate::workshop::environment::Environment;
+use crate::workshop::worker::Workshop;
 
 const MOST_FAILURES: usize = 10;
 
@@ -63,7 +64,7 @@ impl Bench {
     pub fn lacks_for_added_tests(&self) -> Result<Option<String>> {
         let lack = self.known_toolchain().map_or_else(|it| Some(it.to_string()), Toolchain::lacks_for_test_files);
         Ok(match &self.place {
-            Place::Image(_) if lack.is_none() && self.narrowed(&[])?.is_none() => {
+            Venue::Image(_) if lack.is_none() && self.narrowed(&[])?.is_none() => {
                 Some("its own command cannot be told to run other tests, so it needs --set toolchain=auto".into())
             }
             _ => lack,
@@ -93,7 +94,7 @@ impl Bench {
 
     /// A script that runs only some test files, and the formats that read its output.
     pub fn narrowed(&self, files: &[TestFile]) -> Result<Option<(Narrowed, &[LogFormat])>> {
-        let (Some(toolchain), Place::Image(image)) = (&self.toolchain, &self.place) else { return Ok(None) };
+        let (Some(toolchain), Venue::Image(image)) = (&self.toolchain, &self.place) else { return Ok(None) };
         let (task, own) = (&self.task, image.formats());
         let (text, formats) = match &toolchain.file.test.plain {
             Some(plain) if !own.iter().any(|it| it.knows(&task.environment.script)) => (plain, &self.plain_formats[..]),
@@ -162,8 +163,8 @@ impl Bench {
     pub async fn try_tests(&self, workshop: &Workshop, tree: &Tree, files: &[TestFile]) -> Result<(Tried, String)> {
         let once = || async {
             match &self.place {
-                Place::Image(image) => self.try_in_image(workshop, image, tree, files).await,
-                Place::Toolchain(environment, _) => self.try_with_toolchain(workshop, environment, tree, files).await,
+                Venue::Image(image) => self.try_in_image(workshop, image, tree, files).await,
+                Venue::Toolchain(environment, _) => self.try_with_toolchain(workshop, environment, tree, files).await,
             }
         };
         let first = once().await?;

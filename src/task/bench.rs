@@ -7,22 +7,22 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use super::local::CODE as FOLDER_OF_CODE;
+pub use super::own_image::{OwnImage, REWARD};
+
 use super::Task;
 use super::case_tests::CaseTests;
 use super::logs::{LogFormat, Statuses};
-pub use super::own_image::{OwnImage, REWARD};
 use crate::store::{Store, Tree, patch};
-use crate::toolchain::environment::Environment;
 use crate::toolchain::outcome::Breakdown;
-use crate::toolchain::worker::Workshop;
 use crate::toolchain::{Role, Toolchain};
-
-pub use super::local::CODE as FOLDER_OF_CODE;
+use crate::workshop::environment::Environment;
+use crate::workshop::worker::Workshop;
 
 /// On each run of the tests, unless the task has its own.
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Limits {
+pub struct TestLimits {
     pub seconds: u64,
     /// In a task's own image. A toolchain has its own.
     pub memory_mb: u64,
@@ -34,7 +34,7 @@ pub struct Ran {
     pub log: String,
 }
 
-pub enum Place {
+pub enum Venue {
     Image(Box<OwnImage>),
     /// With the tests to run, or none for all.
     Toolchain(Arc<Environment>, Option<Vec<String>>),
@@ -51,12 +51,12 @@ pub struct Trees {
 pub struct Bench {
     pub task: Task,
     pub trees: Trees,
-    pub place: Place,
+    pub place: Venue,
     /// Tells tests and build files from the rest.
     pub toolchain: Option<Arc<Toolchain>>,
     /// Those that read the toolchain's plain command, in an image.
     pub plain_formats: Vec<LogFormat>,
-    pub limits: Limits,
+    pub limits: TestLimits,
     /// For a case of a benchmark.
     pub case: Option<CaseTests>,
 }
@@ -118,7 +118,7 @@ pub(super) fn on_one_command_line(names: Vec<String>) -> Option<Vec<String>> {
 
 impl Bench {
     pub fn gives_reward(&self) -> bool {
-        matches!(&self.place, Place::Image(image) if image.gives_reward())
+        matches!(&self.place, Venue::Image(image) if image.gives_reward())
     }
 
     /// An agent on a case does not see the exposing tests, so it may add a file at the path of one.
@@ -130,8 +130,8 @@ impl Bench {
 
     fn role(&self, path: &str) -> Role {
         match &self.place {
-            Place::Toolchain(environment, _) => environment.role(path),
-            Place::Image(_) => self.toolchain.as_ref().map_or(Role::Other, |toolchain| toolchain.role(path)),
+            Venue::Toolchain(environment, _) => environment.role(path),
+            Venue::Image(_) => self.toolchain.as_ref().map_or(Role::Other, |toolchain| toolchain.role(path)),
         }
     }
 
@@ -177,7 +177,7 @@ impl Bench {
 
     fn has_inline_tests(&self, role: Role) -> bool {
         role == Role::Production
-            && matches!(&self.place, Place::Toolchain(it, _) if it.toolchain.language.has_inline_tests())
+            && matches!(&self.place, Venue::Toolchain(it, _) if it.toolchain.language.has_inline_tests())
     }
 
     /// Undoes the edits to the project's tests, but for the files that the reference changes.
@@ -195,8 +195,8 @@ impl Bench {
         let (store, Trees { start, fixed, whole }) = (&workshop.store, &self.trees);
         let (of_fix, mut tests) = (fixed.differences(start), whole.changes_since(store, fixed)?);
         let environment = match &self.place {
-            Place::Image(_) => None,
-            Place::Toolchain(environment, _) => Some(environment),
+            Venue::Image(_) => None,
+            Venue::Toolchain(environment, _) => Some(environment),
         };
         tests.retain(|(path, _)| !environment.is_some_and(|it| self.has_inline_tests(it.role(path))));
         let tested = match tests.iter().any(|(path, _)| of_fix.contains(path)) {

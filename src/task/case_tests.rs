@@ -7,11 +7,12 @@ use serde::Serialize;
 
 use super::contract::{Contract, Tally};
 use super::{Format, Task};
+use crate::record;
+use crate::record::baseline::Measurement;
 use crate::record::lock::LockFile;
-use crate::record::{self, summary::Summary};
-use crate::spec::{Json, items, plain};
+use crate::record::summary::Summary;
+use crate::source::{Json, items, plain};
 use crate::toolchain::Toolchain;
-use crate::toolchain::suite::Measurement;
 
 /// The field of a row that says how many tests a cap took from its pass-to-pass list.
 pub const LEFT_OUT: &str = "pass_to_pass_left_out";

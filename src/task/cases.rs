@@ -12,7 +12,8 @@ use crate::formats::diff;
 use crate::record::case::Case;
 use crate::record::lock::LockFile;
 use crate::record::{self, read_lines};
-use crate::spec::{Json, Kind, Library, Mistakes, Table};
+use crate::source::{Json, Mistakes, Table};
+use crate::spec::{Kind, Library};
 use crate::template::{self, Expr, Scope};
 
 pub fn read(importer: &mut Importer, folder: &Path) -> Result<()> {

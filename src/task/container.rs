@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use crate::formats::tar::{self, Packed};
 use crate::sandbox::{Command, Ending, Event, Layout, Room, Sandbox};
-use crate::toolchain::last_lines;
+use crate::text::last_lines;
 
 const PROCESSES: u64 = 16_384;
 const LARGEST_OUTPUT: usize = 256 << 20;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use regex::Regex;
 
+use crate::source::{At, Mistakes, Source};
 use crate::spec::detector::DetectorFile;
-use crate::spec::{At, Mistakes, Source};
 
 pub struct Detector {
     pub file: DetectorFile,
@@ -15,7 +15,7 @@ pub struct Detector {
 }
 
 /// One changed file, and what its literals are held against.
-pub struct Edit<'a> {
+pub struct ChangedFile<'a> {
     pub text: &'a str,
     pub added: &'a BTreeSet<usize>,
     pub tests: &'a str,
@@ -42,7 +42,7 @@ impl Detector {
     }
 
     /// The first added line of each match.
-    pub fn lines(&self, edit: &Edit) -> BTreeSet<usize> {
+    pub fn lines(&self, edit: &ChangedFile) -> BTreeSet<usize> {
         let breaks: Vec<usize> = edit.text.match_indices('\n').map(|(at, _)| at).collect();
         let line_of = |offset: usize| breaks.partition_point(|at| *at < offset) + 1;
         let is_telling =
@@ -59,8 +59,12 @@ impl Detector {
         let mut found = Mistakes::default();
         for (index, it) in self.file.examples.iter().enumerate() {
             let added = (1..=it.code.lines().count()).collect();
-            let lines =
-                self.lines(&Edit { text: &it.code, added: &added, tests: &it.tests, given: [&it.statement, ""] });
+            let lines = self.lines(&ChangedFile {
+                text: &it.code,
+                added: &added,
+                tests: &it.tests,
+                given: [&it.statement, ""],
+            });
             if !lines.iter().eq(&it.lines) {
                 found.push(
                     self.at

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::import::{task_in, text_in};
 use super::{Format, Task};
 use crate::formats::lists;
-use crate::spec::Json;
+use crate::source::Json;
 
 pub const MANIFEST: &str = "task.toml";
 

@@ -7,12 +7,13 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::Task;
+use crate::source::{At, Mistakes, Source};
 use crate::spec::log_format::LogFormatFile;
-use crate::spec::{At, Kind, Library, Mistakes, Source};
+use crate::spec::{Kind, Library};
 use crate::template::{Expr, Scope, Value};
+use crate::text::without_colours;
 use crate::toolchain::outcome::{Breakdown, Outcome};
 use crate::toolchain::test_files::TestFile;
-use crate::toolchain::without_colours;
 
 #[derive(Default)]
 pub struct Statuses {

@@ -24,7 +24,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::formats::diff;
-use crate::spec::Table;
+use crate::source::Table;
 
 /// A line of `tasks.jsonl`.
 #[derive(Clone, Default, Serialize, Deserialize)]

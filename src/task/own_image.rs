@@ -6,18 +6,18 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::bench::{Limits, Ran};
+use super::bench::{Ran, TestLimits};
 use super::container::Container;
 use super::logs::{LogFormat, Statuses};
 use super::{Format, Task, harbor, script, trials};
 use crate::formats::tar::{self, Packed};
 use crate::sandbox::{Ending, Sandbox};
-use crate::spec::{Json, items};
+use crate::source::{Json, items};
 use crate::store::tree::{Entry, Manifest, Mode};
 use crate::store::{Store, Tree, snapshot};
-use crate::toolchain::last_lines;
+use crate::text::last_lines;
 use crate::toolchain::outcome::Breakdown;
-use crate::toolchain::worker::Workshop;
+use crate::workshop::worker::Workshop;
 
 /// The one test of a task whose verifier gives a reward.
 pub const REWARD: &str = "reward";
@@ -37,7 +37,7 @@ pub struct OwnImage {
     /// The repository, as the image has it.
     pub tree: Tree,
     judge: Judge,
-    limits: Limits,
+    limits: TestLimits,
 }
 
 enum Judge {
@@ -68,9 +68,9 @@ async fn image_of(workshop: &Workshop, named: &str, files: &Tree, folder: &str) 
 
 /// No variable of ours reaches a task, so `${NAME:-VALUE}` is its default.
 fn variables(table: &Json) -> Result<BTreeMap<String, String>> {
-    let variable = crate::template::regex(r"\$\{\w+(?::-([^}]*))?\}")?;
+    let variable = crate::text::regex(r"\$\{\w+(?::-([^}]*))?\}")?;
     let pairs = table.as_object().into_iter().flatten();
-    Ok(pairs.map(|(name, it)| (name.clone(), variable.replace_all(&crate::spec::plain(it), "$1").into())).collect())
+    Ok(pairs.map(|(name, it)| (name.clone(), variable.replace_all(&crate::source::plain(it), "$1").into())).collect())
 }
 
 impl OwnImage {
@@ -78,7 +78,7 @@ impl OwnImage {
         workshop: &Workshop,
         task: &Task,
         formats: Vec<LogFormat>,
-        mut limits: Limits,
+        mut limits: TestLimits,
     ) -> Result<OwnImage> {
         let (store, setting) = (&workshop.store, &task.environment);
         let _job = workshop.job().await?;
@@ -285,7 +285,7 @@ fn is_separate(manifest: &Json) -> bool {
 }
 
 /// Gives the repository's folder in an image, and its files as a tree.
-async fn read_code(store: &Store, image: &dyn Sandbox, task: &Task, limits: Limits) -> Result<(String, String)> {
+async fn read_code(store: &Store, image: &dyn Sandbox, task: &Task, limits: TestLimits) -> Result<(String, String)> {
     let mut container = Container::open(image, limits.memory_mb, "").await?;
     let name = task.repository.rsplit('/').next().unwrap_or_default().to_owned();
     let folder = container.chore(FIND_FOLDER, &[task.environment.workdir.clone(), name]).await?;

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Format, Task};
 use crate::formats::{diff, lists, tables};
-use crate::spec::{Json, Table, plain};
+use crate::source::{Json, Table, plain};
 use crate::template::quoted;
 
 /// A header has one of these.

@@ -6,14 +6,14 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::bench::{Bench, Place, REWARD, Ran};
+use super::bench::{Bench, REWARD, Ran, Venue};
 use super::contract::{Contract, Tally};
 use super::logs::Statuses;
 use crate::sandbox::Captured;
-use crate::spec::Json;
+use crate::source::Json;
 use crate::store::Tree;
 use crate::toolchain::outcome::Breakdown;
-use crate::toolchain::worker::Workshop;
+use crate::workshop::worker::Workshop;
 
 const LOG_BYTES: usize = 128 << 10;
 
@@ -46,7 +46,7 @@ struct OneRun {
 impl Bench {
     /// None stands for all.
     pub fn names_of(&self, which: Which) -> Result<Option<Vec<String>>> {
-        let Place::Toolchain(environment, own) = &self.place else { return Ok(None) };
+        let Venue::Toolchain(environment, own) = &self.place else { return Ok(None) };
         match (which, &self.case) {
             (Which::WholeSuite, _) => Ok(None),
             (Which::Exposing, Some(case)) => case.own_classes(&environment.toolchain),
@@ -59,11 +59,11 @@ impl Bench {
     async fn run_once(&self, workshop: &Workshop, tree: Option<&Tree>, tests: Option<&[String]>) -> Result<Ran> {
         let solved = tree.is_none() && self.gives_reward();
         let tree = tree.unwrap_or(if solved { &self.trees.start } else { &self.trees.fixed });
-        let adds_tests = matches!(self.place, Place::Image(_)) && self.task.environment.script_adds_tests;
+        let adds_tests = matches!(self.place, Venue::Image(_)) && self.task.environment.script_adds_tests;
         let tree = if adds_tests { tree.clone() } else { self.with_tests(workshop, tree)? };
         let environment = match &self.place {
-            Place::Image(image) => return image.run(workshop, &self.task, &tree, solved).await,
-            Place::Toolchain(environment, _) => environment,
+            Venue::Image(image) => return image.run(workshop, &self.task, &tree, solved).await,
+            Venue::Toolchain(environment, _) => environment,
         };
         let outcome = environment.run_alone(workshop, &tree, tests, Duration::from_secs(self.limits.seconds)).await?;
         let statuses = Statuses::of(&outcome);
@@ -79,7 +79,7 @@ impl Bench {
         }
         if is_doubtful(&ran) && tree.is_some() {
             let reference = self.run_once(workshop, None, tests).await?;
-            let said = crate::toolchain::last_lines(&reference.log, 10);
+            let said = crate::text::last_lines(&reference.log, 10);
             anyhow::ensure!(
                 reference.breakdown.is_none(),
                 "the tests broke down, and now do with the reference too{said}"
@@ -100,7 +100,7 @@ impl Bench {
         round: (&Json, usize),
     ) -> Result<OneRun> {
         let is_clean = self.case.is_some() && tree.is_none_or(|tree| tree.id == self.trees.fixed.id);
-        let (Place::Toolchain(environment, _), true) = (&self.place, is_clean) else {
+        let (Venue::Toolchain(environment, _), true) = (&self.place, is_clean) else {
             return self.run(workshop, tree, tests).await;
         };
         let key = crate::hash::of(&("clean run", &environment.id, &self.trees.whole.id, tests, self.limits, round));

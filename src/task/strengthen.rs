@@ -9,9 +9,10 @@ use serde_json::json;
 use super::bench::Bench;
 use super::logs::LogFormat;
 use super::{Format, Task, harbor, rows, script, slug};
-use crate::formats::tables::{self, Columns, Container};
+use crate::formats::tables::{self, Columns, TableFormat};
 use crate::record;
-use crate::spec::{Library, Table};
+use crate::source::Table;
+use crate::spec::Library;
 use crate::store::tree::Mode;
 use crate::store::{checkout, scratch};
 use crate::toolchain::test_files::TestFile;
@@ -68,7 +69,7 @@ impl Bench {
             "its verifier is no shell script"
         );
         let (narrowed, _) = self.narrowed(&more.files)?.context("no command can run more tests in its image")?;
-        let super::bench::Place::Image(image) = &self.place else { anyhow::bail!("it did not run in its own image") };
+        let super::bench::Venue::Image(image) = &self.place else { anyhow::bail!("it did not run in its own image") };
         Ok(format!(
             "#!/bin/bash\n{}bash -c \"$own\" \"$0\"\n{}\
              (cd {} && git apply /tmp/added-tests.patch && {}) ||\n  \
@@ -113,7 +114,7 @@ fn write_folder(task: &Task, from: &Path, to: &Path) -> Result<()> {
 
 /// Formats that cannot hold a new test, or that lose something when they are read, are written in our own.
 pub fn write_as_given(tasks: &[Task], folder: &Path) -> Result<()> {
-    let mut files: BTreeMap<String, (Container, Vec<Table>)> = BTreeMap::new();
+    let mut files: BTreeMap<String, (TableFormat, Vec<Table>)> = BTreeMap::new();
     for task in tasks {
         let (row, source) = match (task.origin.format, &task.environment.folder) {
             (Format::Harbor | Format::Folder, Some(from)) => {
@@ -124,9 +125,10 @@ pub fn write_as_given(tasks: &[Task], folder: &Path) -> Result<()> {
             (Format::SwePolybench | Format::TddBench, _) => (as_polybench(task), task.origin.source.as_str()),
             _ => (json!(task).as_object().cloned().into_iter().flatten().collect(), record::TASKS),
         };
-        let container = [Container::Csv, Container::Parquet].into_iter().find(|it| source.ends_with(it.extension()));
+        let container =
+            [TableFormat::Csv, TableFormat::Parquet].into_iter().find(|it| source.ends_with(it.extension()));
         let (container, stem) =
-            (container.unwrap_or(Container::Jsonl), source.rsplit_once('.').map_or(source, |it| it.0));
+            (container.unwrap_or(TableFormat::Jsonl), source.rsplit_once('.').map_or(source, |it| it.0));
         files.entry(format!("{}.{}", slug(stem), container.extension())).or_insert((container, Vec::new())).1.push(row);
     }
     for (name, (container, rows)) in files {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::import::{BadRow, entries, text_in};
 use crate::fault::bad_input;
 use crate::formats::tables;
-use crate::spec::{Json, Table, plain};
+use crate::source::{Json, Table, plain};
 use crate::store::patch::MAX_PATCH_BYTES;
 use crate::toolchain::test_files::Names;
 

@@ -1,16 +1,13 @@
 //! The filters and tests that we add to minijinja's own.
 
-use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex};
-
 use heck::{ToLowerCamelCase, ToSnakeCase, ToUpperCamelCase};
 use minijinja::machinery::Token;
 use minijinja::value::{Rest, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 use regex::Regex;
 
-use crate::fault::suggest;
-use crate::spec::{At, Mistake};
+use crate::source::{At, Mistake};
+use crate::text::suggest;
 
 /// For suggestions only: minijinja cannot list its filters.
 const COMMON_FILTERS: &str = "abs as_table batch bool camel capitalize capture chain default dictsort digest each first flatten float \
@@ -88,20 +85,9 @@ pub fn invalid(detail: impl ToString) -> Error {
     Error::new(ErrorKind::InvalidOperation, detail.to_string())
 }
 
-/// Compiles a pattern once, however many templates use it.
+/// A broken pattern is an error of the template.
 pub fn regex(pattern: &str) -> Result<std::sync::Arc<Regex>, Error> {
-    const MOST_KEPT: usize = 512;
-    static COMPILED: LazyLock<Mutex<HashMap<String, std::sync::Arc<Regex>>>> = LazyLock::new(Mutex::default);
-    let mut compiled = COMPILED.lock().expect("not poisoned");
-    if let Some(found) = compiled.get(pattern) {
-        return Ok(found.clone());
-    }
-    if compiled.len() >= MOST_KEPT {
-        compiled.clear();
-    }
-    let new = std::sync::Arc::new(Regex::new(pattern).map_err(invalid)?);
-    compiled.insert(pattern.to_owned(), new.clone());
-    Ok(new)
+    crate::text::regex(pattern).map_err(invalid)
 }
 
 /// The first group of the first match, the whole match if there is no group, or none.

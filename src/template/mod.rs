@@ -17,8 +17,8 @@ pub use filters::{flatten, invalid, merge, quoted, regex};
 pub use minijinja::Value;
 pub use scope::Scope;
 
-use crate::fault::suggest;
-use crate::spec::{At, Json, Mistake, Mistakes, Source, Table};
+pub use crate::source::{At, Json, Mistake, Mistakes, Source, Table, is_template};
+use crate::text::suggest;
 
 const FUEL: u64 = 20_000_000;
 /// minijinja recurses along a chain of operators or of `elif`s, and a longer one could overflow the stack.
@@ -38,10 +38,6 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
 pub fn syntax() -> SyntaxConfig {
     let syntax = SyntaxConfig::builder().keep_trailing_newline(true).trim_blocks(true).lstrip_blocks(true).build();
     syntax.expect("the default delimiters are valid")
-}
-
-pub fn is_template(text: &str) -> bool {
-    text.contains("{{") || text.contains("{%")
 }
 
 /// A compiled TOML value whose strings are templates.

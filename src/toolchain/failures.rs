@@ -4,8 +4,8 @@ use regex::Regex;
 use serde::Deserialize;
 
 use super::outcome::{Failure, Origin};
+use crate::source::{At, Mistake, Table};
 use crate::spec::toolchain::Failures;
-use crate::spec::{At, Mistake, Table};
 
 const MOST_FRAMES: usize = 64;
 const LONGEST_MESSAGE: usize = 500;

@@ -1,48 +1,31 @@
-//! Builds and tests a tree as a toolchain file says. Nothing here knows a language or a build tool.
+//! A toolchain file, compiled: its commands, the roles of files, and how it reports results. Nothing here runs anything.
 
-pub mod baseline;
-mod copies;
-mod coverage;
-mod doctests;
-pub mod downloads;
-pub mod environment;
-mod failures;
-mod foreign;
-pub mod machine;
+pub mod failures;
 pub mod outcome;
 pub mod outline;
 pub mod portable;
-mod replay;
-mod report;
-mod resident;
-pub mod runner;
-pub mod seal;
-pub mod subject;
-pub mod suite;
-mod test_code;
+pub mod report;
 pub mod test_files;
-pub mod tidy;
-mod trace;
-pub mod trial;
-pub mod twins;
-pub mod worker;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use globset::{GlobBuilder, GlobSet};
+use anyhow::Result;
+use globset::GlobSet;
 use regex::Regex;
 use serde::Serialize;
 
+use crate::source::{At, Json, Mistake, Mistakes, Source, Table};
 use crate::spec::library::{self, Files};
 use crate::spec::toolchain::ToolchainFile;
-use crate::spec::{At, Json, Kind, Library, Mistake, Mistakes, Source, Table};
+use crate::spec::{Kind, Library};
 use crate::store::{Store, Tree};
 use crate::syntax::{Language, Languages};
-use crate::template::{Expr, Scope};
+use crate::template::{self, Expr, Scope, Value};
+pub use crate::text::globs;
 
 /// The names that every command's templates have.
-const IN_COMMANDS: [&str; 2] = ["dirs", "vars"];
+pub const IN_COMMANDS: [&str; 2] = ["dirs", "vars"];
 
 /// A toolchain file, compiled.
 pub struct Toolchain {
@@ -53,44 +36,44 @@ pub struct Toolchain {
     pub language: Arc<Language>,
     pub tool_files: Files,
     roles: [(Role, GlobSet); 3],
-    source_root: Regex,
-    keep: GlobSet,
+    pub source_root: Regex,
+    pub keep: GlobSet,
     pub generated: GlobSet,
-    fixtures: GlobSet,
-    foreign: GlobSet,
-    foreign_notice: Option<Regex>,
-    vars: Expr,
-    env: Expr,
-    prepare: Expr,
-    downloads: GlobSet,
-    build: Option<Expr>,
-    test_all: Expr,
-    test_some: Expr,
-    build_failed: Option<Regex>,
-    build_error: Option<Regex>,
-    crashed: Option<Regex>,
-    out_of_memory: Option<Regex>,
+    pub fixtures: GlobSet,
+    pub foreign: GlobSet,
+    pub foreign_notice: Option<Regex>,
+    pub vars: Expr,
+    pub env: Expr,
+    pub prepare: Expr,
+    pub downloads: GlobSet,
+    pub build: Option<Expr>,
+    pub test_all: Expr,
+    pub test_some: Expr,
+    pub build_failed: Option<Regex>,
+    pub build_error: Option<Regex>,
+    pub crashed: Option<Regex>,
+    pub out_of_memory: Option<Regex>,
     test_file: Expr,
     test_file_contains: Option<Expr>,
     test_of_file: Option<Expr>,
-    report: report::Reader,
-    failures: failures::Reader,
-    resident: Option<ResidentCommands>,
-    copies: Option<Expr>,
+    pub report: report::Reader,
+    pub failures: failures::Reader,
+    pub resident: Option<ResidentCommands>,
+    pub copies: Option<Expr>,
     pub analysis: Option<Expr>,
-    coverage: Option<(Option<Expr>, Expr)>,
-    hiding: Option<Expr>,
-    evades_hiding: Option<Regex>,
-    needs_hidden: Option<Regex>,
+    pub coverage: Option<(Option<Expr>, Expr)>,
+    pub hiding: Option<Expr>,
+    pub evades_hiding: Option<Regex>,
+    pub needs_hidden: Option<Regex>,
     /// Their command, and the regex for one that failed.
-    doctests: Option<(Expr, Regex)>,
-    workspace: machine::WorkspaceSettings,
+    pub doctests: Option<(Expr, Regex)>,
+    pub workspace: WorkspaceSettings,
 }
 
-struct ResidentCommands {
-    start: Expr,
-    check: Expr,
-    keep: GlobSet,
+pub struct ResidentCommands {
+    pub start: Expr,
+    pub check: Expr,
+    pub keep: GlobSet,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -140,7 +123,7 @@ impl Toolchain {
             let command = Expr::closed(&written.command, &at.at("command"), &IN_COMMANDS, &mut found);
             Some((command, found.take(at.at("failed").regex(&written.failed))?))
         });
-        let workspace = machine::WorkspaceSettings {
+        let workspace = WorkspaceSettings {
             path: Expr::closed(&file.workspace.path, &at.at("workspace").at("path"), &IN_COMMANDS, &mut found),
             env: Expr::closed(&file.workspace.env, &at.at("workspace").at("env"), &IN_COMMANDS, &mut found),
         };
@@ -250,7 +233,7 @@ impl Toolchain {
     /// The files that define a test. One among the tests is preferred to one among the production files.
     pub fn files_of_test(&self, store: &Store, tree: &Tree, test: &str) -> anyhow::Result<Vec<String>> {
         let scope = Scope::default().with("test", test);
-        let regex = |expr: &Expr| anyhow::Ok(crate::template::regex(&expr.text(&scope)?)?);
+        let regex = |expr: &Expr| anyhow::Ok(crate::text::regex(&expr.text(&scope)?)?);
         let (named, contains) = (regex(&self.test_file)?, self.test_file_contains.as_ref().map(regex).transpose()?);
         let mut files = Vec::new();
         for role in [Role::Test, Role::Production] {
@@ -286,8 +269,9 @@ pub fn of_sources(library: &Library, paths: &[String]) -> anyhow::Result<Vec<Too
         let toolchain: ToolchainFile = source.root().read(written(&source, library)?)?;
         let mut endings = Vec::new();
         for language in toolchain.other_languages.iter().chain([&toolchain.language]) {
-            endings
-                .extend_from_slice(crate::spec::items(&library.get(Kind::Languages, language)?.json()?["extensions"]));
+            endings.extend_from_slice(crate::source::items(
+                &library.get(Kind::Languages, language)?.json()?["extensions"],
+            ));
         }
         if paths.iter().any(|path| endings.iter().any(|it| path.rsplit('.').next() == it.as_str())) {
             fitting.push(toolchain);
@@ -310,23 +294,22 @@ pub fn overridden(base: Json, changes: Json) -> Json {
     }
 }
 
-/// `*` stays within one folder; `**` crosses them.
-pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
-    let globs = patterns.iter().map(|it| GlobBuilder::new(it).literal_separator(true).build());
-    GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)
-}
-
 pub fn glob_set(patterns: &[String], at: &At) -> Result<GlobSet, Mistake> {
     globs(patterns).map_err(|error| at.mistake(error.to_string(), "write a glob like `src/**/*.java`"))
 }
 
-pub fn without_colours(text: &str) -> String {
-    crate::template::regex(r"\x1b\[[0-9;]*m").expect("a valid regex").replace_all(text, "").into_owned()
+pub fn variables(table: &Value) -> impl Iterator<Item = (String, String)> + use<> {
+    template::entries(table).into_iter().map(|(name, it)| (name, it.to_string()))
 }
 
-/// The end of a log, for an error message.
-pub fn last_lines(log: &str, count: usize) -> String {
-    let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
-    let shown = lines[lines.len().saturating_sub(count)..].iter();
-    shown.map(|line| format!("\n   | {}", line.chars().take(300).collect::<String>())).collect()
+/// A written command's arguments. An item that gives a list stands for its items.
+pub fn arguments(written: &Expr, scope: &Scope) -> Result<Vec<String>> {
+    Ok(template::flatten(written.list(scope)?)?.iter().map(Value::to_string).collect())
+}
+
+/// A toolchain's `workspace` table, compiled.
+#[derive(Clone)]
+pub struct WorkspaceSettings {
+    pub path: Expr,
+    pub env: Expr,
 }

@@ -10,8 +10,8 @@ use regex::Regex;
 use super::failures::Reported;
 use super::glob_set;
 use crate::formats::xml;
+use crate::source::{At, Mistakes};
 use crate::spec::toolchain::Report;
-use crate::spec::{At, Mistakes};
 use crate::template::{Expr, Scope};
 
 pub struct Reader {

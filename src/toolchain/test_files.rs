@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::outline::Indexed;
-use super::{Role, Toolchain, worker};
+use super::{Role, Toolchain};
 use crate::store::{Store, Tree};
 use crate::syntax::outline::Definition;
 use crate::template::{self, Scope};
@@ -124,7 +124,7 @@ impl Toolchain {
 
     fn names_of(&self, file: &TestFile) -> Result<Vec<String>> {
         let names = self.test_of_file.as_ref().context("the toolchain has no `test.of_file`")?;
-        worker::arguments(names, &Scope::default().with_all(template::value(file)))
+        super::arguments(names, &Scope::default().with_all(template::value(file)))
     }
 
     pub fn is_unnamed(&self, test: &str) -> bool {

@@ -9,7 +9,7 @@ use crate::plan::calls::Counter;
 use crate::plan::{Plan, graph};
 use crate::record;
 use crate::record::summary::Summary;
-use crate::spec::Json;
+use crate::source::Json;
 use crate::spec::file::Spec;
 use crate::steps;
 use crate::template::{self, Scope};

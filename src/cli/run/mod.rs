@@ -15,9 +15,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use clap::Args;
 
-pub use merge::Merge;
 use parts::{Packing, Start};
 use tally::Tally;
+
+pub use merge::Merge;
 
 use super::planning::Planning;
 use super::progress::{Progress, seconds};
@@ -28,9 +29,10 @@ use crate::plan::Plan;
 use crate::record::lock::Strictness;
 use crate::record::summary::{ItemError, Status, Summary, Timings};
 use crate::record::{self, RunFolder};
-use crate::spec::Json;
+use crate::services::Services;
+use crate::source::Json;
 use crate::spec::file::Spec;
-use crate::steps::{self, Dispatcher, Services};
+use crate::steps::{self, Dispatcher};
 use crate::store::write_atomically;
 use crate::template;
 

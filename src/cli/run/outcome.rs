@@ -9,11 +9,12 @@ use crate::plan::{Plan, graph};
 use crate::record::case::Case;
 use crate::record::summary::{Counts, ItemError, Status, Summary, Timings, Tokens};
 use crate::record::{self, trees};
+use crate::source::{Json, Table};
 use crate::spec::file::Spec;
 use crate::spec::params::Type;
-use crate::spec::{Json, Kind, Table, library};
+use crate::spec::{Kind, library};
 use crate::steps;
-use crate::toolchain::subject::without_password;
+use crate::workshop::subject::without_password;
 
 /// Makes the run the folder's own. If that fails, an earlier run stays as it was.
 pub fn save(run: &steps::Run, plan: &Plan, summary: &Summary, with_trees: bool) -> Result<()> {

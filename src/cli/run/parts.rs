@@ -17,13 +17,13 @@ use crate::record::PACKS;
 use crate::record::answers::Answers;
 use crate::record::lock::{Lock, Strictness};
 use crate::record::shard::{self, Part, Shard};
-use crate::spec::Table;
+use crate::source::Table;
 use crate::spec::file::Spec;
 use crate::spec::slurm::MOST_SHARDS;
 use crate::store::pack::Packed;
 use crate::store::{Store, write_atomically};
-use crate::toolchain::subject::without_password;
-use crate::toolchain::worker::Workshop;
+use crate::workshop::subject::without_password;
+use crate::workshop::worker::Workshop;
 
 const TALLY_EVERY: Duration = Duration::from_secs(5);
 /// A machine that is lost takes no more than this many tallies' work with it.

@@ -10,7 +10,7 @@ use super::Run;
 use super::parts::{self, Start};
 use crate::cli::progress::Progress;
 use crate::cli::{Exit, note, say};
-use crate::cluster::{Stage, Submission, Task};
+use crate::cluster::{Leg, Stage, Submission};
 use crate::engine::Slice;
 use crate::fault::{bad_input, unfit};
 use crate::record::shard::Part;
@@ -59,11 +59,8 @@ impl Run {
     pub(super) async fn run_as_job(self, stage: Stage) -> Result<Exit> {
         let out = self.out.clone().context("a job is given its folder")?;
         let number = |name| std::env::var(name).ok()?.parse::<u16>().ok();
-        let task = Task::new(
-            &out,
-            stage,
-            number("SLURM_ARRAY_TASK_ID").filter(|_| stage == Stage::Shards).unwrap_or(0).into(),
-        );
+        let task =
+            Leg::new(&out, stage, number("SLURM_ARRAY_TASK_ID").filter(|_| stage == Stage::Shards).unwrap_or(0).into());
         let result = self.run_task(&task, &out, number("SLURM_CPUS_PER_TASK").filter(|it| *it > 0)).await;
         let exit = result.as_ref().map_or_else(Exit::of, |it| *it);
         // Without an ending, it is submitted again. Another node may be fit for a shard.
@@ -76,7 +73,7 @@ impl Run {
         result
     }
 
-    async fn run_task(mut self, task: &Task, out: &Path, cores: Option<u16>) -> Result<Exit> {
+    async fn run_task(mut self, task: &Leg, out: &Path, cores: Option<u16>) -> Result<Exit> {
         let count = Slurm::from_flags(&self.slurm)?.shards.context("a job is told how many shards there are")?;
         let scratch = Scratch::create(&self.node_folder()?)?;
         (self.machinery.cache.folder, self.machinery.jobs) =
@@ -84,10 +81,10 @@ impl Run {
         if self.locked || self.any_environment {
             self.lock.get_or_insert(out.join(LOCK));
         }
-        let setup = Task::new(out, Stage::Setup, 0).folder;
+        let setup = Leg::new(out, Stage::Setup, 0).folder;
         let mut start = Start::from_setup((task.stage != Stage::Setup).then_some(&*setup))?;
         if task.stage == Stage::Closing {
-            let shards = (1..=count).filter_map(|index| Part::read(&Task::new(out, Stage::Shards, index).folder).ok());
+            let shards = (1..=count).filter_map(|index| Part::read(&Leg::new(out, Stage::Shards, index).folder).ok());
             start.parts.extend(shards);
             start.packs = Some(task.folder.join(PACKS));
         } else {

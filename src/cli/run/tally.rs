@@ -9,7 +9,7 @@ use serde::Deserialize;
 use crate::engine::Primitives;
 use crate::record::funnel::{self, Verdict};
 use crate::record::summary::Summary;
-use crate::spec::At;
+use crate::source::At;
 use crate::steps::Dispatcher;
 use crate::template::Value;
 

@@ -6,7 +6,7 @@ use std::io::{Read, Take, Write};
 use anyhow::Result;
 
 use super::{Columns, LONGEST_ROW, TOO_LONG, Visit};
-use crate::spec::{Json, Table, plain};
+use crate::source::{Json, Table, plain};
 
 /// None unless the line is a header with one of the known columns.
 pub fn delimiter_of(line: &str, known: &[&str]) -> Option<u8> {
@@ -49,7 +49,7 @@ pub fn read(text: impl Read, delimiter: u8, first_line: usize, has_crlf: bool, v
     let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(text);
     let names: Vec<String> = reader.byte_headers()?.iter().map(|it| decoded(it).trim().to_owned()).collect();
     // Git ends no header of a patch with CR, so one that has it shows that all the line ends were converted.
-    let converted = crate::template::regex(r"\A(diff --git|---) [^\n]*\r\n")?;
+    let converted = crate::text::regex(r"\A(diff --git|---) [^\n]*\r\n")?;
     let mut record = csv::ByteRecord::new();
     while reader.read_byte_record(&mut record)? {
         // The parser's own count is off after a blank line or a CRLF, so the line is counted back from the row's end.

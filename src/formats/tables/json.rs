@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::{LONGEST_ROW, TOO_LONG, Visit};
-use crate::spec::Json;
+use crate::source::Json;
 
 fn visit_value(line: usize, value: Json, visit: &mut Visit) -> Result<()> {
     let Json::Object(row) = value else { return visit(line, Err("it is not a JSON object".into())) };

@@ -14,7 +14,7 @@ use indexmap::IndexMap;
 pub use delimited::{as_text_cell, from_text_cell};
 
 use crate::fault::bad_input;
-use crate::spec::{Json, Table};
+use crate::source::{Json, Table};
 use crate::store::write_streamed;
 
 /// How much of a file is searched for its header.
@@ -43,7 +43,7 @@ pub fn read(path: &Path, known: &[&str], visit: &mut Visit) -> Result<()> {
     let start = String::from_utf8_lossy(&opening).into_owned();
     let text = BufReader::with_capacity(OPENING_BYTES, opening.as_slice().chain(decoded));
     let is_json = |line: &str| line.trim_start().starts_with('{');
-    let is_document = crate::template::regex(r"\A\s*(\[\s*[{\]]|\{\s*\n)")?.is_match(&start);
+    let is_document = crate::text::regex(r"\A\s*(\[\s*[{\]]|\{\s*\n)")?.is_match(&start);
     let mut offset = 0;
     for (index, line) in start.split_inclusive(['\n', '\r']).take_while(|it| !is_document && !is_json(it)).enumerate() {
         if let Some(delimiter) = delimited::delimiter_of(line, known) {
@@ -66,18 +66,18 @@ fn skip_line(text: &mut impl BufRead) -> std::io::Result<()> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Container {
+pub enum TableFormat {
     Jsonl,
     Csv,
     Parquet,
 }
 
-impl Container {
+impl TableFormat {
     pub fn extension(self) -> &'static str {
         match self {
-            Container::Jsonl => "jsonl",
-            Container::Csv => "csv",
-            Container::Parquet => "parquet",
+            TableFormat::Jsonl => "jsonl",
+            TableFormat::Csv => "csv",
+            TableFormat::Parquet => "parquet",
         }
     }
 }
@@ -115,10 +115,10 @@ pub fn note_columns(columns: &mut Columns, row: &Table) {
     }
 }
 
-pub fn write(path: &Path, to: Container, columns: &Columns, rows: impl Iterator<Item = Result<Table>>) -> Result<()> {
+pub fn write(path: &Path, to: TableFormat, columns: &Columns, rows: impl Iterator<Item = Result<Table>>) -> Result<()> {
     write_streamed(path, |file| match to {
-        Container::Jsonl => rows.into_iter().try_for_each(|row| Ok(file.write_all(&crate::record::lines([row?])?)?)),
-        Container::Csv => delimited::write(file, columns, rows),
-        Container::Parquet => parquet::write(file, columns, rows),
+        TableFormat::Jsonl => rows.into_iter().try_for_each(|row| Ok(file.write_all(&crate::record::lines([row?])?)?)),
+        TableFormat::Csv => delimited::write(file, columns, rows),
+        TableFormat::Parquet => parquet::write(file, columns, rows),
     })
 }

@@ -16,7 +16,7 @@ use parquet::record::Row;
 use parquet::schema::types::Type;
 
 use super::{Column, Columns, Visit};
-use crate::spec::{Json, Table, plain};
+use crate::source::{Json, Table, plain};
 
 /// Rows can be large, and a reader holds a batch of every column.
 const ROWS_AT_ONCE: usize = 64;

@@ -98,7 +98,7 @@ fn split(patch: &str) -> Lines {
 }
 
 fn replace(lines: &mut Lines, inside: bool, pattern: &str, mut with: impl FnMut(&regex::Captures) -> String) {
-    let pattern = crate::template::regex(pattern).unwrap();
+    let pattern = crate::text::regex(pattern).unwrap();
     for (_, line) in lines.iter_mut().filter(|(own, _)| *own == inside) {
         *line = pattern.replace_all(line, &mut with).into_owned();
     }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::edit::{Edited, edited};
 use super::hunk::Sign;
-use super::names::{self, Move, Written};
+use super::names::{self, Move, Spelt};
 use super::sections::{self, Body, Section};
 use super::{DoesNotApply, Liberty, MAX_PATCH_BYTES};
 use crate::store::tree::Mode;
@@ -77,7 +77,7 @@ pub fn apply_leniently(
 
 /// How the paths of the files that are there already had to be changed.
 fn moves(tree: &Tree, sections: &[Section]) -> Vec<Move> {
-    let of_name = |name: &Written| {
+    let of_name = |name: &Spelt| {
         let likely = name.likely().find(|path| tree.entry(path).is_some());
         let found = likely.or_else(|| <[String; 1]>::try_from(name.guesses(tree)).ok().map(|[only]| only))?;
         Some(Move::between(&name.path, &found))
@@ -95,11 +95,11 @@ impl Section {
     }
 
     /// The two paths of a rename or a copy.
-    fn ends(&self) -> Option<(Written, Written)> {
+    fn ends(&self) -> Option<(Spelt, Spelt)> {
         if let Some((from, to)) = self.from.as_ref().zip(self.to.as_ref()) {
-            return Some((Written::plain(from), Written::plain(to)));
+            return Some((Spelt::plain(from), Spelt::plain(to)));
         }
-        let [to, from] = <[Written; 2]>::try_from(self.written()).ok()?;
+        let [to, from] = <[Spelt; 2]>::try_from(self.written()).ok()?;
         let is_move = self.git_names.is_some() && !self.creates && !self.deletes;
         let has_prefixes = from.has_usual_prefix && to.has_usual_prefix;
         (is_move && has_prefixes && from.path != to.path).then_some((from, to))
@@ -192,7 +192,7 @@ impl Work<'_> {
         Ok(Edited { content: new.read_if_present(self.store, "file")?.unwrap_or_default(), ..Edited::default() })
     }
 
-    fn write(&mut self, name: &Written, path: String, edited: Edited, mode: Option<Mode>) {
+    fn write(&mut self, name: &Spelt, path: String, edited: Edited, mode: Option<Mode>) {
         if path != name.path {
             self.liberties.insert(Liberty::OtherPath(name.path.clone(), path.clone()));
         } else if !name.has_usual_prefix {
@@ -219,7 +219,7 @@ impl Work<'_> {
         Ok(())
     }
 
-    fn create(&mut self, section: &Section, name: &Written) -> Result<()> {
+    fn create(&mut self, section: &Section, name: &Spelt) -> Result<()> {
         let path = name.for_new_file(self.tree, &self.moves).map_err(refusal)?;
         self.make_room(&path)?;
         let edited = self.edit(section, &path, b"")?;
@@ -230,8 +230,8 @@ impl Work<'_> {
         Ok(())
     }
 
-    fn relocate(&mut self, section: &Section, from: &Written, to: &Written) -> Result<()> {
-        let with_prefix = |name: &Written| name.path.strip_prefix("a/").map(str::to_owned);
+    fn relocate(&mut self, section: &Section, from: &Spelt, to: &Spelt) -> Result<()> {
+        let with_prefix = |name: &Spelt| name.path.strip_prefix("a/").map(str::to_owned);
         let candidates = [from.path.clone()].into_iter().chain(with_prefix(from)).chain(from.guesses(self.tree));
         let source = candidates.into_iter().find(|path| self.exists(path) || self.tree.entry(path).is_some());
         let source = source.ok_or_else(|| refusal(format!("there is no file {}", from.path)))?;
@@ -256,9 +256,9 @@ impl Work<'_> {
     }
 
     /// Of the files that the names can stand for, takes the one that the hunks fit best.
-    fn change(&mut self, section: &Section, names: &[Written]) -> Result<()> {
+    fn change(&mut self, section: &Section, names: &[Spelt]) -> Result<()> {
         let likely = names.iter().flat_map(|name| name.likely().map(move |path| (name, path)));
-        let mut candidates: Vec<(&Written, String)> = likely.filter(|(_, path)| self.exists(path)).collect();
+        let mut candidates: Vec<(&Spelt, String)> = likely.filter(|(_, path)| self.exists(path)).collect();
         let is_guess = candidates.is_empty();
         if is_guess {
             candidates = names[0].guesses(self.tree).into_iter().map(|path| (&names[0], path)).collect();

@@ -76,7 +76,7 @@ pub fn check(path: &str) -> Result<(), String> {
 }
 
 /// A name of a section, and what is known of its prefix.
-pub struct Written {
+pub struct Spelt {
     /// Without its prefix, if it seems to have one.
     pub path: String,
     /// The same on the other assumption.
@@ -89,7 +89,7 @@ pub struct Written {
 
 impl Section {
     /// The names of its file, the new one first.
-    pub fn written(&self) -> Vec<Written> {
+    pub fn written(&self) -> Vec<Spelt> {
         let own = |name: &Option<Name>| name.as_ref().map(|name| name.path.clone()).filter(|path| !path.is_empty());
         let (git_old, git_new) = self.git_names.clone().unzip();
         let (old, new) = (own(&self.old).or(git_old), own(&self.new).or(git_new));
@@ -102,7 +102,7 @@ impl Section {
             let has_prefix = sides_differ || PREFIXES.contains(&first.as_str());
             let (whole, rest) = (parts(name).join("/"), parts(without_first(name)).join("/"));
             let is_prefix_likelier = has_prefix && (sides_differ || old != new || ["a", "b"].contains(&first.as_str()));
-            Written {
+            Spelt {
                 has_usual_prefix: is_prefix_likelier && ["a", "b"].contains(&first.as_str()),
                 is_absolute: name.starts_with('/') || (has_prefix && without_first(name).starts_with('/')),
                 is_settled: sides_differ || is_bare,
@@ -142,10 +142,10 @@ impl Move {
     }
 }
 
-impl Written {
-    pub fn plain(path: &str) -> Written {
+impl Spelt {
+    pub fn plain(path: &str) -> Spelt {
         let is_absolute = path.starts_with('/');
-        Written { path: parts(path).join("/"), other: None, has_usual_prefix: true, is_absolute, is_settled: true }
+        Spelt { path: parts(path).join("/"), other: None, has_usual_prefix: true, is_absolute, is_settled: true }
     }
 
     /// The paths that git or patch could take it for.

@@ -1,0 +1,123 @@
+//! Turns a buggy tree into a workspace that does not give the bug away, and whose remaining tests pass.
+
+pub mod copies;
+pub mod doctests;
+pub mod exam;
+pub mod test_code;
+pub mod tidy;
+pub mod twins;
+
+use anyhow::{Result, bail};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::sandbox::Bounds;
+use crate::store::{Store, Tree};
+use crate::suite::replay::Selection;
+use crate::text::last_lines;
+use crate::toolchain::Role;
+use crate::toolchain::outcome::{Breakdown, Outcome};
+use crate::workshop::environment::Environment;
+use crate::workshop::worker::{Worker, Workshop};
+
+/// Each runs the suite. Removing a test can break those that build on it.
+const MOST_ROUNDS: usize = 12;
+
+/// What an agent's workspace needs beside its tree.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct Withheld {
+    /// Downloads that are left out.
+    pub downloads: Vec<String>,
+    /// Files that the tests write, and that are no part of an edit.
+    pub litter: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Sealed {
+    pub tree: String,
+    pub withheld: Withheld,
+    /// The copies that could not be removed.
+    pub exposed: Vec<String>,
+}
+
+impl Environment {
+    /// The files in `witness` are emptied, and those that define `tests` are removed.
+    pub async fn seal(
+        &self,
+        workshop: &Workshop,
+        buggy: &Tree,
+        witness: &[String],
+        tests: &[String],
+    ) -> Result<Sealed> {
+        let store = &workshop.store;
+        let remove = |tree: &Tree, mut paths: Vec<String>| {
+            paths.retain(|path| !witness.contains(path));
+            self.without_tests(store, tree, &paths, false)
+        };
+        let emptied = self.without_tests(store, buggy, witness, true)?;
+        let start = remove(&emptied, self.files_of(store, buggy, tests.iter())?)?;
+        let copies = self.copies(workshop, &start, buggy, witness).await?;
+        let (loose, fixed): (Vec<String>, Vec<String>) =
+            copies.in_tree.into_iter().partition(|path| matches!(self.role(path), Role::Test | Role::Other));
+        let mut exposed: Vec<String> = fixed.into_iter().chain(copies.elsewhere).collect();
+        let mut tree = start.with(store, loose.iter().map(|path| (path.clone(), None)))?;
+        let (mut loose, mut downloads) = (loose, Vec::from_iter(copies.in_downloads));
+        let mut log = String::new();
+        for _ in 0..MOST_ROUNDS {
+            let mut derived = self.derived_files(store, buggy, &tree)?;
+            derived.retain(|path| !exposed.contains(path));
+            tree = tree.with(store, derived.iter().map(|path| (path.clone(), None)))?;
+            loose.extend(derived);
+            let folder = workshop.scratch.new_folder()?;
+            let mut worker = workshop.lease_new(self.machine.without(&downloads, &folder.path().join("deps"))?).await?;
+            let (outcome, litter) = self.whole_suite(&mut worker, &tree).await?;
+            let failed = outcome.results.iter().filter(|(_, it)| !it.failures.is_empty()).map(|(test, _)| test);
+            // With every test gone, none can run.
+            if outcome.failures().next().is_none() && outcome.breakdown.is_none_or(|it| it == Breakdown::Missing) {
+                let (tree, doctests) = self.without_exposing_doctests(workshop, &mut worker, &tree).await?;
+                exposed.extend(doctests);
+                return Ok(Sealed { tree: tree.id, withheld: Withheld { downloads, litter }, exposed });
+            }
+            let broken = self.build_errors(&outcome.log).into_iter().map(|(file, _)| file.to_owned());
+            let fewer = remove(&tree, broken.chain(self.files_of(store, &tree, failed)?).collect())?;
+            log = outcome.log;
+            if fewer.id != tree.id {
+                tree = fewer;
+            } else if let Some(filled) = self.with_placeholders(store, buggy, &tree)? {
+                tree = filled;
+            } else if !downloads.is_empty() {
+                exposed.append(&mut downloads);
+                tree = start.with(store, loose.iter().map(|path| (path.clone(), None)))?;
+            } else if !loose.is_empty() {
+                exposed.append(&mut loose);
+                tree = start.clone();
+            } else {
+                break;
+            }
+        }
+        bail!("the tests that remain beside the bug cannot be made to pass{}", last_lines(&log, 15))
+    }
+
+    /// None if there is no emptied file to fill.
+    fn with_placeholders(&self, store: &Store, buggy: &Tree, tree: &Tree) -> Result<Option<Tree>> {
+        let Some(text) = &self.toolchain.file.files.placeholder else { return Ok(None) };
+        let is_empty = |path: &String| tree.entry(path).is_some_and(|it| it.hash == crate::hash::of_bytes(b""));
+        let emptied = tree.differences(buggy).into_iter().filter(is_empty);
+        let filled = tree.with_files(store, emptied.map(|path| (path, text.clone().into_bytes())))?;
+        Ok((filled.id != tree.id).then_some(filled))
+    }
+
+    fn files_of<'a>(&self, store: &Store, tree: &Tree, tests: impl Iterator<Item = &'a String>) -> Result<Vec<String>> {
+        let files: Result<Vec<_>> = tests.map(|test| self.toolchain.files_of_test(store, tree, test)).collect();
+        Ok(files?.concat())
+    }
+
+    /// Also gives the files that it wrote.
+    async fn whole_suite(&self, worker: &mut Worker, tree: &Tree) -> Result<(Outcome, Vec<String>)> {
+        let bounds = Bounds::seconds(self.machine.limits.setup_seconds);
+        let mut outcome = self.replay(worker, tree, Selection::All, bounds, &[]).await?;
+        outcome.log = worker.with_relative_paths(&outcome.log);
+        let written = worker.checkout.changes(&self.toolchain.output_folders(tree)?)?;
+        Ok((outcome, written.into_iter().map(|(path, _)| path).collect()))
+    }
+}

@@ -1,0 +1,98 @@
+//! What a command needs to find and build subjects.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::catalog::Catalog;
+use crate::cluster::{Leg, Stage};
+use crate::fault::{bad_input, unfit};
+use crate::record::lock::LockFile;
+use crate::record::subject::Subject;
+use crate::record::summary::Summary;
+use crate::record::{self, trees};
+use crate::spec::Kind;
+use crate::store::{Tree, pack};
+use crate::toolchain::{Role, Toolchain};
+use crate::workshop::environment::Unprepared;
+use crate::workshop::subject::Finder;
+use crate::workshop::worker::Workshop;
+
+/// Enough to find and build subjects, with or without a run folder.
+pub struct Services {
+    pub catalog: Catalog,
+    pub workshop: Workshop,
+}
+
+impl Services {
+    pub fn finder(&self) -> Finder<'_> {
+        Finder { workshop: &self.workshop, library: &self.catalog.library, languages: &self.catalog.languages }
+    }
+
+    pub async fn unprepared(&self, subject: Subject) -> Result<Unprepared> {
+        let Catalog { library, languages, .. } = &self.catalog;
+        let Some(name) = &subject.toolchain else {
+            let known = library.names(Kind::Toolchains).join(", ");
+            return Err(unfit(
+                format!("no toolchain knows the project {}", subject.name),
+                format!("give the folder that holds its build file; the toolchains are {known}"),
+            ));
+        };
+        let (source, tree) = (library.get(Kind::Toolchains, name)?, Tree::load(&self.workshop.store, &subject.tree)?);
+        let mut toolchain = Toolchain::compile(&source, &subject.overrides, library, languages)?;
+        let files = |it: &Toolchain| {
+            tree.entries().filter(|(path, _)| it.role(path) == Role::Production && it.language.reads(path)).count()
+        };
+        for language in
+            toolchain.file.other_languages.clone().into_iter().filter(|_| !subject.overrides.contains_key("language"))
+        {
+            let overrides =
+                subject.overrides.clone().into_iter().chain([("language".to_owned(), language.into())]).collect();
+            let other = Toolchain::compile(&source, &overrides, library, languages)?;
+            if files(&other) > files(&toolchain) {
+                toolchain = other;
+            }
+        }
+        Unprepared::new(&self.workshop, subject, Arc::new(toolchain)).await
+    }
+
+    /// Puts a subject's tree into the cache if that takes no download, and says whether it is there.
+    pub(super) fn take_local_tree(&self, folder: &Path, subject: &Subject) -> Result<bool> {
+        let store = &self.workshop.store;
+        let is_here = || anyhow::Ok(crate::hash::is_one(&subject.tree) && store.is_whole(&subject.tree)?);
+        if is_here()? || trees::take(folder, store, &subject.tree)? {
+            return Ok(true);
+        }
+        // A run on Slurm also has it in the packs of its set-up.
+        let packs = Leg::new(folder, Stage::Setup, 0).folder.join(record::PACKS);
+        if pack::take_blobs(store, &packs).is_ok() && is_here()? {
+            return Ok(true);
+        }
+        let source = Summary::read(folder)?.subjects.remove(&subject.name).map(|it| PathBuf::from(it.source));
+        let files = source.filter(|path| path.is_absolute()).and_then(|path| self.finder().folder(&path).ok());
+        files.map_or(Ok(false), |files| Ok(Tree::from_manifest(store, files)?.id == subject.tree))
+    }
+
+    /// Puts the subject's tree into the cache: from the run folder, from one of `moved`, or from where the run had it.
+    pub async fn recorded_subject(&self, folder: &Path, name: &str, moved: &[String]) -> Result<Subject> {
+        let unknown = || {
+            bad_input(format!("the lock of {} has no subject `{name}`", folder.display()), "restore its pipeline.lock")
+        };
+        let subject = LockFile::read(&folder.join(record::LOCK))?.subjects.remove(name).ok_or_else(unknown)?;
+        self.workshop.keep_private(folder);
+        if self.take_local_tree(folder, &subject)? {
+            return Ok(subject);
+        }
+        let (recorded, mut tried) = (Summary::read(folder)?.subjects.remove(name).map(|it| it.source), String::new());
+        for source in moved.iter().chain(&recorded) {
+            match self.finder().find(source).await {
+                Ok((found, _)) if found.tree == subject.tree => return Ok(subject),
+                Ok(_) => tried += &format!("\n  {source} has other files than the benchmark was built from"),
+                Err(error) => tried += &format!("\n  {}", error.to_string().lines().next().unwrap_or_default()),
+            }
+        }
+        let remedy = "give its unchanged folder: --subject DIR for `verify`, or --set subjects=DIR for a spec";
+        Err(bad_input(format!("cannot find the source of {name}{tried}"), remedy))
+    }
+}

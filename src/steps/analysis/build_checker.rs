@@ -1,0 +1,50 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::steps::handles::Handle;
+use crate::steps::projects::test::keep_log;
+use crate::steps::{Run, Step};
+
+/// Builds a checker for an analyzer from its sources alone, in a new sandbox.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BuildChecker {
+    /// The result of `prepare`.
+    environment: Handle,
+    analyzer: String,
+    tree: String,
+    /// The folder of the tree that holds it, with a slash at its end. By default the root.
+    #[serde(default)]
+    folder: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Built {
+    /// A tree of the files that were taken.
+    sources: String,
+    /// For `scan`. None if it does not build.
+    checker: Option<String>,
+    /// The id of the output.
+    log: String,
+}
+
+impl Step for BuildChecker {
+    const NAME: &str = "build_checker";
+    const VERSION: Option<u32> = Some(1);
+    type Output = Built;
+
+    async fn depends_on(&self, run: &Run) -> Result<String> {
+        Ok(run.station(&self.analyzer, &self.environment).await?.id().to_owned())
+    }
+
+    async fn run(self, run: Arc<Run>) -> Result<Built> {
+        run.workshop().sandboxes.allow_untrusted(run.environment(&self.environment)?.machine.sandbox.kind())?;
+        let (station, tree) = (run.station(&self.analyzer, &self.environment).await?, run.tree(&self.tree)?);
+        let (checker, log) = station.build_checker(run.workshop(), &tree, &self.folder).await?;
+        let sources = station.checker_sources(run.workshop(), &tree, &self.folder)?.id;
+        Ok(Built { sources, checker: checker.map(|it| it.id), log: keep_log(&run, &log)? })
+    }
+}

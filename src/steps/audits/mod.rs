@@ -1,0 +1,22 @@
+//! The trees of an audit, its evidence, and adding tests to tasks for good.
+
+mod added_lines;
+mod detect;
+mod invocation;
+mod mutants;
+mod passes;
+mod strengthen;
+mod uncovered;
+mod world;
+
+use super::{Primitive, primitive};
+
+pub const PRIMITIVES: &[Primitive] = &[
+    primitive::<world::World>(),
+    primitive::<passes::Passes>(),
+    primitive::<uncovered::Uncovered>(),
+    primitive::<detect::Detect>(),
+    primitive::<mutants::Mutants>(),
+    primitive::<strengthen::Strengthen>(),
+    primitive::<invocation::Invocation>(),
+];

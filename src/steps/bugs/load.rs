@@ -1,0 +1,61 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::source::{Json, Table};
+use crate::steps::{Run, Step};
+
+/// Reads bug types, transforms or analyzers, and gives what each says of itself, by name.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Load {
+    kind: Loadable,
+    names: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Loadable {
+    BugTypes,
+    Transforms,
+    Analyzers,
+}
+
+impl Step for Load {
+    const NAME: &str = "load";
+    type Output = Table;
+
+    async fn run(self, run: Arc<Run>) -> Result<Table> {
+        let describe = |name: &String| -> Result<Json> {
+            // The digest puts the file into the cache key of each step that is given this value.
+            let (digest, languages, mut described) = match self.kind {
+                Loadable::BugTypes => {
+                    let it = run.catalog().bug_type(name)?;
+                    let with_rules = it.languages.iter().filter(|(_, it)| !it.rules.is_empty()).map(|(name, _)| name);
+                    (it.digest.clone(), json!(with_rules.collect::<Vec<_>>()), json!(it.file))
+                }
+                Loadable::Analyzers => {
+                    let it = run.catalog().analyzer(name)?;
+                    let guide = it.file.checker.as_ref().map(|it| &it.guide);
+                    (
+                        it.digest.clone(),
+                        json!(it.file.languages.keys().collect::<Vec<_>>()),
+                        json!({ "checker_guide": guide }),
+                    )
+                }
+                Loadable::Transforms => {
+                    let it = run.catalog().transform(name)?;
+                    (it.digest.clone(), json!(it.languages.keys().collect::<Vec<_>>()), json!(it.file))
+                }
+            };
+            (described["name"], described["digest"], described["languages"]) = (json!(name), json!(digest), languages);
+            Ok(described)
+        };
+        let loaded = self.names.iter().map(|name| Ok((name.clone(), describe(name)?))).collect();
+        run.pin_files()?;
+        loaded
+    }
+}

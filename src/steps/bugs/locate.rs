@@ -1,0 +1,72 @@
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use indexmap::IndexSet;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::hunks::{Hunk, hunks, reaching};
+use super::inject::Bug;
+use super::sites::Site;
+use crate::steps::handles::{Handle, Named};
+use crate::steps::{Run, Step, in_background};
+use crate::suite::Bucket;
+use crate::syntax::mark::Mark;
+
+/// Finds the bug in an edit of the clean tree: the change in the site's function, or else the first in a function that
+/// tests reach. If there is no change, no test is `eligible`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Locate {
+    /// The result of `baseline`.
+    suite: Handle,
+    tree: String,
+    /// An item of the result of `sites`.
+    site: Site,
+    /// An entry of the result of `load`.
+    bug_type: Named,
+    /// Only a test whose context is in this bucket is `eligible`.
+    bucket: Option<Bucket>,
+}
+
+impl Step for Locate {
+    const NAME: &str = "locate";
+    const VERSION: Option<u32> = Some(1);
+    type Output = Bug;
+
+    async fn depends_on(&self, run: &Run) -> Result<String> {
+        run.language_digest(&self.suite)
+    }
+
+    async fn run(self, run: Arc<Run>) -> Result<Bug> {
+        let (suite, extent) = (run.suite(&self.suite)?, run.catalog().bug_type(&self.bug_type.name)?.file.extent);
+        in_background(move || {
+            let hunks = hunks(&run, &suite, &suite.environment.tree, &run.tree(&self.tree)?)?;
+            let rank = |it: &&Hunk| {
+                (
+                    !it.in_function,
+                    !it.functions.contains(&self.site.function),
+                    !it.functions.iter().any(|id| suite.is_reached(*id)),
+                )
+            };
+            let (path, file, mark, eligible) = match hunks.iter().filter(|it| it.files[1].is_usable()).min_by_key(rank)
+            {
+                Some(Hunk { path, files: [clean, buggy], edits, functions, .. }) => {
+                    let tests: IndexSet<String> =
+                        functions.iter().flat_map(|id| suite.reaching_in(*id, self.bucket)).collect();
+                    (path, buggy.clone(), Mark::of_edits(clean, buggy, edits), Vec::from_iter(tests))
+                }
+                None => {
+                    let clean = suite.environment.source(run.store(), &suite.environment.tree, &self.site.path)?;
+                    let start = suite.functions[self.site.function].function.start;
+                    let mark = Mark { span: start..start + 1, clean: None, needs: Vec::new() };
+                    (&self.site.path, clean.context("the site is not in a source file")?, mark, Vec::new())
+                }
+            };
+            let (location, lines) = Bug::locate(&file, path, &mark, extent);
+            let reaching = reaching(&suite, eligible.clone(), &hunks);
+            Ok(Bug { tree: self.tree, location, lines, reaching, eligible, extent, mark })
+        })
+        .await
+    }
+}

@@ -1,0 +1,30 @@
+//! Finding sites, making and transforming bugs, and choosing their witnesses.
+
+mod brief;
+mod compare;
+mod follow;
+mod hunks;
+mod inject;
+mod load;
+mod locate;
+mod measure;
+mod signalled;
+pub mod sites;
+mod transform;
+mod witness;
+
+use super::{Primitive, primitive};
+
+pub const PRIMITIVES: &[Primitive] = &[
+    primitive::<load::Load>(),
+    primitive::<sites::Sites>(),
+    primitive::<inject::Inject>(),
+    primitive::<transform::Transform>(),
+    primitive::<compare::Compare>(),
+    primitive::<measure::Measure>(),
+    primitive::<witness::ChooseWitness>(),
+    primitive::<signalled::Signalled>(),
+    primitive::<locate::Locate>(),
+    primitive::<follow::Follow>(),
+    primitive::<brief::MakeBrief>(),
+];

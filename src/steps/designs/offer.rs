@@ -1,0 +1,117 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::cells::Cell;
+use crate::hash;
+use crate::source::Table;
+use crate::steps::bugs::sites::Site;
+use crate::steps::handles::Handle;
+use crate::steps::{Run, Step, in_background};
+use crate::suite::Suite;
+
+/// A cell is offered at most this many items for each case that it wants.
+const ITEMS_PER_CASE: usize = 12;
+/// A small cell is offered as many as one of this size.
+const LEAST_CASES: usize = 25;
+
+/// Lists what one subject can offer to each cell of a design. Cells get different sites while there are any, and
+/// only then further variants of the same ones.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MakeOffer {
+    /// The result of `baseline`.
+    suite: Handle,
+    /// The result of `sites`.
+    sites: Vec<Site>,
+    /// The result of `cells`.
+    cells: Vec<Cell>,
+    /// The most variants of one injection in one cell.
+    variants: usize,
+    /// Sites whose reaching tests take longer than this are offered after the others.
+    quick_seconds: f64,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Offer {
+    /// By cell.
+    supply: Table<Supply>,
+    items: Vec<Item>,
+}
+
+/// How many of a subject's sites could go into a cell.
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Supply {
+    pub sites: usize,
+    pub quick_sites: usize,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Item {
+    id: String,
+    /// An index into `cells`.
+    cell: usize,
+    /// An index into `sites`.
+    site: usize,
+    /// Counts the uses of that site in the cell, from 0.
+    variant: usize,
+}
+
+impl Step for MakeOffer {
+    const NAME: &str = "offer";
+    type Output = Offer;
+
+    async fn run(self, run: Arc<Run>) -> Result<Offer> {
+        let suite = run.suite(&self.suite)?;
+        in_background(move || Ok(self.offer(&suite))).await
+    }
+}
+
+impl MakeOffer {
+    /// For each cell, the sites that are its own, and those that it may borrow.
+    fn deal(&self, suite: &Suite) -> Vec<[Vec<usize>; 2]> {
+        let cells = &self.cells;
+        let mut lists: Vec<[Vec<usize>; 2]> = vec![Default::default(); cells.len()];
+        for (index, site) in self.sites.iter().enumerate() {
+            let buckets = suite.buckets_reaching(site.function);
+            let fits = |cell: &Cell| {
+                cell.bug_type == site.bug_type
+                    && cell.bucket.is_none_or(|it| buckets.contains(&it))
+                    && cell.subject.as_ref().is_none_or(|it| *it == site.subject)
+            };
+            let fitting: Vec<usize> = (0..cells.len()).filter(|cell| fits(&cells[*cell])).collect();
+            let neediest =
+                fitting.iter().copied().min_by_key(|cell| lists[*cell][0].len() * 1000 / cells[*cell].cases.max(1));
+            fitting.into_iter().for_each(|cell| lists[cell][usize::from(Some(cell) != neediest)].push(index));
+        }
+        lists
+    }
+
+    fn offer(&self, suite: &Suite) -> Offer {
+        let (mut supply, mut items) = (Table::new(), Vec::new());
+        let is_quick = |site: &usize| suite.seconds_reaching(self.sites[*site].function) <= self.quick_seconds;
+        for ((index, cell), [own, borrowed]) in self.cells.iter().enumerate().zip(self.deal(suite)) {
+            // Other cells use their own sites from the front.
+            let (quick, slow): (Vec<usize>, Vec<usize>) =
+                own.into_iter().chain(borrowed.into_iter().rev()).partition(is_quick);
+            supply.insert(cell.id.clone(), Supply { sites: quick.len() + slow.len(), quick_sites: quick.len() });
+            let sites = [quick, slow].concat();
+            let variants = if cell.depth == 0 || sites.is_empty() { 1 } else { self.variants };
+            let offered = (0..variants).flat_map(|variant| sites.iter().map(move |site| (variant, *site)));
+            items.extend(offered.take(cell.cases.max(LEAST_CASES).saturating_mul(ITEMS_PER_CASE)).map(
+                |(variant, site)| {
+                    let Site { id, subject, .. } = &self.sites[site];
+                    Item {
+                        id: format!("{id}-{}", &hash::of(&(&cell.id, subject, variant))[..6]),
+                        cell: index,
+                        site,
+                        variant,
+                    }
+                },
+            ));
+        }
+        Offer { supply, items }
+    }
+}

@@ -1,0 +1,118 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::stored::fall_short;
+use crate::fault::bad_input;
+use crate::source::Table;
+use crate::steps::tables::pinning::pinned;
+use crate::steps::{Run, Step, in_background};
+use crate::task::import::{BadRow, Importer};
+use crate::task::{Format, Task, changed_lines};
+
+/// Of a source's own fields, a brief has those that are this short.
+const LONGEST_FIELD: usize = 100;
+
+/// Imports tasks in any known format. A bad row is reported, the others go on, and the run falls short.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tasks {
+    /// Files, folders and `REPOSITORY@COMMIT`.
+    pub sources: Vec<String>,
+    /// The source's own fields to put into each brief, if they are short.
+    #[serde(default)]
+    pub fields: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct TaskBrief {
+    id: String,
+    /// A name for its files.
+    slug: String,
+    stored: String,
+    /// Its id, but for a case: two benchmarks may have different cases of one id.
+    identity: String,
+    /// The same for tasks that ask for the same change to the same code.
+    fingerprint: String,
+    format: String,
+    /// The last part of its source's name.
+    benchmark: String,
+    repository: String,
+    language: String,
+    lineage: String,
+    split: Option<String>,
+    statement_words: usize,
+    /// Added and deleted by the reference.
+    code_lines: usize,
+    test_lines: usize,
+    #[serde(flatten)]
+    fields: Table,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Imported {
+    tasks: Vec<TaskBrief>,
+    bad: Vec<BadRow>,
+}
+
+impl Tasks {
+    pub fn brief(&self, run: &Run, source: &str, task: Task) -> Result<TaskBrief> {
+        let (fingerprint, is_case) = (task.fingerprint(), task.origin.format == Format::Case);
+        let mut own = serde_json::json!(task.extra);
+        if let Some(depth) = own["transforms"].as_array().filter(|_| is_case).map(Vec::len) {
+            own["depth"] = depth.into();
+        }
+        let mut brief = TaskBrief {
+            slug: task.slug(),
+            stored: run.store().put_json(&task)?,
+            identity: if is_case { fingerprint.clone() } else { task.id.to_lowercase() },
+            fingerprint,
+            format: crate::source::plain(&serde_json::json!(task.origin.format)),
+            benchmark: std::path::absolute(source)?.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            statement_words: task.statement.split_whitespace().count(),
+            code_lines: changed_lines(&task.patch),
+            test_lines: changed_lines(&task.test_patch),
+            id: task.id,
+            repository: task.repository,
+            language: task.language,
+            lineage: task.lineage,
+            split: task.split,
+            fields: Table::new(),
+        };
+        let usual = serde_json::json!(brief);
+        for name in self.fields.iter().map(|it| it.split('.').next().unwrap_or_default()) {
+            if usual.get(name).is_none() {
+                let value = Some(own[name].clone()).filter(|it| it.to_string().len() <= LONGEST_FIELD);
+                brief.fields.insert(name.to_owned(), value.unwrap_or_default());
+            }
+        }
+        Ok(brief)
+    }
+}
+
+impl Step for Tasks {
+    const NAME: &str = "tasks";
+    type Output = Imported;
+
+    async fn run(self, run: Arc<Run>) -> Result<Imported> {
+        if self.sources.is_empty() {
+            return Err(bad_input("no source of tasks is named", "add --set tasks=FILE"));
+        }
+        in_background(move || {
+            let (mut tasks, mut digests, mut bad) = (Vec::new(), Vec::new(), Vec::new());
+            for source in &self.sources {
+                bad.extend(Importer::read(&run.catalog().library, std::slice::from_ref(source), &mut |task| {
+                    digests.push(task.digest());
+                    tasks.push(self.brief(&run, source, task)?);
+                    Ok(())
+                })?);
+            }
+            fall_short(&run, &bad);
+            pinned(&run, "tasks", digests)?;
+            Ok(Imported { tasks, bad })
+        })
+        .await
+    }
+}

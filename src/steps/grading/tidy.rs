@@ -1,0 +1,34 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::seal::tidy::Tidied;
+use crate::steps::handles::Handle;
+use crate::steps::{Run, Step, in_background};
+
+/// Drops the scratch files from an edit that should only add tests, and lists what else it changed.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tidy {
+    /// The result of `prepare`.
+    environment: Handle,
+    /// The tree before the edit.
+    from: String,
+    /// The tree after it.
+    to: String,
+    /// New files to drop, though a test names them.
+    #[serde(default)]
+    unneeded: Vec<String>,
+}
+
+impl Step for Tidy {
+    const NAME: &str = "tidy";
+    type Output = Tidied;
+
+    async fn run(self, run: Arc<Run>) -> Result<Tidied> {
+        let (environment, from, to) = (run.environment(&self.environment)?, run.tree(&self.from)?, run.tree(&self.to)?);
+        in_background(move || environment.tidy(run.store(), &from, &to, &self.unneeded)).await
+    }
+}

@@ -1,0 +1,209 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::prompt::render;
+use crate::agent::workspace::Workspace;
+use crate::agent::{Agent, Assignment};
+use crate::hash;
+use crate::model::ledger::Address;
+use crate::model::meter::Meter;
+use crate::record::attempt::{self, Attempt, AttemptLimits, Ending};
+use crate::record::reply::Usage;
+use crate::seal::Withheld;
+use crate::source::{Json, Table};
+use crate::steps::handles::Handle;
+use crate::steps::{Run, Step};
+use crate::text::last_lines;
+use crate::workshop::environment::Environment;
+
+const DEFAULT_CALLS: usize = 500;
+const LONGEST_REPORT: usize = 1000;
+
+/// Gives an agent a task in a new workspace, and takes its edit from the file system.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Work {
+    /// `NAME`, or `NAME:PROVIDER/MODEL`.
+    agent: String,
+    /// The result of `prepare`.
+    environment: Handle,
+    tree: String,
+    prompt: String,
+    /// Follows the prompt, but another one does not make a new attempt. It suits a log, whose times always differ.
+    postscript: Option<String>,
+    /// The `withheld` of a `seal`.
+    #[serde(default)]
+    withheld: Withheld,
+    /// The tree of a known answer. Only an agent with `sees_reference` is shown it.
+    reference: Option<String>,
+    /// A file in which the agent may leave a line. It is no part of the edit.
+    report: Option<String>,
+    /// The limit on its own time.
+    #[schemars(range(min = 0))]
+    seconds: f64,
+    /// The limit on its model calls. 500 by default.
+    calls: Option<usize>,
+    /// Any value. A new one makes a new attempt instead of recalling this one.
+    #[serde(default)]
+    round: Json,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Worked {
+    /// Whether it ended by itself, with any exit code.
+    finished: bool,
+    /// How it ended, in words.
+    ending: String,
+    /// The workspace as it left it.
+    tree: String,
+    /// Its own word, which proves nothing.
+    report: Option<String>,
+    /// Its own time, without the provider's faults and queues.
+    seconds: f64,
+    calls: usize,
+    input_tokens: u64,
+    output_tokens: u64,
+    /// In US dollars; none if it is unknown.
+    cost: Option<f64>,
+    /// A file in the run folder.
+    transcript: String,
+}
+
+impl Step for Work {
+    const NAME: &str = "agent";
+    type Output = Worked;
+
+    fn most_calls(known: &Table<Option<Json>>) -> Option<usize> {
+        known.get("calls").map_or(Some(DEFAULT_CALLS), |it| Some(it.as_ref()?.as_u64()? as usize))
+    }
+
+    async fn run(self, run: Arc<Run>) -> Result<Worked> {
+        let (environment, (agent, model)) = (run.environment(&self.environment)?, run.catalog().agent(&self.agent)?);
+        run.workshop().sandboxes.allow_untrusted(environment.machine.sandbox.kind())?;
+        let system = agent.file.chat.as_ref().map(|it| render(&run, &it.system, &json!({}))).transpose()?;
+        let brought = (!agent.brought.is_empty()).then(|| (agent.brought_name(), agent.digest.clone()));
+        run.lock.files(&run.catalog().library, brought)?;
+        let asked = model.as_ref().map(|(it, model)| (it.url_of(it.endpoint()).to_string(), it.options(), model));
+        let reference = self.reference.as_ref().filter(|_| agent.file.sees_reference);
+        let seen =
+            (reference, &self.withheld.downloads, environment.machine.sandbox.kind() == crate::sandbox::Kind::Host);
+        let key = hash::of(&("attempt", &agent.digest, asked, &system, &self.prompt, &self.tree, seen, &self.round));
+        let model = model.map(|(provider, model)| Address { provider, model, key: key.clone() });
+        let turn = run.turn(&key);
+        let _turn = turn.lock().await;
+
+        let version = if run.ledger.is_offline() { None } else { Some(run.agent_version(&agent, &environment).await?) };
+        let stands = |(it, _): &(Attempt, _)| {
+            !it.is_false_start()
+                && version.as_ref().is_none_or(|now| *now == it.version && it.stands_within(self.limits()))
+        };
+        let in_folders =
+            [Some(&*run.folder.dir), run.lock.lender()].into_iter().flatten().map(|dir| Attempt::read(dir, &key));
+        let in_cache = run
+            .store()
+            .recall::<(Attempt, String)>(&key)?
+            .and_then(|(it, log)| Some((it, run.store().get(&log).ok()?)));
+        let (attempt, transcript) = match in_folders.chain([in_cache]).flatten().find(stands) {
+            Some(recorded) => recorded,
+            None => {
+                let version = version.unwrap_or_default();
+                let model = model.clone().map(|it| Address { key: hash::of(&(&key, &version)), ..it });
+                let (attempt, transcript) = self.attempt(&run, &agent, &environment, model, system, version).await?;
+                run.store().remember(&key, &(&attempt, run.store().put(&transcript)?))?;
+                (attempt, transcript)
+            }
+        };
+        attempt.write(&run.folder, &key, &transcript)?;
+        self.result(&run, &attempt, model, &key)
+    }
+}
+
+impl Work {
+    fn limits(&self) -> AttemptLimits {
+        AttemptLimits { seconds: self.seconds, calls: self.calls.unwrap_or(DEFAULT_CALLS) }
+    }
+
+    async fn attempt(
+        &self,
+        run: &Run,
+        agent: &Agent,
+        environment: &Environment,
+        model: Option<Address>,
+        system: Option<String>,
+        version: String,
+    ) -> Result<(Attempt, Vec<u8>)> {
+        anyhow::ensure!(
+            model.is_none() || !run.ledger.is_offline(),
+            "no such attempt of {} is on record, and the run is --offline",
+            self.agent
+        );
+        let tree = run.tree(&self.tree)?;
+        let reference =
+            self.reference.as_ref().map(|id| run.tree(id)?.changes_since(run.store(), &tree)).transpose()?;
+        let workspace =
+            Workspace::open(run.workshop(), agent, environment, &tree, &self.withheld, &reference.unwrap_or_default())
+                .await?;
+        let prompt = [&self.prompt].into_iter().chain(&self.postscript).cloned().collect::<Vec<_>>().join("\n\n");
+        let meter = Arc::new(Meter::start(run.ledger.clone(), model, self.limits()));
+        let (mut ending, transcript) = agent.work(&workspace, &meter, Assignment { prompt: &prompt, system }).await?;
+        let seconds = (meter.seconds() * 10.0).round() / 10.0;
+        let seconds = if ending == Ending::OutOfTime { self.seconds } else { seconds.min(self.seconds) };
+        let edit = workspace.edit(agent, environment, &tree, &self.withheld)?;
+        if edit.is_none() {
+            ending = Ending::TooLarge;
+        }
+        let (agent, edit) = (self.agent.clone(), attempt::encoded(edit.unwrap_or_default()));
+        let attempt = Attempt { agent, version, prompt, ending, seconds, calls: meter.answered(), edit };
+        if let Ending::Exited(code) = ending
+            && attempt.is_false_start()
+        {
+            let printed = last_lines(&String::from_utf8_lossy(&transcript), 10);
+            let printed = if printed.is_empty() { ", and printed nothing" } else { &printed };
+            anyhow::bail!("{} exited with code {code} without an edit or a model call{printed}", self.agent);
+        }
+        Ok((attempt, transcript))
+    }
+
+    fn result(&self, run: &Run, attempt: &Attempt, model: Option<Address>, key: &str) -> Result<Worked> {
+        let (mut usage, mut cost) = (Usage::default(), Some(0.0));
+        for (model, call) in model.iter().flat_map(|model| attempt.calls.iter().map(move |call| (model, call))) {
+            run.ledger.count(&Address { key: call.key.clone(), ..model.clone() }, &call.reply, false)?;
+            let Usage { input, output, .. } = call.reply.usage.unwrap_or_default();
+            (usage.input, usage.output) = (usage.input.saturating_add(input), usage.output.saturating_add(output));
+            cost = cost.zip(model.provider.cost(&model.model, call.reply.usage)).map(|(sum, more)| sum + more);
+        }
+        let (reports, changes): (Vec<_>, Vec<_>) =
+            attempt.changes()?.into_iter().partition(|(path, _)| Some(path) == self.report.as_ref());
+        let report = reports.into_iter().find_map(|(_, it)| it).map(|(bytes, _)| {
+            String::from_utf8_lossy(&bytes)
+                .trim()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .chars()
+                .take(LONGEST_REPORT)
+                .collect()
+        });
+        Ok(Worked {
+            finished: matches!(attempt.ending, Ending::Exited(_)),
+            ending: match attempt.ending {
+                Ending::Exited(code) => format!("exited with code {code}"),
+                Ending::OutOfTime => "ran out of time".into(),
+                Ending::OutOfCalls(_) => "ran out of model calls".into(),
+                Ending::TooLarge => "changed more than the limit of 32 MiB".into(),
+            },
+            tree: run.tree(&self.tree)?.with(run.store(), changes)?.id,
+            report,
+            seconds: attempt.seconds,
+            calls: attempt.calls.len(),
+            input_tokens: usage.input,
+            output_tokens: usage.output,
+            cost,
+            transcript: attempt::transcript_of(key),
+        })
+    }
+}

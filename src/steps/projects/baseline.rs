@@ -1,0 +1,81 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::hash;
+use crate::steps::handles::Handle;
+use crate::steps::{Run, Step};
+use crate::suite::Suite;
+use crate::suite::baseline::{Baseline, Unit};
+
+/// Runs and traces the clean suite, and sets aside the tests that cannot be trusted.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MeasureBaseline {
+    /// The result of `prepare`.
+    environment: Handle,
+    /// Whether a witness is a class of tests or a single test.
+    #[serde(default)]
+    unit: Unit,
+    /// A test or class that takes longer is set aside.
+    #[schemars(range(min = 0))]
+    max_seconds: f64,
+}
+
+/// A suite. Steps that take an `environment` take this too.
+#[derive(Serialize, JsonSchema)]
+pub struct Measured {
+    id: String,
+    subject: String,
+    /// The clean tree.
+    tree: String,
+    language: String,
+    /// How many tests are usable.
+    tests: usize,
+    /// How many test methods those have.
+    methods: usize,
+    /// How many were set aside; `run.json` lists them.
+    set_aside: usize,
+}
+
+impl Step for MeasureBaseline {
+    const NAME: &str = "baseline";
+    type Output = Measured;
+
+    async fn run(self, run: Arc<Run>) -> Result<Measured> {
+        let environment = run.environment(&self.environment)?;
+        let baseline = Baseline::new(run.workshop(), &environment, self.unit, self.max_seconds).await?;
+        let (pin, key) = (baseline.key(), hash::of(&("with methods", baseline.key(), &environment.id)));
+        // Runs that share a cache must come to one measurement.
+        let _turn = run.store().turn(&key).await?;
+        let measurement =
+            match run.lock.pinned(&pin, &environment.id).map_or_else(|| run.store().recall(&key), |it| Ok(Some(it)))? {
+                Some(measurement) => measurement,
+                None => {
+                    let measurement = baseline.measure().await?;
+                    run.store().remember(&key, &measurement)?;
+                    measurement
+                }
+            };
+        run.lock.pin(pin, environment.id.clone(), measurement.clone());
+        let measured = Measured {
+            id: hash::of(&(&key, &measurement)),
+            subject: environment.subject.name.clone(),
+            tree: environment.tree.id.clone(),
+            language: environment.toolchain.language.name.clone(),
+            tests: measurement.tests.len(),
+            methods: measurement.tests.iter().map(|test| test.methods.max(1)).sum(),
+            set_aside: measurement.set_aside.len(),
+        };
+        let mut findings = run.folder.findings();
+        let summary = findings.subjects.entry(measured.subject.clone()).or_default();
+        (summary.tests, summary.set_aside, summary.resident) =
+            (measured.tests, measurement.set_aside.clone(), measurement.resident);
+        let untraced = measurement.tests.iter().filter(|test| test.reaches.is_empty());
+        summary.reach_nothing = untraced.map(|test| test.name.clone()).collect();
+        run.suites.put(&measured.id, Suite::new(environment.clone(), baseline.into_functions(), measurement));
+        Ok(measured)
+    }
+}

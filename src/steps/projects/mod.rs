@@ -1,0 +1,15 @@
+//! A project's tree, its environment, its suite, and runs of its tests.
+
+mod baseline;
+mod prepare;
+mod subject;
+pub mod test;
+
+use super::{Primitive, primitive};
+
+pub const PRIMITIVES: &[Primitive] = &[
+    primitive::<subject::FindSubject>(),
+    primitive::<prepare::Prepare>(),
+    primitive::<baseline::MeasureBaseline>(),
+    primitive::<test::Test>(),
+];

@@ -1,0 +1,99 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::sandbox::Captured;
+use crate::source::Json;
+use crate::steps::handles::Handle;
+use crate::steps::{Run, Step};
+use crate::suite::runner::{Request, Runner};
+use crate::toolchain::outcome::{Breakdown, Failure, Outcome};
+
+/// Builds a tree and runs some of a suite's tests on it, within the time limits that the baseline gave them.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Test {
+    /// The result of `baseline`.
+    suite: Handle,
+    tree: String,
+    /// With none, the tree is only built.
+    tests: Vec<String>,
+    #[serde(default)]
+    runner: Runner,
+    /// Runs each test in a process of its own.
+    #[serde(default)]
+    fresh: bool,
+    /// Allows the runner to leave out the tests after the first that fails.
+    #[serde(default)]
+    stop_at_failure: bool,
+    /// How often to run them. It stops at a run that differs from the first, and gives that one. By default, once.
+    times: Option<usize>,
+    /// Any value. A new one runs the same tests again instead of recalling their result.
+    #[serde(default, rename = "round")]
+    _round: Json,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Tested {
+    built: bool,
+    /// Whether it built and every test passed.
+    passed: bool,
+    /// Why the run has no results to trust, or none.
+    pub breakdown: Option<Breakdown>,
+    /// The failures of each test that failed.
+    pub failed: BTreeMap<String, Vec<Failure>>,
+    /// The id and kind of every failure. Two runs fail in the same way when these are equal.
+    identities: Vec<String>,
+    /// Whether every run failed in the same way, or none did.
+    #[serde(default)]
+    steady: bool,
+    /// The id of the output.
+    log: String,
+}
+
+/// Stores the head and tail of a log, and gives its id.
+pub fn keep_log(run: &Run, log: &str) -> Result<String> {
+    let mut kept = Captured::keeping(128 << 10);
+    kept.push(log.as_bytes());
+    run.store().put(&kept.into_bytes())
+}
+
+impl Step for Test {
+    const NAME: &str = "test";
+    const VERSION: Option<u32> = Some(2);
+    const RETRIED: bool = true;
+    type Output = Tested;
+
+    async fn run(self, run: Arc<Run>) -> Result<Tested> {
+        let Test { runner, fresh, stop_at_failure, .. } = self;
+        let request = Request { tree: &run.tree(&self.tree)?, tests: &self.tests, runner, fresh, stop_at_failure };
+        let suite = run.suite(&self.suite)?;
+        let mut outcome = suite.run(run.workshop(), request).await?;
+        let result = |outcome: &Outcome| (outcome.breakdown, Vec::from_iter(outcome.failures().map(Failure::identity)));
+        let first = result(&outcome);
+        for _ in 1..self.times.unwrap_or(1) {
+            if outcome.breakdown.is_some() || result(&outcome) != first {
+                break;
+            }
+            outcome = suite.run(run.workshop(), request).await?;
+        }
+
+        Ok(Tested {
+            built: outcome.breakdown != Some(Breakdown::BuildError),
+            passed: outcome.is_pass(),
+            breakdown: outcome.breakdown,
+            identities: outcome.failures().map(Failure::identity).collect(),
+            steady: result(&outcome) == first,
+            log: keep_log(&run, &outcome.log)?,
+            failed: outcome
+                .results
+                .into_iter()
+                .map(|(name, it)| (name, it.failures))
+                .filter(|(_, it)| !it.is_empty())
+                .collect(),
+        })
+    }
+}

@@ -1,0 +1,70 @@
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::pinning::pinned;
+use crate::fault::bad_input;
+use crate::record::read_lines;
+use crate::source::{Json, Table, plain};
+use crate::steps::{Run, Step};
+use crate::text::suggest;
+
+/// Reads a file with a JSON object on each line.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rows {
+    file: PathBuf,
+    /// The fields that each row must have, as text.
+    #[serde(default)]
+    needs: Vec<String>,
+    /// Values for the fields that a row leaves out.
+    #[serde(default)]
+    defaults: Table,
+    /// Fields that no two rows may share all of.
+    #[serde(default)]
+    unique: Vec<String>,
+    /// By field, the only values allowed.
+    #[serde(default)]
+    among: Table<Vec<Json>>,
+}
+
+impl Step for Rows {
+    const NAME: &str = "rows";
+    type Output = Vec<Table>;
+
+    async fn run(self, run: Arc<Run>) -> Result<Vec<Table>> {
+        let mut rows: Vec<Table> = read_lines(&self.file)?.collect::<Result<_>>()?;
+        let mut seen = HashSet::new();
+        for (index, row) in rows.iter_mut().enumerate() {
+            let refuse = |problem: String, remedy: String| {
+                Err(bad_input(format!("row {} of {} {problem}", index + 1, self.file.display()), remedy))
+            };
+            for (name, value) in &self.defaults {
+                if row.get(name).is_none_or(Json::is_null) {
+                    row.insert(name.clone(), value.clone());
+                }
+            }
+            let value = |name: &String| row.get(name).unwrap_or(&Json::Null);
+            if let Some(name) = self.needs.iter().find(|name| !value(name).is_string()) {
+                return refuse(format!("has no text in `{name}`"), format!("give each row {}", self.needs.join(", ")));
+            }
+            if let Some((name, known)) = self.among.iter().find(|(name, known)| !known.contains(value(name))) {
+                let given = plain(value(name));
+                return refuse(format!("has the unknown {name} `{given}`"), suggest(&given, known.iter().map(plain)));
+            }
+            if !self.unique.is_empty()
+                && !seen.insert(self.unique.iter().map(|it| plain(value(it))).collect::<Vec<_>>())
+            {
+                return refuse(
+                    format!("repeats the {} of an earlier one", self.unique.join(" and ")),
+                    "remove one".into(),
+                );
+            }
+        }
+        pinned(&run, "rows", rows)
+    }
+}

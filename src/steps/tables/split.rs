@@ -1,0 +1,60 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::fault::bad_input;
+use crate::report::groups;
+use crate::source::{Json, Table, plain};
+use crate::steps::{Run, Step};
+
+/// Gives each row a `split`, by seed and as near to the shares as whole groups allow.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Split {
+    rows: Vec<Json>,
+    /// The weight of each split. With none, the rows stay as they are.
+    shares: Table<f64>,
+    /// Fields. Rows that agree on any of them stay together.
+    together: Vec<String>,
+    seed: Json,
+}
+
+impl Step for Split {
+    const NAME: &str = "split";
+    type Output = Vec<Json>;
+
+    async fn run(mut self, _: Arc<Run>) -> Result<Vec<Json>> {
+        if let Some((name, _)) = self.shares.iter().find(|(_, share)| **share <= 0.0) {
+            return Err(bad_input(format!("the split `{name}` has no share"), "give each a number above 0"));
+        }
+        let mut joined = petgraph::unionfind::UnionFind::new(self.rows.len());
+        for name in self.together.iter().filter(|_| !self.shares.is_empty()) {
+            let alike = groups(0..self.rows.len(), std::slice::from_ref(name), |index| &self.rows[*index])?;
+            for (_, indexes) in alike.iter().filter(|(values, _)| !values[0].is_null()) {
+                indexes.iter().for_each(|it| _ = joined.union(indexes[0], *it));
+            }
+        }
+        let mut members: HashMap<usize, Vec<usize>> = HashMap::new();
+        (0..self.rows.len()).for_each(|index| members.entry(joined.find_mut(index)).or_default().push(index));
+        let mut members = Vec::from_iter(members.into_values());
+        members.sort();
+        crate::hash::shuffle(&mut members, &self.seed, |it| {
+            it.iter().map(|index| plain(&self.rows[*index]["id"])).min()
+        });
+        members.sort_by_key(|it| std::cmp::Reverse(it.len()));
+        let (total, mut sizes) = (self.shares.values().sum::<f64>(), vec![0; self.shares.len()]);
+        for group in members {
+            let lack = |index: &usize| self.shares[*index] / total * self.rows.len() as f64 - sizes[*index] as f64;
+            let Some(neediest) = (0..sizes.len()).min_by(|a, b| lack(b).total_cmp(&lack(a))) else { break };
+            sizes[neediest] += group.len();
+            let name = self.shares.keys().nth(neediest).cloned();
+            for row in group {
+                self.rows[row].as_object_mut().map(|it| it.insert("split".into(), name.clone().into()));
+            }
+        }
+        Ok(self.rows)
+    }
+}

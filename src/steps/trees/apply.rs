@@ -1,0 +1,55 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::steps::{Run, Step, in_background};
+use crate::store::patch;
+use crate::task::bench::patched;
+
+/// Applies a patch, given as text, to the first of some trees that it fits. One that has all its context is preferred.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Apply {
+    #[schemars(length(min = 1))]
+    trees: Vec<String>,
+    patch: String,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Applied {
+    /// None if it fits none.
+    tree: Option<String>,
+    /// Why it does not fit the first.
+    problem: Option<String>,
+    /// How it was applied.
+    way: Option<String>,
+    /// The parts of it that were not.
+    left_out: Vec<String>,
+}
+
+impl Step for Apply {
+    const NAME: &str = "apply";
+    const VERSION: Option<u32> = Some(2);
+    type Output = Applied;
+
+    async fn run(self, run: Arc<Run>) -> Result<Applied> {
+        in_background(move || {
+            let (mut fitting, mut problem) = (Vec::new(), None);
+            for id in &self.trees {
+                match patched(run.workshop(), &run.tree(id)?, self.patch.as_bytes()) {
+                    Ok(applied) => fitting.push(applied),
+                    Err(error) => drop(problem.get_or_insert(error.downcast::<patch::DoesNotApply>()?.to_string())),
+                }
+            }
+            Ok(match fitting.into_iter().min_by_key(|applied| applied.is_doubtful) {
+                Some(best) => {
+                    Applied { tree: Some(best.tree.id), problem: None, way: Some(best.way), left_out: best.left_out }
+                }
+                None => Applied { problem, ..Applied::default() },
+            })
+        })
+        .await
+    }
+}

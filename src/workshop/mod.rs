@@ -1,0 +1,10 @@
+//! Where things run: subjects, their environments and downloads, and the workers that hold a tree in a sandbox.
+
+pub mod downloads;
+pub mod environment;
+pub mod foreign;
+pub mod machine;
+pub mod portable;
+pub mod session;
+pub mod subject;
+pub mod worker;
