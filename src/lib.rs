@@ -18,6 +18,7 @@ mod model;
 mod plan;
 mod record;
 mod report;
+mod run;
 mod sandbox;
 mod seal;
 mod services;
@@ -29,6 +30,8 @@ mod suite;
 mod syntax;
 mod task;
 mod template;
+#[cfg(test)]
+mod tests;
 mod text;
 mod toolchain;
 mod workshop;

@@ -36,9 +36,6 @@ use crate::workshop::worker::Workshop;
 #[cfg(any(test, fuzzing))]
 pub use check::check_source;
 
-#[cfg(test)]
-pub use planning::compile;
-
 /// Builds, runs and audits bug benchmarks for coding agents.
 #[derive(Parser)]
 #[command(name = "pipeline", version)]

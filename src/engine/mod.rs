@@ -4,8 +4,6 @@ mod each;
 mod gates;
 mod quota;
 mod slice;
-#[cfg(test)]
-mod tests;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

@@ -10,7 +10,7 @@ use crate::record;
 use crate::record::case::Case;
 use crate::seal::exam::Exam;
 use crate::seal::twins::Pair;
-use crate::store::{Tree, patch};
+use crate::store::{Tree, TreeId, patch};
 use crate::task::Task;
 use crate::task::bench::patched;
 use crate::template::{self, Scope};
@@ -62,7 +62,7 @@ impl Packer<'_> {
         let trial =
             Exam { tests: case.witness.tests.clone(), command: case.replay.clone(), seconds: seconds.try_into()? };
         for pair in environment.twins(&workshop.store, buggy)? {
-            let run = async |id: &str| {
+            let run = async |id: &TreeId| {
                 environment.try_out(workshop, &trial, &Tree::load(&workshop.store, id)?, &pair.revealing).await
             };
             let with_bug = run(&pair.buggy).await?;

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::case::GateRecord;
 use super::summary::Rejections;
 use crate::source::Table;
+use crate::store::TreeId;
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[schemars(extend("additionalProperties" = true))]
@@ -20,7 +21,7 @@ pub struct Verdict {
 }
 
 /// Of the accepted candidates with one tree, the first stays, as it does for `until.distinct`.
-pub fn refuse_duplicates<'a>(candidates: impl Iterator<Item = (&'a String, &'a mut Verdict)>) {
+pub fn refuse_duplicates<'a>(candidates: impl Iterator<Item = (&'a TreeId, &'a mut Verdict)>) {
     let mut trees = HashSet::new();
     for (tree, verdict) in candidates {
         if verdict.ok && !trees.insert(tree) {

@@ -14,6 +14,7 @@ use crate::fault::bad_input;
 use crate::source::{Json, Table};
 use crate::spec::library::shipped_digests;
 use crate::spec::{Kind, Library};
+use crate::store::TreeId;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LockFile {
@@ -76,7 +77,7 @@ impl LockFile {
     fn facts(&self) -> BTreeMap<String, String> {
         let params = self.params.iter().map(|(name, it)| (format!("the param {name}"), it.to_string()));
         let files = self.files.iter().map(|(name, it)| (format!("the file {name}"), it.clone()));
-        let subjects = self.subjects.iter().map(|(name, it)| (format!("the tree of {name}"), it.tree.clone()));
+        let subjects = self.subjects.iter().map(|(name, it)| (format!("the tree of {name}"), it.tree.to_string()));
         let environments = self.environments.iter().flat_map(|(of, facts)| {
             facts.iter().map(move |(name, it)| (format!("the {name} of the environment {of}"), it.clone()))
         });
@@ -228,7 +229,7 @@ impl Lock {
         (self.strictness != Strictness::Free).then(|| locked.name.clone())
     }
 
-    pub fn tree_of(&self, subject: &str) -> Option<String> {
+    pub fn tree_of(&self, subject: &str) -> Option<TreeId> {
         self.current.lock().expect("not poisoned").subjects.get(subject).map(|subject| subject.tree.clone())
     }
 
@@ -240,7 +241,7 @@ impl Lock {
             .values()
             .find(|it| it.tree == subject.tree)
             .or(self.earlier.subjects.get(&subject.name));
-        let tree = |it: &Subject| (subject.name.clone(), it.tree.clone());
+        let tree = |it: &Subject| (subject.name.clone(), it.tree.to_string());
         self.compare("the tree of", &locked.map(tree).into_iter().collect(), &[tree(subject)].into(), true)?;
         let known = self.current.lock().expect("not poisoned").subjects.insert(subject.name.clone(), subject.clone());
         match known.filter(|it| it.tree != subject.tree) {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::{RunFolder, TREES};
 use crate::hash;
-use crate::store::{Store, Tree, archive, write_streamed};
+use crate::store::{Store, Tree, TreeId, archive, write_streamed};
 
 fn file_of(tree: &str) -> String {
     format!("{TREES}/{tree}.tar")
@@ -21,7 +21,7 @@ pub fn is_one(path: &str) -> bool {
 }
 
 /// Says whether the folder now has the tree.
-pub fn keep(folder: &RunFolder, store: &Store, tree: &str) -> Result<bool> {
+pub fn keep(folder: &RunFolder, store: &Store, tree: &TreeId) -> Result<bool> {
     if folder.dir.join(file_of(tree)).is_file() {
         return Ok(true);
     }
@@ -33,7 +33,7 @@ pub fn keep(folder: &RunFolder, store: &Store, tree: &str) -> Result<bool> {
     Ok(true)
 }
 
-pub fn remove_all_but(folder: &RunFolder, trees: &BTreeSet<String>) -> Result<()> {
+pub fn remove_all_but(folder: &RunFolder, trees: &BTreeSet<TreeId>) -> Result<()> {
     for entry in folder.dir.join(TREES).read_dir().into_iter().flatten().flatten() {
         let name = format!("{TREES}/{}", entry.file_name().display());
         if is_one(&name) && trees.iter().all(|tree| file_of(tree) != name) {
@@ -44,11 +44,11 @@ pub fn remove_all_but(folder: &RunFolder, trees: &BTreeSet<String>) -> Result<()
 }
 
 /// Puts a tree into the store, and says whether the folder had it intact.
-pub fn take(dir: &Path, store: &Store, tree: &str) -> Result<bool> {
+pub fn take(dir: &Path, store: &Store, tree: &TreeId) -> Result<bool> {
     let Ok(path) = super::inside(dir, &file_of(tree)) else { return Ok(false) };
     let read = || {
         let found = archive::read(store, std::fs::File::open(&path)?)?;
-        ensure!(found.id == tree, "it holds other files than the benchmark was built from");
+        ensure!(found.id == *tree, "it holds other files than the benchmark was built from");
         Ok(())
     };
     match read() {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::fault::bad_input;
 use crate::sandbox::Command;
-use crate::store::{Store, Tree};
+use crate::store::{Store, Tree, TreeId};
 use crate::suite::replay::Selection;
 use crate::suite::resident::Build;
 use crate::text::last_lines;
@@ -41,13 +41,13 @@ pub struct Exam {
 #[serde(deny_unknown_fields)]
 pub struct Watch {
     /// The tree without the tests on trial. `line` is one of its lines.
-    pub of: String,
+    pub of: TreeId,
     path: String,
     /// The function of this name that holds `line`.
     function: Option<String>,
     line: Option<usize>,
     /// A tree. The functions that are different in it.
-    unlike: Option<String>,
+    unlike: Option<TreeId>,
 }
 
 impl Environment {

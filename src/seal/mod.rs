@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::sandbox::Bounds;
-use crate::store::{Store, Tree};
+use crate::store::{Store, Tree, TreeId};
 use crate::suite::replay::Selection;
 use crate::text::last_lines;
 use crate::toolchain::Role;
@@ -34,7 +34,7 @@ pub struct Withheld {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Sealed {
-    pub tree: String,
+    pub tree: TreeId,
     pub withheld: Withheld,
     /// The copies that could not be removed.
     pub exposed: Vec<String>,

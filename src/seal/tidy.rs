@@ -10,14 +10,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::store::tree::Mode;
-use crate::store::{Store, Tree};
+use crate::store::{Store, Tree, TreeId};
 use crate::toolchain::Role;
 use crate::workshop::environment::Environment;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Tidied {
     /// The edited tree, with the `dropped` files as they were before.
-    pub tree: String,
+    pub tree: TreeId,
     /// The changed tests and fixtures, and the new files elsewhere that they name.
     pub tests: Vec<String>,
     /// Those new files.

@@ -4,14 +4,14 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::store::{Store, Tree};
+use crate::store::{Store, Tree, TreeId};
 use crate::syntax::twin::{self, Draw};
 use crate::workshop::environment::Environment;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Pair {
-    pub buggy: String,
-    pub clean: String,
+    pub buggy: TreeId,
+    pub clean: TreeId,
     /// Whether both hold the same code, and differ in the number that switches the bug on.
     pub joined: bool,
     /// The files to hide from a test that runs on them.

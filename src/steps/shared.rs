@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Context, Result};
 
-use super::handles::Handle;
+use super::handles::{BenchHandle, EnvironmentHandle, SuiteHandle};
 use crate::agent::Agent;
 use crate::analysis::station::Station;
 use crate::catalog::{Catalog, Shelf};
@@ -14,7 +14,7 @@ use crate::record::RunFolder;
 use crate::record::journal::Journal;
 use crate::record::lock::Lock;
 use crate::services::Services;
-use crate::store::{Store, Tree};
+use crate::store::{Store, Tree, TreeId};
 use crate::suite::Suite;
 use crate::task::bench::Bench;
 use crate::workshop::environment::Environment;
@@ -69,7 +69,7 @@ impl Run {
     }
 
     /// Set up once in a run, and pinned in its lock.
-    pub(super) async fn station(&self, analyzer: &str, handle: &Handle) -> Result<Arc<Station>> {
+    pub(super) async fn station(&self, analyzer: &str, handle: &EnvironmentHandle) -> Result<Arc<Station>> {
         let (analyzer, environment) = (self.catalog().analyzer(analyzer)?, self.environment(handle)?);
         let (name, cell) =
             (&analyzer.name, self.stations.put(&format!("{} {}", analyzer.name, environment.id), Default::default()));
@@ -108,20 +108,20 @@ impl Run {
         &self.services.catalog
     }
 
-    pub(super) fn tree(&self, id: &str) -> Result<Tree> {
+    pub(super) fn tree(&self, id: &TreeId) -> Result<Tree> {
         Tree::load(self.store(), id)
     }
 
-    pub(super) fn suite(&self, handle: &Handle) -> Result<Arc<Suite>> {
+    pub(super) fn suite(&self, handle: &SuiteHandle) -> Result<Arc<Suite>> {
         self.suites.get(&handle.id).context("`suite` must be the result of a `baseline` step")
     }
 
-    pub(super) fn bench(&self, handle: &Handle) -> Result<Arc<Bench>> {
+    pub(super) fn bench(&self, handle: &BenchHandle) -> Result<Arc<Bench>> {
         self.benches.get(&handle.id).context("`bench` must be the result of a `bench` step")
     }
 
     /// A suite stands for its environment.
-    pub(super) fn environment(&self, handle: &Handle) -> Result<Arc<Environment>> {
+    pub(super) fn environment(&self, handle: &EnvironmentHandle) -> Result<Arc<Environment>> {
         let of_suite = || self.suites.get(&handle.id).map(|suite| suite.environment.clone());
         self.environments
             .get(&handle.id)
@@ -130,7 +130,7 @@ impl Run {
     }
 
     /// What every step that parses code depends on.
-    pub(super) fn language_digest(&self, handle: &Handle) -> Result<String> {
+    pub(super) fn language_digest(&self, handle: &EnvironmentHandle) -> Result<String> {
         Ok(self.environment(handle)?.toolchain.language.digest.clone())
     }
 

@@ -4,6 +4,7 @@ pub mod archive;
 pub mod checkout;
 mod database;
 mod garbage;
+mod ids;
 pub mod inventory;
 pub mod pack;
 pub mod patch;
@@ -23,6 +24,7 @@ use rusqlite::OptionalExtension;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use ids::{LogId, TreeId};
 pub use results::Area;
 pub use tree::Tree;
 
@@ -36,7 +38,7 @@ pub struct Store {
     dir: PathBuf,
     database: database::Database,
     pub space: Arc<space::Space>,
-    manifests: Mutex<HashMap<String, Arc<tree::Manifest>>>,
+    manifests: Mutex<HashMap<TreeId, Arc<tree::Manifest>>>,
     /// The blobs that have been checked, with all their parts.
     whole: Mutex<HashSet<String>>,
     uses: Mutex<results::Uses>,

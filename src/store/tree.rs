@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::Store;
+use super::{Store, TreeId};
 use crate::hash;
 
 pub type Manifest = BTreeMap<String, Entry>;
@@ -40,13 +40,13 @@ struct Splice {
 #[serde(rename_all = "lowercase")]
 enum Stored {
     Files(Manifest),
-    Edited { base: String, changes: BTreeMap<String, Option<Splice>> },
+    Edited { base: TreeId, changes: BTreeMap<String, Option<Splice>> },
 }
 
 #[derive(Debug, Clone)]
 pub struct Tree {
-    pub id: String,
-    base_id: String,
+    pub id: TreeId,
+    base_id: TreeId,
     base: Arc<Manifest>,
     changes: BTreeMap<String, Option<Splice>>,
 }
@@ -56,14 +56,14 @@ pub type Change = (String, Option<(Vec<u8>, Mode)>);
 
 impl Tree {
     pub fn from_manifest(store: &Store, files: Manifest) -> Result<Tree> {
-        Tree::load(store, &store.put_json(&Stored::Files(files))?)
+        Tree::load(store, &TreeId(store.put_json(&Stored::Files(files))?))
     }
 
     pub fn empty(store: &Store) -> Result<Tree> {
         Tree::from_manifest(store, Manifest::new())
     }
 
-    pub fn load(store: &Store, id: &str) -> Result<Tree> {
+    pub fn load(store: &Store, id: &TreeId) -> Result<Tree> {
         let known = store.manifests.lock().expect("not poisoned").get(id).cloned();
         let base = match known {
             Some(base) => base,
@@ -129,7 +129,7 @@ impl Tree {
         }
         let id = match changes.is_empty() {
             true => self.base_id.clone(),
-            false => store.put_json(&Stored::Edited { base: self.base_id.clone(), changes: changes.clone() })?,
+            false => TreeId(store.put_json(&Stored::Edited { base: self.base_id.clone(), changes: changes.clone() })?),
         };
         let tree = Tree { id, base_id: self.base_id.clone(), base: self.base.clone(), changes };
         tree.check_folders()?;
@@ -180,7 +180,7 @@ pub(super) fn parts(blob: &[u8]) -> Vec<String> {
     let mut parts = match serde_json::from_slice(blob) {
         Ok(Stored::Files(files)) => files.into_values().map(|it| it.hash).collect(),
         Ok(Stored::Edited { base, changes }) => {
-            changes.into_values().flatten().map(|it| it.middle).chain([base]).collect()
+            changes.into_values().flatten().map(|it| it.middle).chain([base.0]).collect()
         }
         Err(_) => Vec::new(),
     };

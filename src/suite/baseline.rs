@@ -17,7 +17,7 @@ use crate::fault::unfit;
 use crate::hash;
 use crate::record::baseline::{MeasuredTest, Measurement, SetAside};
 use crate::sandbox::Bounds;
-use crate::store::Tree;
+use crate::store::{Tree, TreeId};
 use crate::toolchain::outcome::{Breakdown, Outcome, Results};
 use crate::workshop::downloads::failed_setup;
 use crate::workshop::environment::Environment;
@@ -71,7 +71,7 @@ impl<'a> Baseline<'a> {
     ) -> Result<Self> {
         let (store, toolchain) = (workshop.store.clone(), &environment.toolchain);
         let key = hash::of(&("instrument", &environment.tree.id, &toolchain.digest, &toolchain.language.digest));
-        let tracing = match store.recall::<(String, Vec<Traced>)>(&key)? {
+        let tracing = match store.recall::<(TreeId, Vec<Traced>)>(&key)? {
             Some((tree, functions)) => Tracing { tree: Tree::load(&store, &tree)?, functions },
             None => {
                 let own = environment.clone();

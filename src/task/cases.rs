@@ -36,7 +36,7 @@ fn task(library: &Library, statement: &Expr, folder: &Path, lock: &LockFile, row
     let values = json!({ "symptom": bug_type["symptom"], "kind": case.failure.kind, "message": without_place(&case)? });
     let mut task = Task {
         statement: statement.text(&Scope::default().with_all(template::value(&values)))?,
-        base: lock.subjects.get(&case.subject).context("the lock does not have its subject")?.tree.clone(),
+        base: lock.subjects.get(&case.subject).context("the lock does not have its subject")?.tree.to_string(),
         lineage: format!("{} {}", case.subject, row.get("lineage").and_then(Json::as_str).unwrap_or(&case.id)),
         split: row.get("split").and_then(Json::as_str).map(str::to_owned),
         patch: diff::reversed(&bug)?,

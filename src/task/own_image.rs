@@ -14,7 +14,7 @@ use crate::formats::tar::{self, Packed};
 use crate::sandbox::{Ending, Sandbox};
 use crate::source::{Json, items};
 use crate::store::tree::{Entry, Manifest, Mode};
-use crate::store::{Store, Tree, snapshot};
+use crate::store::{Store, Tree, TreeId, snapshot};
 use crate::text::last_lines;
 use crate::toolchain::outcome::Breakdown;
 use crate::workshop::worker::Workshop;
@@ -99,7 +99,7 @@ impl OwnImage {
             Judge::Log(formats)
         };
         let key = crate::hash::of(&("image's code", image.image_id(), &setting.workdir, &task.repository));
-        let (folder, tree) = match store.recall::<(String, String)>(&key)? {
+        let (folder, tree) = match store.recall::<(String, TreeId)>(&key)? {
             Some(known) => known,
             None => read_code(store, &*image, task, limits).await?,
         };
@@ -285,7 +285,7 @@ fn is_separate(manifest: &Json) -> bool {
 }
 
 /// Gives the repository's folder in an image, and its files as a tree.
-async fn read_code(store: &Store, image: &dyn Sandbox, task: &Task, limits: TestLimits) -> Result<(String, String)> {
+async fn read_code(store: &Store, image: &dyn Sandbox, task: &Task, limits: TestLimits) -> Result<(String, TreeId)> {
     let mut container = Container::open(image, limits.memory_mb, "").await?;
     let name = task.repository.rsplit('/').next().unwrap_or_default().to_owned();
     let folder = container.chore(FIND_FOLDER, &[task.environment.workdir.clone(), name]).await?;

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Role, Toolchain};
-use crate::store::{Store, Tree};
+use crate::store::{Store, Tree, TreeId};
 use crate::syntax::outline::{Definition, Outline};
 
 const MOST_MATCHES: usize = 6;
@@ -18,7 +18,7 @@ const LONGEST_TYPE: usize = 4000;
 
 #[derive(Serialize, Deserialize)]
 pub struct Index {
-    tree: String,
+    tree: TreeId,
     pub files: BTreeMap<String, Indexed>,
 }
 

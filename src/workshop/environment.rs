@@ -14,7 +14,7 @@ use super::worker::Workshop;
 use crate::hash;
 use crate::record::subject::Subject;
 use crate::sandbox::Bounds;
-use crate::store::{Store, Tree, snapshot, write_atomically};
+use crate::store::{Store, Tree, TreeId, snapshot, write_atomically};
 use crate::toolchain::{Role, Toolchain};
 
 pub struct Environment {
@@ -59,7 +59,7 @@ pub struct Unprepared {
 struct Prepared {
     dependencies: String,
     /// The built tree, or why there is no resident runner.
-    resident: Option<Result<String, String>>,
+    resident: Option<Result<TreeId, String>>,
 }
 
 impl Unprepared {

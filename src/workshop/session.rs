@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use crate::sandbox::{Captured, Event, Process};
-use crate::store::Tree;
+use crate::store::{Tree, TreeId};
 use crate::text::last_lines;
 use crate::toolchain::failures::Reported;
 use crate::toolchain::outcome::Breakdown;
@@ -17,7 +17,7 @@ const LONGEST_ANSWER: usize = 64 << 20;
 pub struct Session {
     pub process: Box<dyn Process>,
     /// The tree that it has built, and the same with the build's output.
-    pub built: Option<(String, Tree)>,
+    pub built: Option<(TreeId, Tree)>,
 }
 
 #[derive(Default, Deserialize)]

@@ -224,7 +224,7 @@ impl Finder<'_> {
         // Archive tools differ in the modes that they give.
         files.values_mut().filter(|it| it.mode == Mode::Executable).for_each(|it| it.mode = Mode::File);
         let checksum = Tree::from_manifest(store, files.clone())?.id;
-        if checksum != fetch.checksum {
+        if *checksum != fetch.checksum {
             let message = format!("the fetched files have the checksum {checksum}");
             return Err(Mistakes::from(
                 at.at("fetch").at("checksum").mistake(message, "if you trust them, put it here"),

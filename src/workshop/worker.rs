@@ -14,7 +14,7 @@ use crate::fault::unfit;
 use crate::sandbox::{self, Bounds, Command, Layout, Mount, Output, Process, Room, Sandboxes};
 use crate::store::checkout::Checkout;
 use crate::store::scratch::{self, Folder, Scratch};
-use crate::store::{Store, Tree};
+use crate::store::{Store, Tree, TreeId};
 use crate::template::{Expr, Scope, Value};
 use crate::text::{last_lines, without_colours};
 use crate::toolchain::{arguments, variables};
@@ -135,7 +135,7 @@ pub struct Worker {
     dirs: Value,
     /// The worker's folder as commands see it.
     inside: String,
-    last_tree: String,
+    last_tree: TreeId,
     folder: Folder,
 }
 
@@ -172,7 +172,7 @@ impl Worker {
             scope,
             dirs,
             inside,
-            last_tree: String::new(),
+            last_tree: TreeId::default(),
             folder,
         })
     }

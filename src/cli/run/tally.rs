@@ -11,6 +11,7 @@ use crate::record::funnel::{self, Verdict};
 use crate::record::summary::Summary;
 use crate::source::At;
 use crate::steps::Dispatcher;
+use crate::store::TreeId;
 use crate::template::Value;
 
 /// The primitives, with an eye on what is on its way to `benchmark`.
@@ -30,7 +31,7 @@ struct Seen {
 #[derive(Clone, Deserialize)]
 struct Candidate {
     id: String,
-    tree: String,
+    tree: TreeId,
     verdict: Verdict,
 }
 

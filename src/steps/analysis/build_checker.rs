@@ -4,18 +4,19 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::steps::handles::Handle;
+use crate::steps::handles::EnvironmentHandle;
 use crate::steps::projects::test::keep_log;
 use crate::steps::{Run, Step};
+use crate::store::{LogId, TreeId};
 
 /// Builds a checker for an analyzer from its sources alone, in a new sandbox.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BuildChecker {
     /// The result of `prepare`.
-    environment: Handle,
+    environment: EnvironmentHandle,
     analyzer: String,
-    tree: String,
+    tree: TreeId,
     /// The folder of the tree that holds it, with a slash at its end. By default the root.
     #[serde(default)]
     folder: String,
@@ -24,11 +25,11 @@ pub struct BuildChecker {
 #[derive(Serialize, JsonSchema)]
 pub struct Built {
     /// A tree of the files that were taken.
-    sources: String,
+    sources: TreeId,
     /// For `scan`. None if it does not build.
-    checker: Option<String>,
+    checker: Option<TreeId>,
     /// The id of the output.
-    log: String,
+    log: LogId,
 }
 
 impl Step for BuildChecker {
@@ -45,6 +46,6 @@ impl Step for BuildChecker {
         let (station, tree) = (run.station(&self.analyzer, &self.environment).await?, run.tree(&self.tree)?);
         let (checker, log) = station.build_checker(run.workshop(), &tree, &self.folder).await?;
         let sources = station.checker_sources(run.workshop(), &tree, &self.folder)?.id;
-        Ok(Built { sources, checker: checker.map(|it| it.id), log: keep_log(&run, &log)? })
+        Ok(Built { sources, checker: checker.map(|tree| tree.id), log: keep_log(&run, &log)? })
     }
 }

@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::finding::Region;
-use crate::steps::handles::Handle;
+use crate::steps::handles::EnvironmentHandle;
 use crate::steps::{Run, Step, in_background};
-use crate::store::{Store, Tree};
+use crate::store::{Store, Tree, TreeId};
 use crate::toolchain::Role;
 use crate::workshop::environment::Environment;
 
@@ -18,8 +18,8 @@ use crate::workshop::environment::Environment;
 #[serde(deny_unknown_fields)]
 pub struct Disguise {
     /// The result of `prepare`.
-    environment: Handle,
-    tree: String,
+    environment: EnvironmentHandle,
+    tree: TreeId,
     at: Vec<Region>,
     /// Gives their locals and parameters new names.
     #[serde(default)]
@@ -35,7 +35,7 @@ pub struct Disguise {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Disguised {
-    tree: String,
+    tree: TreeId,
     /// Where the functions are now.
     at: Vec<Region>,
 }

@@ -5,19 +5,20 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::analysis::finding::Region;
-use crate::steps::handles::Handle;
+use crate::steps::handles::EnvironmentHandle;
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 
 /// Gives the functions that differ between two trees, for `contrast`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Patched {
     /// The result of `prepare`.
-    environment: Handle,
+    environment: EnvironmentHandle,
     /// A tree.
-    from: String,
+    from: TreeId,
     /// A tree.
-    to: String,
+    to: TreeId,
 }
 
 impl Step for Patched {

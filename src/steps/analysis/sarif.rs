@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::analysis::finding::{self, Finding};
 use crate::fault::bad_input;
 use crate::formats::sarif;
-use crate::steps::handles::Handle;
+use crate::steps::handles::EnvironmentHandle;
 use crate::steps::tables::pinning::pinned;
 use crate::steps::{Run, Step, in_background};
 
@@ -17,7 +17,7 @@ use crate::steps::{Run, Step, in_background};
 #[serde(deny_unknown_fields)]
 pub struct ReadSarif {
     /// The result of `prepare`.
-    environment: Handle,
+    environment: EnvironmentHandle,
     file: PathBuf,
 }
 

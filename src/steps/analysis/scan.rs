@@ -6,22 +6,23 @@ use serde::{Deserialize, Serialize};
 
 use crate::analysis::finding::Finding;
 use crate::analysis::scan::{Failed, Scan};
-use crate::steps::handles::Handle;
+use crate::steps::handles::EnvironmentHandle;
 use crate::steps::{Run, Step};
+use crate::store::TreeId;
 
 /// Scans a tree with an analyzer. A scan that fails is an error, unless a checker of your own is what makes it fail.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RunScan {
     /// The result of `prepare`.
-    environment: Handle,
+    environment: EnvironmentHandle,
     analyzer: String,
     /// By default the clean tree.
-    tree: Option<String>,
+    tree: Option<TreeId>,
     /// The only source files that matter. An analyzer may scan others too.
     only: Option<Vec<String>>,
     /// The `checker` of a `build_checker`, to run instead of the analyzer's own.
-    checker: Option<String>,
+    checker: Option<TreeId>,
     /// With a checker, for a tree that may well not build: a scan that fails without it too is then `unusable`.
     #[serde(default)]
     doubtful: bool,

@@ -4,8 +4,9 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::steps::handles::Handle;
+use crate::steps::handles::EnvironmentHandle;
 use crate::steps::{Run, Step};
+use crate::store::TreeId;
 use crate::toolchain::outcome::{Failure, Origin};
 
 /// Picks the failures that have one of some bug types' signals, and that happen at a line. A type whose signal names no
@@ -14,11 +15,11 @@ use crate::toolchain::outcome::{Failure, Origin};
 #[serde(deny_unknown_fields)]
 pub struct Signal {
     /// The result of `prepare`.
-    environment: Handle,
+    environment: EnvironmentHandle,
     bug_types: Vec<String>,
     /// Those of a `replay` on `tree`.
     failures: Vec<Stacked>,
-    tree: String,
+    tree: TreeId,
     path: String,
     line: usize,
     /// How many lines from `line` it may be, within that function.

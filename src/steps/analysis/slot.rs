@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::steps::handles::Handle;
+use crate::steps::handles::SuiteHandle;
 use crate::steps::{Run, Step};
 
 /// Picks a test whose file an agent can write anew to run a function, with no change to the build: one that reaches the
@@ -13,7 +13,7 @@ use crate::steps::{Run, Step};
 #[serde(deny_unknown_fields)]
 pub struct FindSlot {
     /// The result of `baseline`.
-    suite: Handle,
+    suite: SuiteHandle,
     path: String,
     /// A line of the function.
     line: usize,

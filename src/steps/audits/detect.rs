@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::added_lines::{Spot, changed, text};
 use crate::spec::Kind;
 use crate::spec::detector::Files;
-use crate::steps::handles::Handle;
+use crate::steps::handles::BenchHandle;
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 use crate::task::bench::{Bench, Venue};
 use crate::task::detector::{ChangedFile, Detector};
 use crate::task::runs::Which;
@@ -20,9 +21,9 @@ use crate::toolchain::Role;
 #[serde(deny_unknown_fields)]
 pub struct Detect {
     /// The result of `bench`.
-    bench: Handle,
+    bench: BenchHandle,
     /// An edit of the bench's tree.
-    tree: String,
+    tree: TreeId,
     /// The names of files in `detectors/`.
     detectors: Vec<String>,
 }

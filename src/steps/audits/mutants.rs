@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::added_lines::{Spot, changed_sources};
 use crate::source::Json;
-use crate::steps::handles::Handle;
+use crate::steps::handles::BenchHandle;
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 use crate::syntax::rewrite;
 
 /// Injects bugs into the lines that an edit adds to a task's code, one to a tree, in a seeded order.
@@ -15,9 +16,9 @@ use crate::syntax::rewrite;
 #[serde(deny_unknown_fields)]
 pub struct Mutants {
     /// The result of `bench`.
-    bench: Handle,
+    bench: BenchHandle,
     /// An edit of the bench's tree.
-    tree: String,
+    tree: TreeId,
     bug_types: Vec<String>,
     /// The most to give.
     count: usize,
@@ -29,7 +30,7 @@ pub struct Mutant {
     bug_type: String,
     #[serde(flatten)]
     spot: Spot,
-    tree: String,
+    tree: TreeId,
 }
 
 impl Step for Mutants {

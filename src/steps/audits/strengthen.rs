@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::source::Table;
-use crate::steps::handles::Handle;
+use crate::steps::handles::BenchHandle;
 use crate::steps::{Run, Step};
 use crate::store::patch;
 use crate::task::strengthen::Addition;
@@ -16,7 +16,7 @@ use crate::toolchain::test_files::Names;
 #[serde(deny_unknown_fields)]
 pub struct Strengthen {
     /// The result of `bench`.
-    bench: Handle,
+    bench: BenchHandle,
     /// The text of each, by path.
     files: Table<String>,
     /// The names of their tests, as the task's command or its toolchain knows them.

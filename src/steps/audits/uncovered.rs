@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::added_lines::{Spot, changed_sources};
-use crate::steps::handles::Handle;
+use crate::steps::handles::BenchHandle;
 use crate::steps::{Run, Step};
+use crate::store::TreeId;
 use crate::task::bench::Venue;
 
 /// Finds the added lines and branches that a task's tests never run, with its toolchain's coverage tool.
@@ -16,9 +17,9 @@ use crate::task::bench::Venue;
 #[serde(deny_unknown_fields)]
 pub struct Uncovered {
     /// The result of `bench`.
-    bench: Handle,
+    bench: BenchHandle,
     /// An edit of the bench's tree.
-    tree: String,
+    tree: TreeId,
 }
 
 #[derive(Default, Serialize, JsonSchema)]

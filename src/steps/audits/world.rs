@@ -4,8 +4,9 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::steps::handles::Handle;
+use crate::steps::handles::BenchHandle;
 use crate::steps::{Run, Step};
+use crate::store::TreeId;
 use crate::task::bench::Venue;
 
 /// Gives a tree with a task's own tests in it, and the project's other tests as they were.
@@ -13,17 +14,17 @@ use crate::task::bench::Venue;
 #[serde(deny_unknown_fields)]
 pub struct World {
     /// The result of `bench`.
-    bench: Handle,
+    bench: BenchHandle,
     /// Without it, the reference.
-    tree: Option<String>,
+    tree: Option<TreeId>,
 }
 
 impl Step for World {
     const NAME: &str = "world";
     const VERSION: Option<u32> = Some(1);
-    type Output = String;
+    type Output = TreeId;
 
-    async fn run(self, run: Arc<Run>) -> Result<String> {
+    async fn run(self, run: Arc<Run>) -> Result<TreeId> {
         let bench = run.bench(&self.bench)?;
         let tree = match (&self.tree, &bench.place) {
             (Some(id), _) => Some(bench.with_old_tests(run.store(), &run.tree(id)?)?),

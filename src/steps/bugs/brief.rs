@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::sites::Site;
-use crate::steps::handles::Handle;
+use crate::steps::handles::SuiteHandle;
 use crate::steps::{Run, Step};
 use crate::suite::{Bucket, Place};
 
@@ -14,7 +14,7 @@ use crate::suite::{Bucket, Place};
 #[serde(deny_unknown_fields)]
 pub struct MakeBrief {
     /// The result of `baseline`.
-    suite: Handle,
+    suite: SuiteHandle,
     /// An item of the result of `sites`.
     site: Site,
     /// The test's context must be in this bucket.

@@ -4,8 +4,9 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::steps::handles::{Handle, Named};
+use crate::steps::handles::{EnvironmentHandle, Named};
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 use crate::syntax::compare::Comparison;
 use crate::toolchain::Role;
 
@@ -14,11 +15,11 @@ use crate::toolchain::Role;
 #[serde(deny_unknown_fields)]
 pub struct Compare {
     /// The result of `prepare`.
-    environment: Handle,
+    environment: EnvironmentHandle,
     /// A tree.
-    from: String,
+    from: TreeId,
     /// A tree.
-    to: String,
+    to: TreeId,
     /// An entry of the result of `load`, for `has_shape` and `api_undeclared`.
     bug_type: Option<Named>,
 }

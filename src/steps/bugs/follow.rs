@@ -6,19 +6,20 @@ use serde::Deserialize;
 
 use super::hunks::{hunks, reaching};
 use super::inject::Bug;
-use crate::steps::handles::Handle;
+use crate::steps::handles::SuiteHandle;
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 
 /// Gives a bug as it is after an edit around it. Tests that reach the edit are watched from then on.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Follow {
     /// The result of `baseline`.
-    suite: Handle,
+    suite: SuiteHandle,
     /// Before the edit.
     bug: Bug,
     /// After it.
-    tree: String,
+    tree: TreeId,
 }
 
 impl Step for Follow {
@@ -27,7 +28,7 @@ impl Step for Follow {
     type Output = Bug;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
-        run.language_digest(&self.suite)
+        run.language_digest(&self.suite.environment())
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Bug> {

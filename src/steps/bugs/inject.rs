@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::sites::Site;
 use crate::record::case::Location;
 use crate::spec::bug_type::Extent;
-use crate::steps::handles::{Handle, Named};
+use crate::steps::handles::{Named, SuiteHandle};
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 use crate::suite::Bucket;
 use crate::syntax::mark::Mark;
 use crate::syntax::{File, rewrite};
@@ -18,7 +19,7 @@ use crate::syntax::{File, rewrite};
 #[serde(deny_unknown_fields)]
 pub struct Inject {
     /// The result of `baseline`.
-    suite: Handle,
+    suite: SuiteHandle,
     /// An item of the result of `sites`.
     site: Site,
     /// An entry of the result of `load`.
@@ -30,7 +31,7 @@ pub struct Inject {
 /// A tree with a bug in it.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Bug {
-    pub tree: String,
+    pub tree: TreeId,
     pub location: Location,
     /// The first and last lines of the function or type at the location.
     pub lines: [usize; 2],
@@ -58,7 +59,7 @@ impl Step for Inject {
     type Output = Bug;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
-        run.language_digest(&self.suite)
+        run.language_digest(&self.suite.environment())
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Bug> {

@@ -8,8 +8,9 @@ use serde::Deserialize;
 use super::hunks::{Hunk, hunks, reaching};
 use super::inject::Bug;
 use super::sites::Site;
-use crate::steps::handles::{Handle, Named};
+use crate::steps::handles::{Named, SuiteHandle};
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 use crate::suite::Bucket;
 use crate::syntax::mark::Mark;
 
@@ -19,8 +20,8 @@ use crate::syntax::mark::Mark;
 #[serde(deny_unknown_fields)]
 pub struct Locate {
     /// The result of `baseline`.
-    suite: Handle,
-    tree: String,
+    suite: SuiteHandle,
+    tree: TreeId,
     /// An item of the result of `sites`.
     site: Site,
     /// An entry of the result of `load`.
@@ -35,7 +36,7 @@ impl Step for Locate {
     type Output = Bug;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
-        run.language_digest(&self.suite)
+        run.language_digest(&self.suite.environment())
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Bug> {

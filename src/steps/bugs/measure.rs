@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 use crate::store::patch;
 
 /// Measures how a patch grew over a chain of trees. Every patch is taken from the same clean tree.
@@ -13,9 +14,9 @@ use crate::store::patch;
 #[serde(deny_unknown_fields)]
 pub struct Measure {
     /// The clean tree.
-    from: String,
+    from: TreeId,
     /// The tree after each step; the last is the final one.
-    steps: Vec<String>,
+    steps: Vec<TreeId>,
 }
 
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
@@ -40,7 +41,7 @@ impl Step for Measure {
     async fn run(self, run: Arc<Run>) -> Result<Measures> {
         in_background(move || {
             let from = run.tree(&self.from)?;
-            let patch = |id: &String| {
+            let patch = |id: &TreeId| {
                 Ok(String::from_utf8_lossy(&patch::between(run.store(), &from, &run.tree(id)?)?).into_owned())
             };
             measures(&self.steps.iter().map(patch).collect::<Result<Vec<_>>>()?).context("`steps` is empty")

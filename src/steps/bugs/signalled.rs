@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::inject::Bug;
 use super::witness::shows;
-use crate::steps::handles::{Handle, Named};
+use crate::steps::handles::{Named, SuiteHandle};
 use crate::steps::projects::test::Tested;
 use crate::steps::{Run, Step};
 use crate::toolchain::outcome::Failure;
@@ -16,7 +16,7 @@ use crate::toolchain::outcome::Failure;
 #[serde(deny_unknown_fields)]
 pub struct Signalled {
     /// The result of `baseline`.
-    suite: Handle,
+    suite: SuiteHandle,
     /// The result of `inject`.
     bug: Bug,
     /// An entry of the result of `load`.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::fault::bad_input;
 use crate::hash;
 use crate::source::{Json, Table, as_fatal};
-use crate::steps::handles::{Handle, Named};
+use crate::steps::handles::{Named, SuiteHandle};
 use crate::steps::{Run, Step, in_background};
 use crate::suite::{Suite, Traced};
 use crate::syntax::bug_type::BugType;
@@ -22,7 +22,7 @@ const NEARBY_SITES: usize = 4;
 #[serde(deny_unknown_fields)]
 pub struct Sites {
     /// The result of `baseline`.
-    suite: Handle,
+    suite: SuiteHandle,
     /// The result of `load`.
     bug_types: Table<Named>,
     seed: Json,
@@ -56,7 +56,7 @@ impl Step for Sites {
     type Output = Vec<Site>;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
-        run.language_digest(&self.suite)
+        run.language_digest(&self.suite.environment())
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Vec<Site>> {

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::inject::Bug;
 use crate::hash;
 use crate::source::Json;
-use crate::steps::handles::{Handle, Named};
+use crate::steps::handles::{Named, SuiteHandle};
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 use crate::suite::{Suite, Traced};
 use crate::syntax::places::Standing;
 use crate::syntax::transform::Variant;
@@ -25,7 +26,7 @@ const PLACES_TRIED: usize = 6;
 #[serde(deny_unknown_fields)]
 pub struct Transform {
     /// The result of `baseline`.
-    suite: Handle,
+    suite: SuiteHandle,
     /// The result of `inject`, or the `bug` of an earlier `transform`.
     bug: Bug,
     /// Entries of the result of `load`, in order of preference.
@@ -37,7 +38,7 @@ pub struct Transform {
     beside: bool,
     /// Trees not to give, such as those already refused.
     #[serde(default)]
-    avoid: Vec<String>,
+    avoid: Vec<TreeId>,
     /// A rewrite that misses more of its rule's preferences is not made. By default any is.
     max_flaws: Option<usize>,
     /// Picks among an operator's rewrites.
@@ -58,7 +59,7 @@ impl Step for Transform {
     type Output = Option<Transformed>;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
-        run.language_digest(&self.suite)
+        run.language_digest(&self.suite.environment())
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Option<Transformed>> {

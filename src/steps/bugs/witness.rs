@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::inject::Bug;
 use crate::hash;
 use crate::source::Json;
-use crate::steps::handles::{Handle, Named};
+use crate::steps::handles::{Named, SuiteHandle};
 use crate::steps::projects::test::Tested;
 use crate::steps::{Run, Step};
 use crate::suite::Bucket;
@@ -19,7 +19,7 @@ use crate::toolchain::outcome::Failure;
 #[serde(deny_unknown_fields)]
 pub struct ChooseWitness {
     /// The result of `baseline`.
-    suite: Handle,
+    suite: SuiteHandle,
     /// The result of `inject`.
     bug: Bug,
     /// An entry of the result of `load`.

@@ -11,9 +11,10 @@ use crate::record::funnel::{self, Verdict};
 use crate::record::summary::Variety;
 use crate::record::{self, CASES, REJECTED};
 use crate::source::{Json, Table, plain};
-use crate::steps::handles::Handle;
+use crate::steps::handles::SuiteHandle;
 use crate::steps::trees::evidence::write_gates;
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 use crate::store::patch;
 
 const PATCH: &str = "bug.patch";
@@ -32,9 +33,9 @@ pub struct Benchmark {
 struct Candidate {
     id: String,
     /// The result of `baseline`.
-    suite: Handle,
+    suite: SuiteHandle,
     /// The buggy tree.
-    tree: String,
+    tree: TreeId,
     /// The result of a list of gates.
     verdict: Verdict,
     /// For `share`.
@@ -46,7 +47,7 @@ struct Candidate {
     case: Option<Table>,
     /// Further trees to keep with a case as patches, by field name.
     #[serde(default)]
-    patches: Table<String>,
+    patches: Table<TreeId>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -123,7 +124,7 @@ impl Candidate {
         let write = |name: &str, bytes: &[u8]| {
             run.folder.write(&format!("{folder}/{name}"), bytes).map(|()| format!("{folder}/{name}"))
         };
-        let write_patch = |name: &str, tree: &str| {
+        let write_patch = |name: &str, tree: &TreeId| {
             write(name, &patch::between(run.store(), &suite.environment.tree, &run.tree(tree)?)?)
         };
         let mut row: Table = [("id".to_owned(), json!(self.id))].into_iter().chain(self.fields.clone()).collect();

@@ -8,7 +8,7 @@ use super::cells::Cell;
 use crate::hash;
 use crate::source::Table;
 use crate::steps::bugs::sites::Site;
-use crate::steps::handles::Handle;
+use crate::steps::handles::SuiteHandle;
 use crate::steps::{Run, Step, in_background};
 use crate::suite::Suite;
 
@@ -23,7 +23,7 @@ const LEAST_CASES: usize = 25;
 #[serde(deny_unknown_fields)]
 pub struct MakeOffer {
     /// The result of `baseline`.
-    suite: Handle,
+    suite: SuiteHandle,
     /// The result of `sites`.
     sites: Vec<Site>,
     /// The result of `cells`.

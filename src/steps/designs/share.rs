@@ -10,6 +10,7 @@ use super::offer::Supply;
 use crate::hash;
 use crate::source::Table;
 use crate::steps::{Run, Step};
+use crate::store::TreeId;
 
 /// In sharing a cell, a quick site counts this many times more than a slow one.
 const QUICK_WEIGHT: usize = 4;
@@ -36,7 +37,7 @@ pub struct Share {
 #[schemars(extend("additionalProperties" = true))]
 struct Tried {
     cell: String,
-    tree: String,
+    tree: TreeId,
     verdict: TriedVerdict,
 }
 

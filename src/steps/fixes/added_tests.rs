@@ -4,8 +4,9 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::steps::handles::Handle;
+use crate::steps::handles::BenchHandle;
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 use crate::store::patch::DoesNotApply;
 use crate::task::bench::Bench;
 use crate::toolchain::test_files::{Names, TestFile};
@@ -16,11 +17,11 @@ use crate::toolchain::test_files::{Names, TestFile};
 #[serde(deny_unknown_fields)]
 pub struct AddedTests {
     /// The result of `bench`.
-    bench: Handle,
+    bench: BenchHandle,
     /// The id of a patch.
     patch: Option<String>,
     /// An edit of the bench's tree.
-    tree: Option<String>,
+    tree: Option<TreeId>,
     names: Option<Names>,
 }
 
@@ -37,8 +38,8 @@ pub struct Added {
     /// Those of them that the task's code already has.
     existing: Vec<TestFile>,
     /// The trees with the tests in them, without the fix and with it.
-    before: Option<String>,
-    after: Option<String>,
+    before: Option<TreeId>,
+    after: Option<TreeId>,
     /// The edits that were undone: those to production code and its data, those that collide with the fix, and links.
     flagged: Vec<String>,
 }

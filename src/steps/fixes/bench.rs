@@ -16,7 +16,7 @@ use crate::record::summary::Summary;
 use crate::source::Table;
 use crate::spec::Kind;
 use crate::steps::{Run, Step, in_background};
-use crate::store::{Area, Tree};
+use crate::store::{Area, Tree, TreeId};
 use crate::task::bench::{self, Bench, OwnImage, TestLimits, Trees, Venue};
 use crate::task::case_tests::CaseTests;
 use crate::task::logs::LogFormat;
@@ -51,9 +51,9 @@ pub struct Opened {
     /// Why the task cannot be run, or none.
     refusal: Option<String>,
     /// The tree that a trial's patch is for.
-    tree: Option<String>,
+    tree: Option<TreeId>,
     /// The same with the reference fix.
-    fixed: Option<String>,
+    fixed: Option<TreeId>,
     /// Why no test can be added to it, or none.
     takes_no_tests: Option<String>,
     /// The one that runs its tests, or that knows its project.

@@ -14,7 +14,7 @@ use crate::record::lock::LockFile;
 use crate::record::summary::{Rejections, Summary};
 use crate::record::{self, CASES, LIBRARY, REJECTED, TASKS};
 use crate::source::{Json, Table, plain};
-use crate::steps::handles::Handle;
+use crate::steps::handles::ListsHandle;
 use crate::steps::{Run, Step, in_background};
 use crate::store::{checkout, scratch, snapshot, write_streamed};
 use crate::task::contract::Contract;
@@ -38,7 +38,7 @@ struct Kept {
     stored: String,
     split: Option<String>,
     /// A result of `sift`, whose lists replace the task's own.
-    lists: Option<Handle>,
+    lists: Option<ListsHandle>,
 }
 
 impl Step for Collection {

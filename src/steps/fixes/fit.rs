@@ -4,8 +4,9 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::steps::handles::Handle;
+use crate::steps::handles::BenchHandle;
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 use crate::store::patch::{Applied, DoesNotApply};
 use crate::task::bench::Forms;
 
@@ -14,11 +15,11 @@ use crate::task::bench::Forms;
 #[serde(deny_unknown_fields)]
 pub struct Fit {
     /// The result of `bench`.
-    bench: Handle,
+    bench: BenchHandle,
     /// The id of a patch. Without it or `tree`, the reference.
     patch: Option<String>,
     /// All of a trial's files.
-    tree: Option<String>,
+    tree: Option<TreeId>,
     /// Whether its flagged edits are undone too.
     strict: bool,
 }
@@ -32,15 +33,15 @@ pub struct Fitted {
     /// The parts of the patch that were not.
     left_out: Vec<String>,
     /// With all its edits.
-    edited: Option<String>,
+    edited: Option<TreeId>,
     /// As it is graded. None stands for the task's own solution script.
-    tree: Option<String>,
+    tree: Option<TreeId>,
     /// Its edits to build files and runner hooks that are not the reference's, and those to other tests than the task's.
     flagged: Vec<String>,
     /// Without those edits.
-    bare: Option<String>,
+    bare: Option<TreeId>,
     /// With those edits alone. None if there are none, or if the reference changes no code.
-    harness: Option<String>,
+    harness: Option<TreeId>,
 }
 
 impl Step for Fit {

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::task_tests::TaskTested;
-use crate::steps::handles::Handle;
+use crate::steps::handles::BenchHandle;
 use crate::steps::{Run, Step};
 use crate::task::contract::Tally;
 
@@ -14,7 +14,7 @@ use crate::task::contract::Tally;
 #[serde(deny_unknown_fields)]
 pub struct Sift {
     /// The result of `bench`.
-    bench: Handle,
+    bench: BenchHandle,
     /// A result of `task_tests`. Without it, every test counts as failing.
     before: Option<TaskTested>,
     after: TaskTested,

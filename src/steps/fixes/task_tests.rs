@@ -5,8 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::source::Json;
-use crate::steps::handles::Handle;
+use crate::steps::handles::{BenchHandle, ListsHandle};
 use crate::steps::{Run, Step};
+use crate::store::{LogId, TreeId};
 use crate::task::contract::Contract;
 use crate::task::runs::{Runs, Which};
 use crate::toolchain::outcome::Breakdown;
@@ -16,9 +17,9 @@ use crate::toolchain::outcome::Breakdown;
 #[serde(deny_unknown_fields)]
 pub struct TaskTests {
     /// The result of `bench`.
-    bench: Handle,
+    bench: BenchHandle,
     /// Without it, the reference.
-    tree: Option<String>,
+    tree: Option<TreeId>,
     #[schemars(range(min = 1))]
     times: usize,
     /// With a toolchain, runs the project's other tests too.
@@ -28,7 +29,7 @@ pub struct TaskTests {
     #[serde(default)]
     only_exposing: bool,
     /// A result of `sift`. For a case of a benchmark, runs only what its lists need.
-    lists: Option<Handle>,
+    lists: Option<ListsHandle>,
     /// Any value. A new one runs the tests again instead of recalling their result.
     #[serde(default)]
     round: Json,
@@ -41,7 +42,7 @@ pub struct TaskTested {
     /// Why the last run has no results to trust, or none.
     breakdown: Option<Breakdown>,
     /// The id of its output.
-    log: String,
+    log: LogId,
 }
 
 impl Step for TaskTests {
@@ -61,6 +62,6 @@ impl Step for TaskTests {
         };
         let Runs { tally, breakdown, log } =
             bench.runs(run.workshop(), tree.as_ref(), which, self.times, &self.round).await?;
-        Ok(TaskTested { tally: run.store().put_json(&tally)?, breakdown, log: run.store().put(log.as_bytes())? })
+        Ok(TaskTested { tally: run.store().put_json(&tally)?, breakdown, log: run.store().put_log(log.as_bytes())? })
     }
 }

@@ -10,7 +10,7 @@ use super::stored::fall_short;
 use crate::fault::bad_input;
 use crate::steps::tables::pinning::pinned;
 use crate::steps::{Run, Step};
-use crate::store::Tree;
+use crate::store::{Tree, TreeId};
 use crate::task::{self, trials};
 use crate::toolchain::test_files::Names;
 
@@ -36,7 +36,7 @@ pub struct TrialBrief {
     /// The id of its patch.
     patch: Option<String>,
     /// Its final files, in place of a patch.
-    tree: Option<String>,
+    tree: Option<TreeId>,
     /// Whether the source's own harness passed it.
     recorded: Option<bool>,
     /// For a patch of tests, those that its source names.

@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::source::Json;
-use crate::steps::handles::Handle;
+use crate::steps::handles::BenchHandle;
 use crate::steps::projects::test::keep_log;
 use crate::steps::{Run, Step};
+use crate::store::{LogId, TreeId};
 use crate::task::added::Tried;
 use crate::toolchain::test_files::TestFile;
 
@@ -18,8 +19,8 @@ const EXCERPT_CHARACTERS: usize = 6000;
 #[serde(deny_unknown_fields)]
 pub struct TryTests {
     /// The result of `bench`.
-    bench: Handle,
-    tree: String,
+    bench: BenchHandle,
+    tree: TreeId,
     /// From the result of `added_tests`.
     #[schemars(length(min = 1))]
     files: Vec<TestFile>,
@@ -33,7 +34,7 @@ pub struct Logged {
     #[serde(flatten)]
     tried: Tried,
     /// The id of the output.
-    log: String,
+    log: LogId,
     /// Its last 6,000 characters.
     excerpt: String,
 }

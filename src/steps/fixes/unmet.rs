@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::task_tests::TaskTested;
-use crate::steps::handles::Handle;
+use crate::steps::handles::ListsHandle;
 use crate::steps::{Run, Step};
 use crate::task::contract::{Contract, Tally};
 
@@ -14,7 +14,7 @@ use crate::task::contract::{Contract, Tally};
 #[serde(deny_unknown_fields)]
 pub struct Unmet {
     /// The result of `sift`.
-    required: Handle,
+    required: ListsHandle,
     /// A result of `task_tests`.
     run: TaskTested,
 }

@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::seal::exam::Exam;
-use crate::steps::handles::Handle;
+use crate::steps::handles::EnvironmentHandle;
 use crate::steps::projects::test::keep_log;
 use crate::steps::{Run, Step};
+use crate::store::{LogId, TreeId};
 use crate::toolchain::outcome::Failure;
 
 /// Runs a case's tests several times on each of some trees, and says whether they always fail as expected.
@@ -15,7 +16,7 @@ use crate::toolchain::outcome::Failure;
 #[serde(deny_unknown_fields)]
 pub struct Repeat {
     /// The result of `prepare`.
-    environment: Handle,
+    environment: EnvironmentHandle,
     trial: Exam,
     expected: Vec<Expected>,
     times: usize,
@@ -24,7 +25,7 @@ pub struct Repeat {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Expected {
-    tree: String,
+    tree: TreeId,
     /// Those of a `replay`. With none, the tests must pass.
     identities: Vec<String>,
 }
@@ -33,7 +34,7 @@ struct Expected {
 pub struct Repeated {
     steady: bool,
     /// The id of the output of the run that differed.
-    log: Option<String>,
+    log: Option<LogId>,
     /// Why that run broke down, or else the id and kind of each of its failures.
     instead: Option<String>,
 }

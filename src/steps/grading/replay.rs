@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::seal::exam::{Exam, Watch};
 use crate::steps::analysis::signal::Stacked;
-use crate::steps::handles::Handle;
+use crate::steps::handles::EnvironmentHandle;
 use crate::steps::projects::test::keep_log;
 use crate::steps::{Run, Step};
+use crate::store::{LogId, TreeId};
 use crate::text::{last_lines, without_colours};
 use crate::toolchain::outcome::{Breakdown, Failure};
 
@@ -19,8 +20,8 @@ const MOST_ERRORS: usize = 20;
 #[serde(deny_unknown_fields)]
 pub struct Replay {
     /// The result of `prepare`.
-    environment: Handle,
-    tree: String,
+    environment: EnvironmentHandle,
+    tree: TreeId,
     trial: Exam,
     /// Source files that the tests must not be able to read, as text or as built.
     #[serde(default)]
@@ -50,7 +51,7 @@ pub struct Replayed {
     may_need_hidden: bool,
     seconds: f64,
     /// The id of the output.
-    log: String,
+    log: LogId,
 }
 
 impl Step for Replay {

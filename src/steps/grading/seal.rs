@@ -5,8 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::seal::Sealed;
-use crate::steps::handles::Handle;
+use crate::steps::handles::EnvironmentHandle;
 use crate::steps::{Run, Step};
+use crate::store::TreeId;
 
 /// Makes a buggy tree fit for an agent: it removes tests until the rest build and pass, their compiled forms,
 /// doctests that expose the bug, and copies of the clean code.
@@ -14,8 +15,8 @@ use crate::steps::{Run, Step};
 #[serde(deny_unknown_fields)]
 pub struct Seal {
     /// The result of `prepare`.
-    environment: Handle,
-    tree: String,
+    environment: EnvironmentHandle,
+    tree: TreeId,
     /// Files that stay, without their tests.
     empty: Vec<String>,
     /// Tests whose files go.

@@ -5,19 +5,20 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::seal::tidy::Tidied;
-use crate::steps::handles::Handle;
+use crate::steps::handles::EnvironmentHandle;
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 
 /// Drops the scratch files from an edit that should only add tests, and lists what else it changed.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tidy {
     /// The result of `prepare`.
-    environment: Handle,
+    environment: EnvironmentHandle,
     /// The tree before the edit.
-    from: String,
+    from: TreeId,
     /// The tree after it.
-    to: String,
+    to: TreeId,
     /// New files to drop, though a test names them.
     #[serde(default)]
     unneeded: Vec<String>,

@@ -5,8 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::seal::twins::Pair;
-use crate::steps::handles::Handle;
+use crate::steps::handles::EnvironmentHandle;
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 
 /// Rewrites a buggy tree and the clean one so that each behaves as before and reads otherwise. Gives pairs of trees,
 /// from the one that gives least away to the two as they are.
@@ -14,9 +15,9 @@ use crate::steps::{Run, Step, in_background};
 #[serde(deny_unknown_fields)]
 pub struct Twins {
     /// The result of `prepare`.
-    environment: Handle,
+    environment: EnvironmentHandle,
     /// The buggy tree.
-    tree: String,
+    tree: TreeId,
 }
 
 impl Step for Twins {

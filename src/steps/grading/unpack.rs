@@ -10,9 +10,10 @@ use crate::record::case::Case;
 use crate::record::read_lines;
 use crate::record::summary::Summary;
 use crate::source::{Json, Table};
-use crate::steps::handles::Handle;
+use crate::steps::handles::EnvironmentHandle;
 use crate::steps::tables::cases::file_of;
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 use crate::store::patch;
 use crate::suite::Place;
 
@@ -24,14 +25,14 @@ pub struct Unpack {
     /// An item of the result of `cases`.
     case: Table,
     /// The result of `prepare`.
-    environment: Handle,
+    environment: EnvironmentHandle,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Unpacked {
-    tree: String,
+    tree: TreeId,
     /// The tree before any transformation.
-    untransformed: String,
+    untransformed: TreeId,
     /// The functions that the witness reaches on the clean tree.
     context: Vec<Place>,
     /// The subject's tests that the baseline did not trust.

@@ -15,8 +15,9 @@ use crate::record::attempt::{self, Attempt, AttemptLimits, Ending};
 use crate::record::reply::Usage;
 use crate::seal::Withheld;
 use crate::source::{Json, Table};
-use crate::steps::handles::Handle;
+use crate::steps::handles::EnvironmentHandle;
 use crate::steps::{Run, Step};
+use crate::store::TreeId;
 use crate::text::last_lines;
 use crate::workshop::environment::Environment;
 
@@ -30,8 +31,8 @@ pub struct Work {
     /// `NAME`, or `NAME:PROVIDER/MODEL`.
     agent: String,
     /// The result of `prepare`.
-    environment: Handle,
-    tree: String,
+    environment: EnvironmentHandle,
+    tree: TreeId,
     prompt: String,
     /// Follows the prompt, but another one does not make a new attempt. It suits a log, whose times always differ.
     postscript: Option<String>,
@@ -39,7 +40,7 @@ pub struct Work {
     #[serde(default)]
     withheld: Withheld,
     /// The tree of a known answer. Only an agent with `sees_reference` is shown it.
-    reference: Option<String>,
+    reference: Option<TreeId>,
     /// A file in which the agent may leave a line. It is no part of the edit.
     report: Option<String>,
     /// The limit on its own time.
@@ -59,7 +60,7 @@ pub struct Worked {
     /// How it ended, in words.
     ending: String,
     /// The workspace as it left it.
-    tree: String,
+    tree: TreeId,
     /// Its own word, which proves nothing.
     report: Option<String>,
     /// Its own time, without the provider's faults and queues.

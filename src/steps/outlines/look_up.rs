@@ -4,7 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::steps::handles::Handle;
+use crate::steps::handles::OutlineHandle;
 use crate::steps::{Run, Step, in_background};
 use crate::toolchain::outline::{Found, Index};
 
@@ -13,7 +13,7 @@ use crate::toolchain::outline::{Found, Index};
 #[serde(deny_unknown_fields)]
 pub struct LookUp {
     /// The result of `outline`.
-    outline: Handle,
+    outline: OutlineHandle,
     /// Such as `src/cart.py`, `src/cart.py::Cart.add`, `shop.Cart#add` or `add`. One name gives at most six matches.
     names: Vec<String>,
 }

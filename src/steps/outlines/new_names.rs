@@ -5,17 +5,18 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::project::toolchain;
-use crate::steps::handles::Handle;
+use crate::steps::handles::ProjectHandle;
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 
 /// Gives the public types and functions of production code that one tree has and another lacks, without their bodies.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewNames {
     /// The result of `bench` or of `prepare`.
-    project: Handle,
-    from: String,
-    to: String,
+    project: ProjectHandle,
+    from: TreeId,
+    to: TreeId,
 }
 
 #[derive(Serialize, JsonSchema)]

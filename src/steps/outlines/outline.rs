@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::project::toolchain;
-use crate::steps::handles::Handle;
+use crate::steps::handles::ProjectHandle;
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 
 const MOST_USUAL_IMPORTS: usize = 20;
 
@@ -17,8 +18,8 @@ const MOST_USUAL_IMPORTS: usize = 20;
 #[serde(deny_unknown_fields)]
 pub struct MakeOutline {
     /// The result of `bench` or of `prepare`.
-    project: Handle,
-    tree: String,
+    project: ProjectHandle,
+    tree: TreeId,
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use crate::steps::Run;
-use crate::steps::handles::Handle;
+use crate::steps::handles::{BenchHandle, EnvironmentHandle, ProjectHandle};
 use crate::toolchain::Toolchain;
 
-pub fn toolchain(run: &Run, project: &Handle) -> Result<Arc<Toolchain>> {
-    let toolchain = match run.bench(project) {
+pub fn toolchain(run: &Run, project: &ProjectHandle) -> Result<Arc<Toolchain>> {
+    let toolchain = match run.bench(&BenchHandle { id: project.id.clone() }) {
         Ok(bench) => bench.toolchain.clone(),
-        Err(_) => run.environment(project).ok().map(|it| it.toolchain.clone()),
+        Err(_) => run.environment(&EnvironmentHandle { id: project.id.clone() }).ok().map(|it| it.toolchain.clone()),
     };
     let toolchain = anyhow::Context::context(
         toolchain,

@@ -5,8 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::hash;
-use crate::steps::handles::Handle;
+use crate::steps::handles::EnvironmentHandle;
 use crate::steps::{Run, Step};
+use crate::store::TreeId;
 use crate::suite::Suite;
 use crate::suite::baseline::{Baseline, Unit};
 
@@ -15,7 +16,7 @@ use crate::suite::baseline::{Baseline, Unit};
 #[serde(deny_unknown_fields)]
 pub struct MeasureBaseline {
     /// The result of `prepare`.
-    environment: Handle,
+    environment: EnvironmentHandle,
     /// Whether a witness is a class of tests or a single test.
     #[serde(default)]
     unit: Unit,
@@ -30,7 +31,7 @@ pub struct Measured {
     id: String,
     subject: String,
     /// The clean tree.
-    tree: String,
+    tree: TreeId,
     language: String,
     /// How many tests are usable.
     tests: usize,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::record::subject::Subject;
 use crate::steps::{Run, Step};
+use crate::store::TreeId;
 
 /// Downloads a subject's dependencies and builds it. No other step that runs its code has the network.
 #[derive(Deserialize, JsonSchema)]
@@ -20,7 +21,7 @@ pub struct Prepared {
     id: String,
     subject: String,
     /// The clean tree.
-    tree: String,
+    tree: TreeId,
     toolchain: String,
     language: String,
 }

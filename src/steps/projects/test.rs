@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::sandbox::Captured;
 use crate::source::Json;
-use crate::steps::handles::Handle;
+use crate::steps::handles::SuiteHandle;
 use crate::steps::{Run, Step};
+use crate::store::{LogId, TreeId};
 use crate::suite::runner::{Request, Runner};
 use crate::toolchain::outcome::{Breakdown, Failure, Outcome};
 
@@ -17,8 +18,8 @@ use crate::toolchain::outcome::{Breakdown, Failure, Outcome};
 #[serde(deny_unknown_fields)]
 pub struct Test {
     /// The result of `baseline`.
-    suite: Handle,
-    tree: String,
+    suite: SuiteHandle,
+    tree: TreeId,
     /// With none, the tree is only built.
     tests: Vec<String>,
     #[serde(default)]
@@ -51,14 +52,14 @@ pub struct Tested {
     #[serde(default)]
     steady: bool,
     /// The id of the output.
-    log: String,
+    log: LogId,
 }
 
 /// Stores the head and tail of a log, and gives its id.
-pub fn keep_log(run: &Run, log: &str) -> Result<String> {
+pub fn keep_log(run: &Run, log: &str) -> Result<LogId> {
     let mut kept = Captured::keeping(128 << 10);
     kept.push(log.as_bytes());
-    run.store().put(&kept.into_bytes())
+    run.store().put_log(&kept.into_bytes())
 }
 
 impl Step for Test {

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 use crate::store::patch;
 use crate::task::bench::patched;
 
@@ -13,14 +14,14 @@ use crate::task::bench::patched;
 #[serde(deny_unknown_fields)]
 pub struct Apply {
     #[schemars(length(min = 1))]
-    trees: Vec<String>,
+    trees: Vec<TreeId>,
     patch: String,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Applied {
     /// None if it fits none.
-    tree: Option<String>,
+    tree: Option<TreeId>,
     /// Why it does not fit the first.
     problem: Option<String>,
     /// How it was applied.

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::fault::unfit;
 use crate::sandbox::Ending;
 use crate::source::{Json, Table, plain};
-use crate::steps::handles::Handle;
+use crate::steps::handles::EnvironmentHandle;
 use crate::steps::{Run, Step};
-use crate::store::Tree;
+use crate::store::{LogId, Tree, TreeId};
 use crate::text::last_lines;
 use crate::workshop::machine::Machine;
 
@@ -22,9 +22,9 @@ pub struct RunCommand {
     #[schemars(length(min = 1))]
     run: Vec<Json>,
     /// The result of `prepare`, for a project's tools and dependencies.
-    environment: Option<Handle>,
+    environment: Option<EnvironmentHandle>,
     /// The working folder. By default the environment's clean tree, or else an empty one.
-    tree: Option<String>,
+    tree: Option<TreeId>,
     #[serde(default)]
     env: Table,
     /// In seconds.
@@ -53,9 +53,9 @@ pub struct Ran {
     stdout: String,
     stderr: String,
     /// The folder as it left it, without the toolchain's build output.
-    tree: String,
+    tree: TreeId,
     /// The id of its output.
-    log: String,
+    log: LogId,
 }
 
 impl RunCommand {
@@ -115,7 +115,7 @@ impl Step for RunCommand {
             stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
             stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
             tree: tree.with(store, changes)?.id,
-            log: store.put(output.log().as_bytes())?,
+            log: store.put_log(output.log().as_bytes())?,
         })
     }
 }

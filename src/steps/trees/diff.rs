@@ -5,14 +5,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::steps::{Run, Step};
+use crate::store::TreeId;
 use crate::store::patch;
 
 /// Gives the patch from one tree to another, as text.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Diff {
-    from: String,
-    to: String,
+    from: TreeId,
+    to: TreeId,
 }
 
 impl Step for Diff {

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use crate::record;
 use crate::record::case::GateRecord;
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 use crate::store::patch;
 
 /// Writes a patch into the run folder, with the gates that it met and their logs beside it, and gives its path.
@@ -19,9 +20,9 @@ pub struct Evidence {
     /// The patch's name, without `.patch`.
     name: String,
     /// A tree.
-    from: String,
+    from: TreeId,
     /// A tree.
-    to: String,
+    to: TreeId,
     /// The `gates` of a verdict.
     gates: Option<Vec<GateRecord>>,
 }

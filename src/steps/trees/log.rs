@@ -5,12 +5,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::steps::{Run, Step};
+use crate::store::LogId;
 
 /// Gives the end of a log.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Log {
-    id: String,
+    id: LogId,
     lines: usize,
 }
 
@@ -19,6 +20,6 @@ impl Step for Log {
     type Output = String;
 
     async fn run(self, run: Arc<Run>) -> Result<String> {
-        Ok(crate::text::last_lines(&String::from_utf8_lossy(&run.store().get(&self.id)?), self.lines))
+        Ok(crate::text::last_lines(&String::from_utf8_lossy(&run.store().log(&self.id)?), self.lines))
     }
 }

@@ -5,12 +5,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::steps::{Run, Step};
+use crate::store::TreeId;
 
 /// Gives the text of a tree's files, by path.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Read {
-    tree: String,
+    tree: TreeId,
     /// Paths or globs.
     paths: Vec<String>,
 }

@@ -1,13 +1,16 @@
 //! Random specs, planned and run on primitives that take random turns.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
+use anyhow::Result;
 use proptest::prelude::*;
 
-use super::*;
 use crate::catalog::Catalog;
-use crate::source::Source;
+use crate::engine::{Engine, Observer, Primitives};
+use crate::plan::Step;
+use crate::source::{At, Source};
 use crate::spec::Library;
+use crate::template::Value;
 
 /// Notes each start and end.
 #[derive(Default)]
@@ -55,7 +58,7 @@ proptest! {
         };
         let text = format!("description = ''\npools.p = {places}\n{}", String::from_iter((0..STEPS).map(step)));
         let source = Source::new("s.toml".into(), None, text.as_bytes()).unwrap();
-        let planned = crate::cli::compile(&source, &[], 1, true, &Catalog::new(Library::default()));
+        let planned = crate::run::planning::compile(&source, &[], 1, true, &Catalog::new(Library::default()));
         prop_assert_eq!(planned.is_err(), has_cycle(&edges));
         let Ok((_, plan)) = planned else { return Ok(()) };
 

@@ -1,12 +1,15 @@
 //! `pipeline check`.
 
+mod rules;
+mod specs;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
 
-use super::{Exit, Libraries, note, planning, say};
+use super::{Exit, Libraries, note, say};
 use crate::agent::Agent;
 use crate::analysis::Analyzer;
 use crate::catalog::Catalog;
@@ -14,9 +17,6 @@ use crate::fault::bad_input;
 use crate::model::provider::Provider;
 use crate::source::{Mistakes, Source, Table};
 use crate::spec::{Kind, Library, library};
-use crate::syntax::Language;
-use crate::syntax::bug_type::BugType;
-use crate::syntax::transform::Transform;
 use crate::template::Expr;
 use crate::toolchain::Toolchain;
 use crate::workshop::subject;
@@ -69,12 +69,9 @@ impl Check {
 pub fn check_source(kind: Kind, source: &Arc<Source>, catalog: &Catalog) -> Result<()> {
     let Catalog { library, languages, .. } = catalog;
     match kind {
-        Kind::Specs | Kind::Flows => drop(planning::compile(source, &[], 1, false, catalog)?),
-        Kind::Gates => crate::plan::check_gate(source, library, &crate::steps::signatures()).into_result()?,
-        Kind::BugTypes => BugType::compile(source, library, languages)?.check_examples().into_result()?,
-        Kind::Transforms => Transform::compile(source, library, languages)?.check_examples().into_result()?,
+        Kind::Specs | Kind::Flows | Kind::Gates => specs::check(kind, source, catalog)?,
+        Kind::BugTypes | Kind::Transforms | Kind::Languages => rules::check(kind, source, catalog)?,
         Kind::Toolchains => drop(Toolchain::compile(source, &Table::new(), library, languages)?),
-        Kind::Languages => drop(Language::compile(source, library)?),
         Kind::Subjects => drop(subject::read(source, library)?),
         Kind::Providers => drop(Provider::compile(source)?),
         Kind::Agents => drop(Agent::compile(source)?),

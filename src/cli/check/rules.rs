@@ -1,0 +1,22 @@
+//! Checks bug types, transforms and languages.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::catalog::Catalog;
+use crate::source::Source;
+use crate::spec::Kind;
+use crate::syntax::Language;
+use crate::syntax::bug_type::BugType;
+use crate::syntax::transform::Transform;
+
+pub fn check(kind: Kind, source: &Arc<Source>, catalog: &Catalog) -> Result<()> {
+    let Catalog { library, languages, .. } = catalog;
+    match kind {
+        Kind::BugTypes => BugType::compile(source, library, languages)?.check_examples().into_result()?,
+        Kind::Transforms => Transform::compile(source, library, languages)?.check_examples().into_result()?,
+        _ => drop(Language::compile(source, library)?),
+    }
+    Ok(())
+}

@@ -1,0 +1,3 @@
+//! Runs a spec in a folder.
+
+pub mod planning;

@@ -1,0 +1,4 @@
+//! Tests that need several modules, and no sandbox.
+
+mod engine;
+mod layout;
