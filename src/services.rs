@@ -1,14 +1,15 @@
 //! What a command needs to find and build subjects.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
 use crate::catalog::Catalog;
 use crate::cluster::{Leg, Stage};
 use crate::fault::{bad_input, unfit};
-use crate::record::lock::LockFile;
+use crate::record::lock_file::LockFile;
 use crate::record::subject::Subject;
 use crate::record::summary::Summary;
 use crate::record::{self, trees};
@@ -22,10 +23,25 @@ use crate::workshop::worker::Workshop;
 /// Enough to find and build subjects, with or without a run folder.
 pub struct Services {
     pub catalog: Catalog,
-    pub workshop: Workshop,
+    /// A run shares it with its child runs.
+    pub workshop: Arc<Workshop>,
+    /// By subject tree, the dependencies that an earlier run had.
+    pinned_versions: Mutex<BTreeMap<String, Vec<String>>>,
 }
 
 impl Services {
+    pub fn new(catalog: Catalog, workshop: impl Into<Arc<Workshop>>) -> Services {
+        Services { catalog, workshop: workshop.into(), pinned_versions: Mutex::default() }
+    }
+
+    /// From now on, the subjects of that lock get the dependencies that they had.
+    pub fn install_as_in(&self, lock: &LockFile) {
+        let mut pinned = self.pinned_versions.lock().expect("not poisoned");
+        for (tree, versions) in &lock.dependencies {
+            pinned.entry(tree.clone()).or_insert_with(|| versions.clone());
+        }
+    }
+
     pub fn finder(&self) -> Finder<'_> {
         Finder { workshop: &self.workshop, library: &self.catalog.library, languages: &self.catalog.languages }
     }
@@ -54,11 +70,12 @@ impl Services {
                 toolchain = other;
             }
         }
-        Unprepared::new(&self.workshop, subject, Arc::new(toolchain)).await
+        let pinned = self.pinned_versions.lock().expect("not poisoned").get(&*subject.tree).cloned();
+        Unprepared::new(&self.workshop, subject, Arc::new(toolchain), pinned.unwrap_or_default()).await
     }
 
     /// Puts a subject's tree into the cache if that takes no download, and says whether it is there.
-    pub(super) fn take_local_tree(&self, folder: &Path, subject: &Subject) -> Result<bool> {
+    pub fn take_local_tree(&self, folder: &Path, subject: &Subject) -> Result<bool> {
         let store = &self.workshop.store;
         let is_here = || anyhow::Ok(crate::hash::is_one(&subject.tree) && store.is_whole(&subject.tree)?);
         if is_here()? || trees::take(folder, store, &subject.tree)? {
@@ -69,7 +86,8 @@ impl Services {
         if pack::take_blobs(store, &packs).is_ok() && is_here()? {
             return Ok(true);
         }
-        let source = Summary::read(folder)?.subjects.remove(&subject.name).map(|it| PathBuf::from(it.source));
+        let recorded = Summary::read(folder).ok().and_then(|mut summary| summary.subjects.remove(&subject.name));
+        let source = recorded.map(|it| PathBuf::from(it.source));
         let files = source.filter(|path| path.is_absolute()).and_then(|path| self.finder().folder(&path).ok());
         files.map_or(Ok(false), |files| Ok(Tree::from_manifest(store, files)?.id == subject.tree))
     }
@@ -79,7 +97,9 @@ impl Services {
         let unknown = || {
             bad_input(format!("the lock of {} has no subject `{name}`", folder.display()), "restore its pipeline.lock")
         };
-        let subject = LockFile::read(&folder.join(record::LOCK))?.subjects.remove(name).ok_or_else(unknown)?;
+        let mut lock = LockFile::read(&folder.join(record::LOCK))?;
+        let subject = lock.subjects.remove(name).ok_or_else(unknown)?;
+        self.install_as_in(&lock);
         self.workshop.keep_private(folder);
         if self.take_local_tree(folder, &subject)? {
             return Ok(subject);

@@ -14,7 +14,7 @@ use crate::store::{Tree, checkout, snapshot, write_atomically};
 use crate::template::{self, Expr, Scope, Value};
 use crate::text::last_lines;
 use crate::toolchain::{Toolchain, arguments};
-use crate::workshop::downloads::{self, COMPLETE, online};
+use crate::workshop::downloads::{self, COMPLETE, Download};
 use crate::workshop::machine::Machine;
 use crate::workshop::worker::{Worker, Workshop};
 
@@ -72,7 +72,8 @@ impl Station {
                 fetching.shared.retain(|it| it.name != "deps");
                 fetching.shared.push(mount(true));
                 let (empty, problem) = (Tree::empty(&workshop.store)?, format!("cannot download {}", analyzer.name));
-                let _held = online(workshop, toolchain, &fetching, &folder, &empty, prepare, &problem).await?;
+                let download = Download { deps: &folder, tree: &empty, command: prepare, scratch_file: None };
+                let _held = download.run(workshop, toolchain, &fetching, &problem).await?;
                 write_atomically(&folder.join(COMPLETE), b"")?;
             }
             machine.shared.push(mount(false));

@@ -117,7 +117,7 @@ impl Export {
         } else if !waiting.is_empty() {
             let _progress = Progress::start(None);
             self.machinery.sandbox.get_or_insert(crate::sandbox::Kind::Docker);
-            let services = Services { catalog: Catalog::new(library), workshop: self.machinery.workshop()? };
+            let services = Services::new(Catalog::new(library), self.machinery.workshop()?);
             let shared = work.path().join("shared");
             let packing = self.pack(&services, waiting, &shared, &mut output);
             if interruptible(&services.workshop, packing).await?.is_none() {

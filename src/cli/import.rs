@@ -62,7 +62,7 @@ impl Cases {
             return Ok(Some(tasks));
         }
         let progress = Progress::start(None);
-        let services = Services { catalog: Catalog::new(library), workshop: machinery.workshop()? };
+        let services = Services::new(Catalog::new(library), machinery.workshop()?);
         let filling = async { Ok(lists::fill(&services, &mut tasks, &self.subjects, self.max_pass_to_pass).await) };
         let Some(warnings) = interruptible(&services.workshop, filling).await? else { return Ok(None) };
         drop(progress);

@@ -8,15 +8,14 @@ use clap::Args;
 use super::{Exit, Libraries, note, say};
 use crate::catalog::Catalog;
 use crate::fault::bad_input;
-use crate::plan::{Plan, graph};
-use crate::run::planning::compile;
-use crate::spec::file::Spec;
+use crate::plan::graph;
+use crate::run::planning::{Planned, Request};
 use crate::spec::{Kind, Library};
 
 #[derive(Args)]
 pub struct Planning {
     /// A spec file, or the name of a shipped one
-    pub spec: String,
+    pub spec: Option<String>,
     /// Give a param a value; a list is written a,b
     #[arg(long = "set", value_name = "KEY=VALUE")]
     pub sets: Vec<String>,
@@ -25,15 +24,12 @@ pub struct Planning {
 }
 
 impl Planning {
-    /// With `complete`, every param must have a value.
-    pub fn plan(&self, jobs: usize, complete: bool) -> Result<(Spec, Plan, Catalog)> {
-        let catalog = Catalog::new(Library::new(Some(Path::new(&self.spec)), &self.libraries.folders)?);
-        let library = &catalog.library;
-        for (path, kind) in library
-            .misplaced()
-            .into_iter()
-            .filter(|(path, _)| self.libraries.folders.iter().any(|it| path.starts_with(it)))
-        {
+    /// With `is_complete`, every param must have a value.
+    pub fn plan(&self, jobs: usize, is_complete: bool) -> Result<Planned> {
+        let given = self.spec.as_deref().unwrap_or_default();
+        let library = Library::new(Some(Path::new(given)), &self.libraries.folders)?;
+        let is_in_library = |path: &Path| self.libraries.folders.iter().any(|it| path.starts_with(it));
+        for (path, kind) in library.misplaced().into_iter().filter(|(path, _)| is_in_library(path)) {
             note(&format!(
                 "warning: {} looks like a {kind}, but is not used; move it into `{}/`",
                 path.display(),
@@ -41,16 +37,25 @@ impl Planning {
             ));
         }
         let unknown = || {
-            let stem = Path::new(&self.spec).file_stem().unwrap_or_default().to_string_lossy();
-            bad_input(format!("there is no spec `{}`", self.spec), library.suggest(Kind::Specs, &stem))
+            let stem = Path::new(given).file_stem().unwrap_or_default().to_string_lossy();
+            bad_input(format!("there is no spec `{given}`"), library.suggest(Kind::Specs, &stem))
         };
-        let (spec, plan) =
-            compile(&library.spec(&self.spec, None)?.ok_or_else(unknown)?, &self.sets, jobs, complete, &catalog)?;
-        Ok((spec, plan, catalog))
+        let source = library.spec(given, None)?.ok_or_else(unknown)?;
+        let request = Request { sets: &self.sets, jobs, is_complete, ..Request::default() };
+        let planned = request.plan(source, Catalog::new(library))?;
+        for (hidden, used) in planned.catalog.library.hidden().into_iter().filter(|_| Path::new(given).is_file()) {
+            note(&format!(
+                "warning: {} is not used, since the spec's own folder has {}; for a shipped spec, give only its name",
+                hidden.display(),
+                used.display()
+            ));
+        }
+        Ok(planned)
     }
 }
 
 #[derive(Args)]
+#[command(mut_arg("spec", |spec| spec.required(true)))]
 pub struct Graph {
     #[command(flatten)]
     planning: Planning,
@@ -60,7 +65,7 @@ pub struct Graph {
 
 impl Graph {
     pub fn run(self) -> Result<Exit> {
-        let (spec, plan, catalog) = self.planning.plan(1, false)?;
+        let Planned { spec, plan, catalog, .. } = self.planning.plan(1, false)?;
         // The analyzers that the params name, or else all.
         let given = plan.params.iter().filter(|(name, _)| spec.params[*name].0.names == Some(Kind::Analyzers));
         let given = given.flat_map(|(_, it)| crate::source::items(it));

@@ -1,7 +1,7 @@
 //! Progress on stderr, as bars on a terminal and as plain lines elsewhere, and the log file.
 
 use std::io::IsTerminal;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
@@ -13,6 +13,7 @@ use super::note;
 use crate::engine::Observer;
 use crate::plan::Step;
 use crate::record::summary::Advance;
+use crate::run::{Watcher, seconds};
 use crate::source::Table;
 
 const PLAIN_LINE_EVERY: Duration = Duration::from_secs(10);
@@ -21,7 +22,9 @@ pub struct Progress {
     bars: MultiProgress,
     on_terminal: bool,
     steps: Mutex<Table<Underway>>,
-    tally: Mutex<[usize; 2]>,
+    tally: Arc<Mutex<[usize; 2]>>,
+    /// For a child run, its folder and a slash.
+    folder: String,
 }
 
 struct Underway {
@@ -69,48 +72,51 @@ impl Progress {
             bars,
             on_terminal: std::io::stderr().is_terminal(),
             steps: Mutex::default(),
-            tally: Mutex::default(),
+            tally: Arc::default(),
+            folder: String::new(),
         }
     }
 
-    /// How many results the sharded step that advanced last has, and how many it wants.
-    pub fn tally(&self) -> [usize; 2] {
+    fn title(&self, step: &Step) -> String {
+        let title = step.description.as_deref().unwrap_or(&step.name);
+        self.folder.strip_suffix('/').map_or(title.to_owned(), |folder| format!("{folder}: {title}"))
+    }
+}
+
+impl Watcher for Progress {
+    fn for_child(&self, folder: &str) -> Arc<dyn Watcher> {
+        let (bars, tally, folder) = (self.bars.clone(), self.tally.clone(), format!("{}{folder}/", self.folder));
+        Arc::new(Progress { bars, on_terminal: self.on_terminal, steps: Mutex::default(), tally, folder })
+    }
+
+    fn tally(&self) -> [usize; 2] {
         *self.tally.lock().expect("not poisoned")
     }
 
-    pub fn under_way(&self) -> Vec<Advance> {
+    fn under_way(&self) -> Vec<Advance> {
         let steps = self.steps.lock().expect("not poisoned");
         steps.values().filter(|step| step.took.is_none()).filter_map(|step| step.advance.clone()).collect()
     }
 
-    /// Takes the bars off the screen, and gives the seconds that each finished step took.
-    pub fn finish(&self) -> Table<f64> {
+    fn finish(&self) -> Table<f64> {
         let steps = self.steps.lock().expect("not poisoned");
         steps.values().for_each(|it| it.bar.finish_and_clear());
         steps.iter().filter_map(|(name, it)| Some((name.clone(), seconds(it.took?)))).collect()
     }
 }
 
-pub fn seconds(time: Duration) -> f64 {
-    (time.as_secs_f64() * 1000.0).round() / 1000.0
-}
-
 fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).expect("a valid template").progress_chars("=> ")
 }
 
-fn title(step: &Step) -> &str {
-    step.description.as_deref().unwrap_or(&step.name)
-}
-
 impl Observer for Progress {
     fn started(&self, step: &Step) {
-        tracing::debug!("started {}", step.name);
+        tracing::debug!("started {}{}", self.folder, step.name);
         let template = match step.each {
             Some(_) => "{spinner} {prefix} [{bar:24}] {pos}/{len} {msg}, {eta} left",
             None => "{spinner} {prefix} ({elapsed})",
         };
-        let bar = self.bars.add(ProgressBar::new(0).with_style(style(template)).with_prefix(title(step).to_owned()));
+        let bar = self.bars.add(ProgressBar::new(0).with_style(style(template)).with_prefix(self.title(step)));
         if self.on_terminal {
             bar.enable_steady_tick(Duration::from_millis(120));
         }
@@ -127,12 +133,12 @@ impl Observer for Progress {
         }
         let mut steps = self.steps.lock().expect("not poisoned");
         let Some(underway) = steps.get_mut(&step.name) else { return };
-        underway.advance = Some(Advance { step: title(step).to_owned(), done, wanted, tried });
+        underway.advance = Some(Advance { step: self.title(step), done, wanted, tried });
         let per_minute = done as f64 * 60.0 / underway.started.elapsed().as_secs_f64().max(0.001);
         let detail = format!("({tried} tried, {per_minute:.0} a minute)");
         if !self.on_terminal && underway.last_line.elapsed() >= PLAIN_LINE_EVERY {
             underway.last_line = Instant::now();
-            note(&format!("{}: {done}/{wanted} {detail}", title(step)));
+            note(&format!("{}: {done}/{wanted} {detail}", self.title(step)));
         }
         underway.bar.set_length(wanted as u64);
         underway.bar.set_position(done as u64);
@@ -146,7 +152,7 @@ impl Observer for Progress {
         underway.bar.finish_and_clear();
         self.bars.remove(&underway.bar);
         if step.description.is_some() || took >= Duration::from_secs(1) {
-            tracing::info!("{}: done in {:.1} s", title(step), took.as_secs_f64());
+            tracing::info!("{}: done in {:.1} s", self.title(step), took.as_secs_f64());
         }
     }
 }

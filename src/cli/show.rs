@@ -40,33 +40,44 @@ impl Show {
             }
             return Ok(Exit::Done);
         };
-        let row = self.find(id)?;
+        let (dir, row) = self.find(id, &summary)?;
+        if dir != self.dir {
+            say(&format!("In {}\n", dir.display()));
+        }
+        Show { dir, id: None }.show_row(&row)
+    }
+
+    fn show_row(&self, row: &Json) -> Result<Exit> {
         let inside = |name: &str| row[name].as_str().map(|it| check_path(it).map(|()| self.dir.join(it))).transpose();
         let (patch, logs) = (inside("patch")?, inside("logs")?);
         let diff = patch.as_deref().map(crate::store::patch::read).transpose()?.unwrap_or_default();
-        say(&format!("{}\n{}", columns(&facts(&row), ""), String::from_utf8_lossy(&diff)));
+        say(&format!("{}\n{}", columns(&facts(row), ""), String::from_utf8_lossy(&diff)));
         if let Some(folder) = logs.or(patch.map(|it| it.with_file_name(""))) {
             say(&self.gates(&folder.join("gates.json"))?);
         }
-        say(&self.steps(&row)?);
+        say(&self.steps(row)?);
         Ok(Exit::Done)
     }
 
-    fn find(&self, wanted: &str) -> Result<Json> {
+    /// Also looks in child runs, and gives the folder. Of those that have the whole id, the first is taken.
+    fn find(&self, wanted: &str, summary: &Summary) -> Result<(PathBuf, Json)> {
         let (mut ids, mut fitting) = (Vec::new(), Vec::new());
-        for list in [record::CASES, record::REJECTED].map(|name| self.dir.join(name)).iter().filter(|it| it.exists()) {
-            for row in read_lines::<Json>(list)? {
-                let row = row?;
-                let id = row["id"].as_str().unwrap_or_default().to_owned();
-                if id == wanted {
-                    return Ok(row);
+        let children = summary.children.keys().filter(|folder| check_path(folder).is_ok());
+        for dir in [self.dir.clone()].into_iter().chain(children.map(|folder| self.dir.join(folder))) {
+            for list in [record::CASES, record::REJECTED].map(|name| dir.join(name)).iter().filter(|it| it.exists()) {
+                for row in read_lines::<Json>(list)? {
+                    let row = row?;
+                    let id = row["id"].as_str().unwrap_or_default().to_owned();
+                    if id == wanted {
+                        return Ok((dir, row));
+                    }
+                    fitting.extend(id.contains(wanted).then(|| (dir.clone(), row)));
+                    ids.push(id);
                 }
-                fitting.extend(id.contains(wanted).then(|| (id.clone(), row)));
-                ids.push(id);
             }
         }
         if fitting.len() == 1 {
-            return Ok(fitting.remove(0).1);
+            return Ok(fitting.remove(0));
         }
         let problem =
             format!("{} cases and rejections of {} have `{wanted}` in their id", fitting.len(), self.dir.display());

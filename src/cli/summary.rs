@@ -1,7 +1,7 @@
 //! A run's summary as text, for the end of `run` and for `show`.
 
 use super::columns;
-use crate::record::summary::{Advance, ModelUse, Status, Summary, Variety, dollars};
+use crate::record::summary::{Advance, ChildRun, ModelUse, Status, Summary, Variety, dollars};
 use crate::report::output;
 
 const MOST_LISTED: usize = 10;
@@ -20,6 +20,18 @@ pub fn render(summary: &Summary) -> String {
         vec![name.clone(), format!("{} usable tests, {} set aside; {runner}", it.tests, it.set_aside.len())]
     });
     section("Subjects", subjects.collect());
+    let child = |(folder, run): (&String, &ChildRun)| {
+        let made = [(run.cases, "cases"), (run.results, "results")].into_iter().filter(|(count, _)| *count > 0);
+        let made: Vec<String> = made.map(|(count, what)| format!("{count} {what}")).collect();
+        vec![
+            folder.clone(),
+            run.spec.clone(),
+            run.status.in_words().to_lowercase(),
+            made.join(", "),
+            own_params(summary, run),
+        ]
+    };
+    section("Child runs", summary.children.iter().map(child).collect());
     let untraced: Vec<_> = summary.subjects.values().flat_map(|subject| &subject.reach_nothing).collect();
     section(
         &format!("Tests that were not seen to run the project's code ({}; run.json has them all)", untraced.len()),
@@ -72,17 +84,22 @@ pub fn render(summary: &Summary) -> String {
             output.lines().take(40).chain(more).map(|line| vec![line.chars().take(160).collect()]).collect(),
         );
     }
-    let status = match summary.status {
-        Status::Done => "Done",
-        Status::Short => "Fell short",
-        Status::Running => return text + "Still running, or killed.",
-        Status::Failed => "Failed",
-        Status::Interrupted => "Interrupted",
-        Status::Stopped => "Stopped by its budget",
-    };
+    let status = summary.status.in_words();
+    if summary.status == Status::Running {
+        return format!("{text}{status}.");
+    }
     let counts = &summary.counts;
     text + &format!(
         "{status} after {:.1} s: {} steps ran and {} came from the cache.",
         summary.timings.total, counts.steps_run, counts.steps_cached
     )
+}
+
+/// The params that tell a child run from others of its spec, as in a sweep.
+fn own_params(summary: &Summary, run: &ChildRun) -> String {
+    let of_same_spec = || summary.children.values().filter(|other| other.spec == run.spec);
+    let own =
+        run.params.iter().filter(|(name, value)| of_same_spec().any(|other| other.params.get(*name) != Some(value)));
+    let own: Vec<String> = own.map(|(name, value)| format!("{name}={}", crate::source::plain(value))).collect();
+    own.join(" ").chars().take(80).collect()
 }

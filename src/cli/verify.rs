@@ -78,7 +78,7 @@ impl Verify {
         }
         let all: Vec<Case> = read_lines(&self.dir.join(record::CASES))?.collect::<Result<_>>()?;
         if all.is_empty() {
-            return Err(bad_input(format!("{} has no cases", self.dir.display()), "see `pipeline show` for why"));
+            return Err(bad_input(format!("{} has no cases", self.dir.display()), summary.hint(&self.dir)));
         }
         let total = all.len();
         let cases = self.choose(all);
@@ -89,7 +89,7 @@ impl Verify {
         let own = Some(self.dir.join(record::LIBRARY)).filter(|it| it.is_dir());
         let library = Library::new(None, &self.libraries.folders.iter().cloned().chain(own).collect::<Vec<_>>())?;
         let _progress = Progress::start(None);
-        let services = Services { catalog: Catalog::new(library), workshop: self.machinery.workshop()? };
+        let services = Services::new(Catalog::new(library), self.machinery.workshop()?);
         let work = self.replay_all(&services, &cases);
         let Some(results) = interruptible(&services.workshop, work).await? else { return Ok(Exit::Interrupted) };
         let count = |verdict| results.iter().filter(|it| it.outcome == verdict).count();

@@ -75,7 +75,10 @@ impl Submission {
             true => {}
         }
         // What earlier shards spent counts, however many there were.
-        Answers::open(out, None).adopt(own.read_dir()?.flatten().map(|it| it.path()).collect::<BTreeSet<_>>())?;
+        let mut answers = Answers::open::<&Path>(out, []);
+        for shard in own.read_dir()?.flatten().map(|it| it.path()).collect::<BTreeSet<_>>() {
+            answers.adopt(&shard)?;
+        }
         for path in own.read_dir()?.flatten().map(|it| it.path()) {
             if path.extension().is_some_and(|it| it == "exit" || it == "out" || it == "log") {
                 scratch::remove_all(&path)?;

@@ -7,7 +7,7 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use serde::Deserialize;
 
 use super::quota::{Demand, Quota};
-use super::{Engine, LeftToMerge, Observer};
+use super::{Engine, LeftToMerge, Observer, Slice};
 use crate::fault::ends_the_run;
 use crate::plan::{Each, Step, Until};
 use crate::source::{Mistakes, Table};
@@ -99,7 +99,7 @@ impl Engine {
     ) -> Result<Value> {
         let matrix = Matrix::new(step, each, scope)?;
         let (mut demand, slice) = (matrix.demand(each.until.as_ref(), scope)?, self.slice.filter(|_| step.is_sharded));
-        if let Some(slice) = slice {
+        if let Some(slice) = slice.filter(|slice| !(step.runs_a_spec() && *slice == Slice::SETUP)) {
             demand = slice.part_of(demand, matrix.stride(), path);
         }
         let (wanted, mut quota, mut is_cut_short) = (demand.wanted, Quota::new(demand), slice.is_some());

@@ -26,6 +26,11 @@ pub trait Primitives: Send + Sync {
     /// `path` says which call this is, as in `cases[a1]/verdict/builds/run`; `at` is where the step was written.
     async fn call(&self, name: &str, inputs: Value, path: &str, at: &At) -> Result<Value>;
 
+    /// Runs the spec of a `spec` step, with `params`. With a `slice`, only that part of it.
+    async fn run_spec(&self, step: &Step, _params: Value, _path: &str, _slice: Option<Slice>) -> Result<Value> {
+        Err(step.at.at("spec").mistake("a spec cannot run here", "run it with `pipeline run`").into())
+    }
+
     /// Is told each item's result as it comes, long before a later step is given them all.
     fn item_finished(&self, _result: &Value) {}
 }
@@ -171,6 +176,7 @@ impl Engine {
             Action::Primitive(name) => self.primitives.call(name, inputs, path, &step.at).await,
             Action::Flow(_, flow) => self.flow(flow, inputs, path).await,
             Action::Gates(gates) => self.gates(gates, inputs, path).await,
+            Action::Spec(_) => self.primitives.run_spec(step, inputs, path, self.slice_of_child(step)).await,
         }
     }
 }

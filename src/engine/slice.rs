@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 
+use super::Engine;
 use super::quota::{Demand, Quota};
+use crate::plan::Step;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Slice {
@@ -19,6 +21,13 @@ pub struct LeftToMerge;
 impl LeftToMerge {
     pub fn is<T>(result: &anyhow::Result<T>) -> bool {
         result.as_ref().is_err_and(|it| it.is::<LeftToMerge>())
+    }
+}
+
+impl Engine {
+    /// Shards divide a single child run inside, and many by giving each shard whole ones. A set-up prepares them all.
+    pub(super) fn slice_of_child(&self, step: &Step) -> Option<Slice> {
+        self.slice.filter(|slice| step.is_sharded && (step.each.is_none() || *slice == Slice::SETUP))
     }
 }
 

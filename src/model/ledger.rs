@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
-use tokio::sync::{OnceCell, RwLock};
+use tokio::sync::{OnceCell, RwLock, Semaphore};
 
+use super::budget::Budget;
 use super::provider::Provider;
 use super::wire::{Call, Response};
 use super::{Request, locked};
@@ -18,20 +19,27 @@ use crate::source::{Json, Table};
 use crate::store::Store;
 
 /// Which new calls may be made.
-#[derive(Clone, Copy)]
 pub enum Allowance {
     Any,
-    /// In US dollars, for all the answers in the run folder.
-    Budget(f64),
+    Budget(Mutex<Budget>),
     Offline,
 }
 
-pub struct Ledger {
+/// What a run shares with its child runs.
+struct Account {
     allowance: Allowance,
     store: Arc<Store>,
-    answers: Mutex<Answers>,
     /// By key. Those who ask the same share one answer.
     asked: Mutex<HashMap<String, Arc<OnceCell<Reply>>>>,
+    /// By provider, the places for calls under way.
+    places: Mutex<HashMap<String, Arc<Semaphore>>>,
+}
+
+pub struct Ledger {
+    account: Arc<Account>,
+    /// Its totals include those of this one.
+    parent: Option<Arc<Ledger>>,
+    answers: Mutex<Answers>,
     /// Read while a call is under way, so that writing waits for all of them.
     under_way: Arc<RwLock<()>>,
     by_model: Mutex<Table<ModelUse>>,
@@ -55,8 +63,17 @@ impl Address {
 
 impl Ledger {
     pub fn new(store: Arc<Store>, answers: Answers, allowance: Allowance) -> Arc<Ledger> {
-        let (asked, under_way, by_model, counted) = Default::default();
-        Arc::new(Ledger { allowance, store, answers: Mutex::new(answers), asked, under_way, by_model, counted })
+        let (asked, places) = Default::default();
+        Ledger::on(Arc::new(Account { allowance, store, asked, places }), None, answers)
+    }
+
+    pub fn for_child(self: &Arc<Self>, answers: Answers) -> Arc<Ledger> {
+        Ledger::on(self.account.clone(), Some(self.clone()), answers)
+    }
+
+    fn on(account: Arc<Account>, parent: Option<Arc<Ledger>>, answers: Answers) -> Arc<Ledger> {
+        let (under_way, by_model, counted) = Default::default();
+        Arc::new(Ledger { account, parent, answers: Mutex::new(answers), under_way, by_model, counted })
     }
 
     /// What the answers that this run used have cost, whenever they were paid for.
@@ -72,7 +89,7 @@ impl Ledger {
     }
 
     pub fn is_offline(&self) -> bool {
-        matches!(self.allowance, Allowance::Offline)
+        matches!(self.account.allowance, Allowance::Offline)
     }
 
     /// The answer is kept under `known_as`. A new `round` asks the same again.
@@ -86,15 +103,23 @@ impl Ledger {
     ) -> Result<Reply> {
         let call = Call { endpoint: provider.endpoint(), body: provider.body(model, request), features: None };
         let key = hash::of(&("answer", provider.url_of(call.endpoint).as_str(), provider.body(model, known_as), round));
-        let cell = locked(&self.asked).entry(key.clone()).or_default().clone();
         let entry = Address { provider: provider.clone(), model: model.to_owned(), key };
-        cell.get_or_try_init(|| self.clone().obtain(entry, call)).await.cloned()
+        let recorded = locked(&self.answers).get(&entry.key);
+        let body = call.body.clone();
+        let reply = match recorded {
+            Some(reply) => reply,
+            None => {
+                let cell = locked(&self.account.asked).entry(entry.key.clone()).or_default().clone();
+                cell.get_or_try_init(|| self.clone().obtain(entry.clone(), call)).await?.clone()
+            }
+        };
+        // Another child run may have obtained it, and this folder must have it too.
+        self.record(&entry, body, reply, false)
     }
 
     async fn obtain(self: Arc<Self>, entry: Address, call: Call) -> Result<Reply> {
-        let recorded = locked(&self.answers).get(&entry.key);
-        if let Some(reply) = recorded.map_or_else(|| self.store.recall(&entry.key), |it| Ok(Some(it)))? {
-            return self.record(&entry, call.body, reply, false);
+        if let Some(reply) = self.account.store.recall(&entry.key)? {
+            return Ok(reply);
         }
         self.pay(entry, call, |ledger, entry, call, response| {
             if let Some(problem) = response.rejection() {
@@ -102,7 +127,7 @@ impl Ledger {
             }
             // This one is free to ask again, and a server with a larger context would answer.
             if response.reply.status != ReplyStatus::TooLong {
-                ledger.store.remember_from_elsewhere(&entry.key, &response.reply)?;
+                ledger.account.store.remember_from_elsewhere(&entry.key, &response.reply)?;
             }
             ledger.record(entry, call.body, response.reply, true)
         })
@@ -111,12 +136,12 @@ impl Ledger {
 
     /// An agent's call. Each repeats the whole conversation, so only the cache keeps the answer's text.
     pub async fn relay(self: Arc<Self>, entry: Address, call: Call) -> Result<Response> {
-        if let Some(response) = self.store.recall::<Response>(&entry.key)? {
+        if let Some(response) = self.account.store.recall::<Response>(&entry.key)? {
             return self.count(&entry, &response.reply, false).map(|()| response);
         }
         self.pay(entry, call, |ledger, entry, _, response| {
             if response.body.is_some() {
-                ledger.store.remember_from_elsewhere(&entry.key, &response)?;
+                ledger.account.store.remember_from_elsewhere(&entry.key, &response)?;
                 ledger.count(entry, &response.reply, true)?;
             }
             Ok(response)
@@ -134,7 +159,9 @@ impl Ledger {
         call: Call,
         keep: fn(&Ledger, &Address, Call, Response) -> Result<T>,
     ) -> Result<T> {
-        let held = (entry.provider.places.clone().acquire_owned().await?, self.under_way.clone().read_owned().await);
+        let own_places = entry.provider.places.clone();
+        let places = locked(&self.account.places).entry(entry.provider.name.clone()).or_insert(own_places).clone();
+        let held = (places.acquire_owned().await?, self.under_way.clone().read_owned().await);
         self.check_allowance(&entry)?;
         // As a task of its own, it outlives the step that asked.
         let paid = tokio::spawn(async move {
@@ -147,10 +174,10 @@ impl Ledger {
 
     fn check_allowance(&self, call: &Address) -> Result<()> {
         let (name, Address { provider, model, .. }) = (call.name(), call);
-        let budget = match self.allowance {
+        let budget = match &self.account.allowance {
             Allowance::Any => return Ok(()),
             Allowance::Offline => anyhow::bail!("no answer of {name} to this is on record, and the run is --offline"),
-            Allowance::Budget(budget) => budget,
+            Allowance::Budget(budget) => locked(budget),
         };
         if provider.price(model).is_none() {
             let remedy = format!("add `prices.\"{model}\"` to your copy of providers/{}.toml", provider.name);
@@ -159,26 +186,39 @@ impl Ledger {
         if locked(&self.by_model).get(&name).is_some_and(|it| it.cost.is_none()) {
             return Err(unfit(format!("--budget cannot hold, as {name} does not report its usage"), "leave it out"));
         }
-        let spent = locked(&self.answers).cost(&name, |usage| provider.cost(model, Some(usage)));
-        if spent >= budget { Err(Fault::BudgetSpent { spent, budget }.into()) } else { Ok(()) }
+        let spent = budget.spent(&name, |usage| provider.cost(model, Some(usage)));
+        if spent >= budget.limit { Err(Fault::BudgetSpent { spent, budget: budget.limit }.into()) } else { Ok(()) }
     }
 
     fn record(&self, call: &Address, request: Json, reply: Reply, is_new: bool) -> Result<Reply> {
-        if !locked(&self.counted).insert(call.key.clone()) {
-            return Ok(reply);
+        let cost = call.provider.cost(&call.model, reply.usage);
+        let exchange = Exchange { key: call.key.clone(), model: call.name(), request, reply, cost };
+        self.add_to_totals(&exchange, is_new);
+        if let Allowance::Budget(budget) = &self.account.allowance {
+            locked(budget).count(&exchange);
         }
-        let (name, cost) = (call.name(), call.provider.cost(&call.model, reply.usage));
+        locked(&self.answers).add(&exchange).map(|()| exchange.reply)
+    }
+
+    fn add_to_totals(&self, exchange: &Exchange, is_new: bool) {
+        let Exchange { key, model, reply, cost, .. } = exchange;
+        if !locked(&self.counted).insert(key.clone()) {
+            return;
+        }
         let (mut by_model, usage) = (locked(&self.by_model), reply.usage.unwrap_or_default());
-        let total = by_model.entry(name.clone()).or_insert_with(|| ModelUse { cost: Some(0.0), ..ModelUse::default() });
+        let total =
+            by_model.entry(model.clone()).or_insert_with(|| ModelUse { cost: Some(0.0), ..ModelUse::default() });
         total.calls += 1;
         total.new_calls += usize::from(is_new);
         total.tokens.add(usage.input, usage.output);
-        total.cost = total.cost.zip(cost).map(|(sum, more)| sum + more);
-        if !reply.served_by.is_empty() && total.served_by.insert(reply.served_by.clone()) && total.served_by.len() == 2
-        {
-            tracing::warn!("the answers of {name} come from more than one model; run.json names them");
+        total.cost = total.cost.zip(*cost).map(|(sum, more)| sum + more);
+        let is_another_model = !reply.served_by.is_empty() && total.served_by.insert(reply.served_by.clone());
+        match &self.parent {
+            Some(parent) => parent.add_to_totals(exchange, is_new),
+            None if is_another_model && total.served_by.len() == 2 => {
+                tracing::warn!("the answers of {model} come from more than one model; run.json names them");
+            }
+            None => {}
         }
-        let exchange = Exchange { key: call.key.clone(), model: name, request, reply, cost };
-        locked(&self.answers).add(&exchange).map(|()| exchange.reply)
     }
 }

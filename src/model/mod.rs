@@ -1,6 +1,7 @@
 //! Chat models: wire formats, retries, the gateway for agents, and the account of what was asked and paid.
 
 mod anthropic;
+pub mod budget;
 pub mod gateway;
 pub mod ledger;
 pub mod meter;

@@ -86,6 +86,13 @@ impl Counter<'_> {
 
     fn call(&self, step: &Step, scope: &Scope) -> Calls {
         let given = step.with.entries_if_known(scope);
+        if let Action::Spec(child) = &step.action {
+            let Some(plan) = child.preview.get() else {
+                return Calls([(Vec::new(), 1)].into()).times(Err(format!("call in `{}`", step.name)));
+            };
+            let constants = Scope::default().with("params", template::value(&plan.params));
+            return Counter { primitives: self.primitives, constants: constants.clone() }.flow(&plan.main, constants);
+        }
         if let Action::Primitive(name) = step.action {
             let known =
                 given.into_iter().map(|(key, it)| (key, it.and_then(|it| template::to_json(&it).ok()))).collect();

@@ -43,7 +43,8 @@ pub fn compile(
         compiler.steps(Vec::new(), spec.steps.iter().map(|(name, (it, at))| (name, it, at.clone())), output, &[]);
     if !main.has(&|it| it.is_sharded) {
         for step in main.steps.node_weights_mut() {
-            step.is_sharded = step.each.is_some() && !matches!(step.action, Action::Value(_));
+            let has_items = step.each.is_some() && !matches!(step.action, Action::Value(_));
+            step.is_sharded = has_items || step.runs_a_spec();
         }
     }
     for (name, (_, at)) in &spec.flows {

@@ -64,10 +64,10 @@ impl Drawing<'_> {
     }
 
     fn step(&mut self, step: &Step, depth: usize) -> Ends {
+        if let Some(flow) = opened(step).filter(|flow| flow.steps.node_count() > 0) {
+            return self.group(&label(step), depth, |drawing| drawing.flow(flow, depth + 1));
+        }
         match &step.action {
-            Action::Flow(_, flow) if flow.steps.node_count() > 0 => {
-                self.group(&label(step), depth, |drawing| drawing.flow(flow, depth + 1))
-            }
             Action::Gates(gates) if !gates.is_empty() => self.group(&label(step), depth, |drawing| {
                 drawing.row(gates.iter().map(|gate| format!("gate {}", gate.name)), depth + 1)
             }),
@@ -131,10 +131,20 @@ impl Drawing<'_> {
     }
 }
 
+/// The steps that are drawn inside a step.
+fn opened(step: &Step) -> Option<&Flow> {
+    match &step.action {
+        Action::Flow(_, flow) => Some(flow),
+        Action::Spec(child) => child.preview.get().map(|plan| &*plan.main),
+        _ => None,
+    }
+}
+
 fn label(step: &Step) -> String {
     let mut notes = match &step.action {
         Action::Primitive(name) if *name != step.name => vec![(*name).to_owned()],
         Action::Flow(name, _) => vec![format!("flow {name}")],
+        Action::Spec(child) => vec![format!("spec {}", child.given)],
         _ => Vec::new(),
     };
     if let Some(each) = &step.each {
@@ -153,9 +163,8 @@ pub fn outline(flow: &Flow, depth: usize) -> String {
     let lines = flow.in_order().into_iter().map(|node| {
         let step = &flow.steps[node];
         let inside = match &step.action {
-            Action::Flow(_, flow) => outline(flow, depth + 1),
             Action::Gates(gates) => gates.iter().map(|gate| format!("{indent}  gate {}\n", gate.name)).collect(),
-            Action::Primitive(_) | Action::Value(_) => String::new(),
+            _ => opened(step).map(|flow| outline(flow, depth + 1)).unwrap_or_default(),
         };
         format!("{indent}{}\n{inside}", label(step))
     });
@@ -171,7 +180,7 @@ pub fn describe(flow: &Flow) -> Vec<PlannedStep> {
         let (inner, gates) = match &step.action {
             Action::Flow(_, flow) => (describe(flow), Vec::new()),
             Action::Gates(gates) => (Vec::new(), gates.iter().map(|gate| gate.name.clone()).collect()),
-            Action::Primitive(_) | Action::Value(_) => Default::default(),
+            Action::Primitive(_) | Action::Value(_) | Action::Spec(_) => Default::default(),
         };
         let needs = needed.filter_map(|it| order.iter().position(|other| *other == it)).collect();
         PlannedStep { name: step.name.clone(), label: label(step), needs, inner, gates }

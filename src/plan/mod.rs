@@ -5,7 +5,7 @@ mod compile;
 pub mod graph;
 mod step;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use petgraph::graph::DiGraph;
 
@@ -56,6 +56,32 @@ pub enum Action {
     Flow(String, Arc<Flow>),
     Gates(Vec<Arc<Gate>>),
     Value(Expr),
+    Spec(ChildSpec),
+}
+
+/// A spec that is a step. It is planned when the step runs, since its params may depend on other steps.
+pub struct ChildSpec {
+    /// Its name or path, as written.
+    pub given: String,
+    /// Its plan as far as it is known ahead, with only the params that are certain.
+    pub preview: OnceLock<Plan>,
+}
+
+/// The result of a `spec` step.
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub struct ChildResult {
+    /// The child's run folder.
+    pub folder: String,
+    /// Whether it missed a quota or had items in error.
+    pub fell_short: bool,
+    /// Its spec's `output`.
+    pub output: Json,
+    /// The lines of its `cases.jsonl`.
+    pub cases: Vec<Json>,
+    /// The lines of its `results.jsonl`.
+    pub results: Vec<Json>,
+    /// Of its model calls, in US dollars; none if a price is unknown.
+    pub cost: Option<f64>,
 }
 
 pub struct Each {
@@ -91,12 +117,16 @@ pub struct Gate {
 }
 
 impl Step {
+    pub fn runs_a_spec(&self) -> bool {
+        matches!(self.action, Action::Spec(_))
+    }
+
     /// The flows that this step runs directly.
     pub fn inner_flows(&self) -> Vec<&Flow> {
         match &self.action {
             Action::Flow(_, flow) => vec![flow],
             Action::Gates(gates) => gates.iter().map(|gate| &gate.flow).collect(),
-            Action::Primitive(_) | Action::Value(_) => Vec::new(),
+            Action::Primitive(_) | Action::Value(_) | Action::Spec(_) => Vec::new(),
         }
     }
 }
@@ -106,16 +136,19 @@ impl Flow {
         petgraph::algo::toposort(&self.steps, None).expect("a planned flow has no cycle")
     }
 
-    /// Whether any step, at any depth, is such a one.
-    pub fn has(&self, is_such: &dyn Fn(&Step) -> bool) -> bool {
-        let (mut pending, mut seen) = (vec![self], std::collections::HashSet::new());
+    /// The steps at every depth, each once. Those of child runs are not among them.
+    pub fn all_steps(&self) -> Vec<&Step> {
+        let (mut pending, mut seen, mut steps) = (vec![self], std::collections::HashSet::new(), Vec::new());
         while let Some(flow) = pending.pop() {
-            if flow.steps.node_weights().any(is_such) {
-                return true;
-            }
+            steps.extend(flow.steps.node_weights());
             let inner = flow.steps.node_weights().flat_map(Step::inner_flows);
             pending.extend(inner.filter(|it| seen.insert(std::ptr::from_ref(*it))));
         }
-        false
+        steps
+    }
+
+    /// Whether any step, at any depth, is such a one.
+    pub fn has(&self, is_such: &dyn Fn(&Step) -> bool) -> bool {
+        self.all_steps().into_iter().any(is_such)
     }
 }

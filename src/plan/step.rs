@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::compile::Compiler;
-use super::{Action, Each, Gate, Loop, Signature, Step, Until};
+use super::{Action, ChildSpec, Each, Gate, Loop, Signature, Step, Until};
 use crate::source::{At, Json, Mistakes, Table, validate};
 use crate::spec::{Kind, file};
 use crate::template::{self, Expr, Reference};
@@ -98,15 +98,18 @@ impl Compiler<'_> {
         let value = templates.compile(step.value.as_ref().unwrap_or(&Json::Null), at.at("value"), &own);
         let mut needs = templates.needs;
         needs.extend(step.after.iter().map(|name| Reference { path: name.clone(), at: at.at("after") }));
-        let action = match (&step.uses, &step.gates, &step.value) {
-            (Some(used), None, None) => self.uses(used, step, &at),
-            (None, Some(gates), None) => Some(Action::Gates(self.gate_list(gates, step, &at))),
-            (None, None, Some(_)) => {
+        let action = match (&step.uses, &step.spec, &step.gates, &step.value) {
+            (Some(used), None, None, None) => self.uses(used, step, &at),
+            (None, Some(given), None, None) => {
+                Some(Action::Spec(ChildSpec { given: given.clone(), preview: Default::default() }))
+            }
+            (None, None, Some(gates), None) => Some(Action::Gates(self.gate_list(gates, step, &at))),
+            (None, None, None, Some(_)) => {
                 self.check_inputs(&[], step, &at);
                 None
             }
             _ => {
-                let message = format!("the step `{name}` needs exactly one of `uses`, `gates` and `value`");
+                let message = format!("the step `{name}` needs exactly one of `uses`, `spec`, `gates` and `value`");
                 self.mistakes.push(at.mistake(message, "for example, uses = \"command\""));
                 None
             }
@@ -189,7 +192,7 @@ impl Compiler<'_> {
     /// Adds each gate of the library that `follows` one in the list.
     fn with_followers(&mut self, mut names: Vec<String>) -> Vec<String> {
         let mut followers = Vec::new();
-        for name in self.library.names(Kind::Gates) {
+        for name in self.library.all(Kind::Gates) {
             let json = self.library.peek(Kind::Gates, &name).and_then(|it| it.map(|source| source.json()).transpose());
             let json = self.mistakes.take(json).flatten().unwrap_or_default();
             if let Some(leader) = json.get("follows").and_then(Json::as_str) {
@@ -210,8 +213,8 @@ impl Compiler<'_> {
 
     fn check_shard(&mut self, step: &Step) {
         let at = step.at.at("shard");
-        if step.is_sharded && step.each.is_none() {
-            self.mistakes.push(at.mistake("`shard` needs an `each`", "move it to the step that has one"));
+        if step.is_sharded && step.each.is_none() && !step.runs_a_spec() {
+            self.mistakes.push(at.mistake("`shard` needs an `each` or a `spec`", "move it to the step that has one"));
         }
         if step.is_sharded && step.inner_flows().iter().any(|flow| flow.has(&|it| it.is_sharded)) {
             self.mistakes.push(at.mistake("a step inside this one has `shard` too", "keep only one of them"));

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::reply::{Reply, Usage};
-use super::{ANSWERS, lines, read_lines};
+use super::reply::Reply;
+use super::{ANSWERS, children, lines, read_lines};
 use crate::source::Json;
 
 #[derive(Serialize, Deserialize)]
@@ -26,82 +26,58 @@ pub struct Exchange {
 pub struct Answers {
     path: PathBuf,
     known: HashMap<String, Reply>,
-    /// The keys in this folder's own file.
+    /// The keys that this folder's own file has, or must not get.
     written: HashSet<String>,
-    borrowed: HashSet<String>,
-    cost: f64,
-    /// By model, the usage of the answers that had no price when they were written.
-    unpriced: HashMap<String, Vec<Usage>>,
 }
 
 /// A line that a killed run left unfinished is passed over, and its answer is taken from the cache.
-fn exchanges(dir: &Path) -> impl Iterator<Item = Exchange> + use<> {
+pub fn exchanges(dir: &Path) -> impl Iterator<Item = Exchange> + use<> {
     read_lines(&dir.join(ANSWERS)).into_iter().flatten().flatten()
 }
 
+/// Those of a run and of its child runs, each once.
+pub fn exchanges_under(dir: &Path) -> impl Iterator<Item = Exchange> + use<> {
+    let mut seen = HashSet::new();
+    let all = [dir.to_owned()].into_iter().chain(children::under(dir)).flat_map(|dir| exchanges(&dir));
+    all.filter(move |exchange| seen.insert(exchange.key.clone()))
+}
+
 impl Answers {
-    /// `lender` is another run folder, whose answers may be used too.
-    pub fn open(dir: &Path, lender: Option<&Path>) -> Answers {
-        let known = lender.into_iter().flat_map(exchanges).map(|it| (it.key, it.reply)).collect();
-        let (written, borrowed, cost, unpriced) = Default::default();
-        let mut answers = Answers { path: dir.join(ANSWERS), known, written, borrowed, cost, unpriced };
+    /// `lenders` are other run folders, whose answers may be used too.
+    pub fn open<P: AsRef<Path>>(dir: &Path, lenders: impl IntoIterator<Item = P>) -> Answers {
+        let lent = lenders.into_iter().flat_map(|lender| exchanges(lender.as_ref()));
+        let known = lent.map(|it| (it.key, it.reply)).collect();
+        let mut answers = Answers { path: dir.join(ANSWERS), known, written: HashSet::new() };
         for exchange in exchanges(dir) {
-            answers.is_new(&exchange);
+            answers.written.insert(exchange.key.clone());
             answers.known.insert(exchange.key, exchange.reply);
         }
         answers
     }
 
-    /// For a shard: another folder's answers are used, and never count as this one's. Gives what they cost.
-    pub fn borrow(&mut self, dir: &Path) -> f64 {
-        let mut cost = 0.0;
+    /// For a shard: another folder's answers are used, and are never written into this one.
+    pub fn borrow(&mut self, dir: &Path) {
         for exchange in exchanges(dir) {
-            if self.borrowed.insert(exchange.key.clone()) {
-                cost += exchange.cost.unwrap_or(0.0);
-            }
+            self.written.insert(exchange.key.clone());
             self.known.insert(exchange.key, exchange.reply);
         }
-        (self.written, self.cost, self.unpriced) = Default::default();
-        exchanges(self.path.parent().unwrap_or(dir)).for_each(|it| _ = self.is_new(&it));
-        cost
     }
 
-    /// Makes shards' answers this folder's own, even those that no result needs. Where several asked the same, the
-    /// first answer holds and each counts as paid for.
-    pub fn adopt<P: AsRef<Path>>(&mut self, dirs: impl IntoIterator<Item = P>) -> Result<()> {
-        let mut seen = HashSet::new();
-        for exchange in dirs.into_iter().flat_map(|it| exchanges(it.as_ref())) {
+    /// Makes a shard's answers this folder's own, even those that no result needs. The first answer to a question holds.
+    pub fn adopt(&mut self, shard: &Path) -> Result<()> {
+        for exchange in exchanges_under(shard) {
             self.add(&exchange)?;
-            if !seen.insert(exchange.key.clone()) {
-                self.cost += exchange.cost.unwrap_or(0.0);
-            }
             self.known.entry(exchange.key).or_insert(exchange.reply);
         }
         Ok(())
-    }
-
-    /// Counts an exchange, unless it was counted before.
-    fn is_new(&mut self, exchange: &Exchange) -> bool {
-        let is_new = !self.borrowed.contains(&exchange.key) && self.written.insert(exchange.key.clone());
-        match exchange.cost {
-            _ if !is_new => {}
-            Some(cost) => self.cost += cost,
-            None => self.unpriced.entry(exchange.model.clone()).or_default().extend(exchange.reply.usage),
-        }
-        is_new
     }
 
     pub fn get(&self, key: &str) -> Option<Reply> {
         self.known.get(key).cloned()
     }
 
-    /// Of the answers in the folder. Those of `model` that had no price get `price`.
-    pub fn cost(&self, model: &str, price: impl Fn(Usage) -> Option<f64>) -> f64 {
-        self.cost + self.unpriced.get(model).into_iter().flatten().filter_map(|it| price(*it)).sum::<f64>()
-    }
-
     pub fn add(&mut self, exchange: &Exchange) -> Result<()> {
-        if self.is_new(exchange) {
+        if self.written.insert(exchange.key.clone()) {
             self.append(&lines([exchange])?).with_context(|| format!("writing {}", self.path.display()))?;
         }
         Ok(())

@@ -1,44 +1,20 @@
-//! `pipeline.lock`: everything that a result depends on, and the measurements that must not be made twice.
+//! The lock of a run under way: it notes all that the result depends on, and compares that with the lock that it obeys.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 use super::baseline::Measurement;
+use super::lock_file::{LockFile, Pin, Recipe};
 use super::subject::Subject;
 use super::{FORMAT, LOCK, RunFolder};
 use crate::fault::bad_input;
-use crate::source::{Json, Table};
+use crate::source::{Json, Table, items};
 use crate::spec::library::shipped_digests;
 use crate::spec::{Kind, Library};
 use crate::store::TreeId;
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct LockFile {
-    pub format: u64,
-    /// The release that wrote it. Another may use it.
-    pub pipeline: String,
-    /// The digest of all the files that it ships.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub shipped: String,
-    /// Without those that name a subject.
-    pub params: Table,
-    pub files: BTreeMap<String, String>,
-    pub subjects: BTreeMap<String, Subject>,
-    /// By subject tree, or `plain` for commands that have no subject.
-    pub environments: BTreeMap<String, BTreeMap<String, String>>,
-    pub baselines: BTreeMap<String, Pin>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Pin {
-    /// Where it was measured.
-    environment: String,
-    pub measurement: Measurement,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Strictness {
@@ -61,99 +37,81 @@ pub struct Lock {
     renewed: OnceLock<String>,
 }
 
-impl LockFile {
-    pub fn read(path: &Path) -> Result<LockFile> {
-        super::read_versioned(path)
-    }
-
-    /// What both locks pin, and pin differently. Measured times are left out.
-    pub fn conflicts(&self, other: &LockFile) -> Vec<String> {
-        let (ours, theirs) = (self.facts(), other.facts());
-        let differing =
-            ours.iter().filter_map(|(name, it)| Some((name, it, theirs.get(name).filter(|other| *other != it)?)));
-        differing.map(|(name, ours, theirs)| format!("{name} is {theirs}, and not {ours}")).collect()
-    }
-
-    fn facts(&self) -> BTreeMap<String, String> {
-        let params = self.params.iter().map(|(name, it)| (format!("the param {name}"), it.to_string()));
-        let files = self.files.iter().map(|(name, it)| (format!("the file {name}"), it.clone()));
-        let subjects = self.subjects.iter().map(|(name, it)| (format!("the tree of {name}"), it.tree.to_string()));
-        let environments = self.environments.iter().flat_map(|(of, facts)| {
-            facts.iter().map(move |(name, it)| (format!("the {name} of the environment {of}"), it.clone()))
-        });
-        let baselines = self.baselines.iter().map(|(key, pin)| {
-            let tests: Vec<_> = pin.measurement.tests.iter().map(|it| &it.name).collect();
-            (format!("the digest of the usable tests in the baseline {key}"), crate::hash::of(&tests))
-        });
-        params.chain(files).chain(subjects).chain(environments).chain(baselines).collect()
-    }
-
-    /// The sandbox of its environments, if all had the same.
-    pub fn sandbox(&self) -> Option<crate::sandbox::Kind> {
-        let names: BTreeSet<_> = self.environments.values().filter_map(|facts| facts.get("sandbox")).collect();
-        let name = names.first().filter(|_| names.len() == 1)?;
-        serde_json::from_value(name.as_str().into()).ok()
-    }
-
-    /// Whether the baselines that both have are the same in every measure.
-    pub fn measures_like(&self, other: &LockFile) -> bool {
-        let digest = |pin: &Pin| crate::hash::of(&pin.measurement);
-        self.baselines.iter().all(|(key, pin)| other.baselines.get(key).is_none_or(|it| digest(it) == digest(pin)))
-    }
-
-    /// Adds what only the other has.
-    pub fn join(&mut self, mut other: LockFile) {
-        other.files.append(&mut self.files);
-        other.subjects.append(&mut self.subjects);
-        other.baselines.append(&mut self.baselines);
-        for (name, facts) in std::mem::take(&mut self.environments) {
-            other.environments.entry(name).or_default().extend(facts);
-        }
-        *self = other;
-    }
-}
-
 impl Lock {
     /// `from` is a lock to obey; without it, the folder's own earlier lock only lends its measurements.
-    pub fn new(dir: &Path, from: Option<&Path>, strictness: Strictness, params: Table) -> Result<Lock> {
+    pub fn new(dir: &Path, from: Option<&Path>, strictness: Strictness) -> Result<Lock> {
         let path = dir.join(LOCK);
         let earlier = match (from.unwrap_or(&path), strictness) {
             (own, Strictness::Free) => LockFile::read(own).unwrap_or_default(),
-            (missing, _) if !missing.is_file() => {
-                return Err(bad_input(
-                    format!("there is no lock file {}", missing.display()),
-                    "run once without --locked, or name one with --lock",
-                ));
-            }
-            (given, _) => LockFile::read(given)?,
+            (given, _) => LockFile::to_obey(given)?,
         };
         let lender = from.and_then(Path::parent).map(|it| Path::new(".").join(it));
-        Lock::obeying(lender, earlier, strictness, params)
+        Ok(Lock::obeying(lender, earlier, strictness))
     }
 
     /// For a run that goes on from a set-up or from shards.
-    pub fn continuing(earlier: LockFile, params: Table) -> Result<Lock> {
-        Lock::obeying(None, earlier, Strictness::Partial, params)
+    pub fn continuing(earlier: LockFile) -> Lock {
+        Lock::obeying(None, earlier, Strictness::Partial)
     }
 
-    fn obeying(lender: Option<PathBuf>, earlier: LockFile, strictness: Strictness, params: Table) -> Result<Lock> {
+    /// For the child run in `dir`, which is `folder` inside this run's.
+    pub fn for_child(&self, folder: &str, dir: &Path) -> Result<Lock> {
+        let earlier = match (self.earlier.child(folder), self.strictness) {
+            (_, Strictness::Free) => return Lock::new(dir, None, Strictness::Free),
+            (Some(earlier), _) => earlier,
+            // A set-up may not have come so far.
+            (None, Strictness::Partial) => LockFile { baselines: self.earlier.baselines.clone(), ..Default::default() },
+            (None, _) => anyhow::bail!("the lock has no child run {folder}, so that cannot be repeated"),
+        };
+        Ok(Lock::obeying(self.lender.as_ref().map(|lender| lender.join(folder)), earlier, self.strictness))
+    }
+
+    fn obeying(lender: Option<PathBuf>, earlier: LockFile, strictness: Strictness) -> Lock {
         let (pipeline, shipped) = (env!("CARGO_PKG_VERSION").into(), crate::hash::of(shipped_digests()));
-        let is_of_other_release = strictness != Strictness::Free && earlier.shipped != shipped;
-        let current = LockFile { format: FORMAT, pipeline, shipped, params: params.clone(), ..LockFile::default() };
-        let lock = Lock {
-            lender,
-            earlier,
-            strictness,
-            current: Mutex::new(current),
-            is_of_other_release,
-            renewed: OnceLock::new(),
+        let is_of_other_release = strictness != Strictness::Free && earlier.format > 0 && earlier.shipped != shipped;
+        let current = Mutex::new(LockFile { format: FORMAT, pipeline, shipped, ..LockFile::default() });
+        Lock { lender, earlier, strictness, current, is_of_other_release, renewed: OnceLock::new() }
+    }
+
+    fn current(&self) -> MutexGuard<'_, LockFile> {
+        self.current.lock().expect("not poisoned")
+    }
+
+    /// The lock that the run obeys, if any.
+    pub fn obeyed(&self) -> Option<&LockFile> {
+        (self.strictness != Strictness::Free).then_some(&self.earlier)
+    }
+
+    pub fn note_params(&self, params: Table) {
+        self.current().params = params;
+    }
+
+    /// A file or a folder may have moved, since its content is pinned when it is read.
+    pub fn check_params(&self) -> Result<()> {
+        let params = self.current().params.clone();
+        let is_input = |value: &Json| value.as_str().is_some_and(|it| self.earlier.recipe.inputs.contains_key(it));
+        let has_moved = |name: &String| {
+            let Some((was, is)) = self.earlier.params.get(name).zip(params.get(name)) else { return false };
+            let (was, is) = (items(was), items(is));
+            was.len() == is.len() && was.iter().zip(is).all(|(was, is)| was == is || (is_input(was) && is != ""))
         };
         // Another release could not pin a param that it did not have.
-        let is_pinned = |(name, _): &(&String, &Json)| !is_of_other_release || lock.earlier.params.contains_key(*name);
-        let shown =
-            |params: &Table| params.iter().filter(is_pinned).map(|(name, it)| (name.clone(), it.to_string())).collect();
-        lock.compare("the param", &shown(&lock.earlier.params), &shown(&params), true)?;
-        Ok(lock)
+        let is_pinned = |name: &String| !self.is_of_other_release || self.earlier.params.contains_key(name);
+        let shown = |params: &Table| {
+            let compared = params.iter().filter(|(name, _)| is_pinned(name) && !has_moved(name));
+            compared.map(|(name, it)| (name.clone(), it.to_string())).collect()
+        };
+        self.compare("the param", &shown(&self.earlier.params), &shown(&params), true)
+    }
+
+    pub fn note_recipe<T>(&self, change: impl FnOnce(&mut Recipe) -> T) -> T {
+        change(&mut self.current().recipe)
+    }
+
+    pub fn note_dependencies(&self, tree: &TreeId, versions: &[String]) {
+        if !versions.is_empty() {
+            self.current().dependencies.insert(tree.to_string(), versions.to_vec());
+        }
     }
 
     /// The folder of the other run whose lock this one obeys.
@@ -218,7 +176,7 @@ impl Lock {
             self.renewed.get_or_init(|| name.clone());
         }
         self.compare("the file", &self.earlier.files, &pinned, false)?;
-        self.current.lock().expect("not poisoned").files.extend(files);
+        self.current().files.extend(files);
         Ok(())
     }
 
@@ -230,7 +188,7 @@ impl Lock {
     }
 
     pub fn tree_of(&self, subject: &str) -> Option<TreeId> {
-        self.current.lock().expect("not poisoned").subjects.get(subject).map(|subject| subject.tree.clone())
+        self.current().subjects.get(subject).map(|subject| subject.tree.clone())
     }
 
     pub fn subject(&self, subject: &Subject) -> Result<()> {
@@ -243,7 +201,7 @@ impl Lock {
             .or(self.earlier.subjects.get(&subject.name));
         let tree = |it: &Subject| (subject.name.clone(), it.tree.to_string());
         self.compare("the tree of", &locked.map(tree).into_iter().collect(), &[tree(subject)].into(), true)?;
-        let known = self.current.lock().expect("not poisoned").subjects.insert(subject.name.clone(), subject.clone());
+        let known = self.current().subjects.insert(subject.name.clone(), subject.clone());
         match known.filter(|it| it.tree != subject.tree) {
             Some(_) => {
                 Err(bad_input(format!("two subjects are named {}", subject.name), "rename one of their folders"))
@@ -261,7 +219,7 @@ impl Lock {
                 false,
             )?;
         }
-        self.current.lock().expect("not poisoned").environments.entry(name.to_owned()).or_default().extend(facts);
+        self.current().environments.entry(name.to_owned()).or_default().extend(facts);
         Ok(())
     }
 
@@ -275,12 +233,14 @@ impl Lock {
     }
 
     pub fn pin(&self, key: String, environment: String, measurement: Measurement) {
-        self.current.lock().expect("not poisoned").baselines.insert(key, Pin { environment, measurement });
+        self.current().baselines.insert(key, Pin { environment, measurement });
     }
 
     /// For cases that come from another run.
-    pub fn adopt_baselines(&self, other: LockFile) {
-        self.current.lock().expect("not poisoned").baselines.extend(other.baselines);
+    pub fn adopt_measurements(&self, other: LockFile) {
+        let mut current = self.current();
+        current.baselines.extend(other.baselines);
+        current.dependencies.extend(other.dependencies);
     }
 
     pub fn earlier_files(&self) -> impl Iterator<Item = &String> {
@@ -288,17 +248,21 @@ impl Lock {
     }
 
     /// Only a run that has finished saves its lock, so that the lock always describes the cases beside it.
-    pub fn save(&self, folder: &RunFolder) -> Result<()> {
-        let mut saved = self.current.lock().expect("not poisoned").clone();
+    pub fn save(&self, folder: &RunFolder, children: BTreeMap<String, LockFile>) -> Result<LockFile> {
+        let mut saved = self.current().clone();
         if let Some(name) = self.renewed.get() {
             tracing::warn!(
                 "the lock is of another release. Shipped files such as {name} differ, and so may the results"
             );
         } else if matches!(self.strictness, Strictness::Locked | Strictness::AnyEnvironment) {
-            // The lock that was obeyed is handed on, with any name that this run gave a subject.
-            let subjects = std::mem::replace(&mut saved, self.earlier.clone()).subjects;
-            saved.subjects.extend(subjects);
+            // The lock that was obeyed is handed on, with this run's names and places.
+            let own = std::mem::replace(&mut saved, self.earlier.clone());
+            saved.subjects.extend(own.subjects);
+            saved.baselines.retain(|key, _| own.baselines.contains_key(key));
+            (saved.params, saved.recipe, saved.children) = (own.params, own.recipe, own.children);
         }
-        folder.write(LOCK, &super::pretty(&saved)?)
+        children.into_iter().for_each(|(name, child)| saved.add_child(name, child));
+        folder.write(LOCK, &super::pretty(&saved)?)?;
+        Ok(saved)
     }
 }

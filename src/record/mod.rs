@@ -4,9 +4,11 @@ pub mod answers;
 pub mod attempt;
 pub mod baseline;
 pub mod case;
+pub mod children;
 pub mod funnel;
 pub mod journal;
 pub mod lock;
+pub mod lock_file;
 pub mod reply;
 pub mod shard;
 pub mod subject;
@@ -47,7 +49,7 @@ pub const ATTEMPTS: &str = "attempts";
 pub const TREES: &str = "trees";
 /// A shard's results, as another cache takes them.
 pub const PACKS: &str = "packs";
-/// Copies of the user's own data files, so that the folder verifies elsewhere.
+/// Copies of the data files that the run used, so that it can be verified and repeated elsewhere.
 pub const LIBRARY: &str = "library";
 const LOG_HEADER: &[u8] = b"This folder is written by `pipeline run`.\n";
 
@@ -70,6 +72,8 @@ pub struct RunFolder {
     pub log: File,
     findings: Mutex<summary::Findings>,
     writing: Mutex<Writing>,
+    /// The steps whose child runs are in the folders of their names.
+    pub parent_steps: Vec<String>,
 }
 
 enum Writing {
@@ -105,7 +109,8 @@ impl RunFolder {
             log.write_all(LOG_HEADER).map_err(unwritable)?;
         }
         undo::roll_back(dir)?;
-        Ok(RunFolder { dir: dir.to_owned(), log, findings: Mutex::default(), writing: Mutex::new(Writing::Freely) })
+        let (findings, writing) = (Mutex::default(), Mutex::new(Writing::Freely));
+        Ok(RunFolder { dir: dir.to_owned(), log, findings, writing, parent_steps: Vec::new() })
     }
 
     /// From now on, each change can be undone until `commit`.
@@ -126,6 +131,10 @@ impl RunFolder {
     /// Every change to the folder's records goes through here. `change` is given the path of `name`.
     pub fn change<T>(&self, name: &str, change: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
         check_path(name)?;
+        if let Some(step) = self.parent_steps.iter().find(|step| Path::new(name).starts_with(step)) {
+            let problem = format!("cannot write {name}, since the step `{step}` has its child runs in that folder");
+            return Err(bad_input(problem, "rename the step"));
+        }
         let path = self.dir.join(name);
         let mut writing = self.writing.lock().expect("not poisoned");
         // An attempt has been paid for, however the run ends.
@@ -157,6 +166,11 @@ impl RunFolder {
     pub fn findings(&self) -> MutexGuard<'_, summary::Findings> {
         self.findings.lock().expect("not poisoned")
     }
+}
+
+/// Keeps or undoes what a child run has changed in its folder, once its parent has ended.
+pub fn settle(dir: &Path, is_kept: bool) -> Result<()> {
+    if is_kept { undo::commit(dir) } else { undo::roll_back(dir) }
 }
 
 pub fn is_run_folder(dir: &Path) -> bool {
@@ -191,6 +205,24 @@ pub fn inside(dir: &Path, name: &str) -> Result<PathBuf> {
     let path = dir.join(name).canonicalize()?;
     anyhow::ensure!(path.starts_with(dir.canonicalize()?) && path.is_file(), "it is not a file inside the folder");
     Ok(path)
+}
+
+/// A relative path stays true when a project moves with its specs and its runs.
+pub fn way_from(folder: &Path, file: &Path) -> Result<String> {
+    let (folder, file) = (resolved(&std::path::absolute(folder)?), resolved(&std::path::absolute(file)?));
+    let shared = folder.components().zip(file.components()).take_while(|(ours, theirs)| ours == theirs).count();
+    let mut way: PathBuf = folder.components().skip(shared).map(|_| "..").collect();
+    way.extend(file.components().skip(shared));
+    Ok(way.to_string_lossy().into_owned())
+}
+
+/// Like `canonicalize`, for a folder that may not exist yet.
+fn resolved(path: &Path) -> PathBuf {
+    match (path.canonicalize(), path.parent(), path.file_name()) {
+        (Ok(real), ..) => real,
+        (_, Some(parent), Some(name)) => resolved(parent).join(name),
+        _ => path.to_owned(),
+    }
 }
 
 pub fn pretty(value: &impl serde::Serialize) -> Result<Vec<u8>> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::lock::LockFile;
+use super::lock_file::LockFile;
 use super::summary::{Status, Summary};
 use super::{LOCK, is_run_folder};
 use crate::fault::bad_input;

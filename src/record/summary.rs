@@ -50,6 +50,9 @@ pub struct Summary {
     /// Seconds, for the whole run and for each of the spec's own steps.
     pub timings: Timings,
     pub output: Json,
+    /// The runs of its `spec` steps, by their folders inside this one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub children: BTreeMap<String, ChildRun>,
     /// Only for a run that has not finished.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub under_way: Vec<Advance>,
@@ -66,6 +69,16 @@ pub struct SpecOrigin {
     pub digest: String,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ChildRun {
+    pub spec: String,
+    pub status: Status,
+    /// Those that its step gave.
+    pub params: Table,
+    pub cases: usize,
+    pub results: usize,
+}
+
 /// How far a step with an `each` has come.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Advance {
@@ -75,7 +88,7 @@ pub struct Advance {
     pub tried: usize,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Counts {
     pub cases: usize,
     pub rejected: usize,
@@ -173,6 +186,17 @@ pub struct Findings {
 }
 
 impl Status {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Status::Running => "Still running, or killed",
+            Status::Done => "Done",
+            Status::Short => "Fell short",
+            Status::Failed => "Failed",
+            Status::Interrupted => "Interrupted",
+            Status::Stopped => "Stopped by its budget",
+        }
+    }
+
     pub fn is_finished(self) -> bool {
         matches!(self, Status::Done | Status::Short)
     }
@@ -182,12 +206,17 @@ impl Summary {
     pub fn of_benchmark(dir: &Path) -> Result<Summary> {
         let summary = Summary::read(dir)?;
         if !summary.status.is_finished() || summary.counts.cases == 0 {
-            return Err(bad_input(
-                format!("{} is not a finished run with cases", dir.display()),
-                "see `pipeline show` for why",
-            ));
+            return Err(bad_input(format!("{} is not a finished run with cases", dir.display()), summary.hint(dir)));
         }
         Ok(summary)
+    }
+
+    /// What to do about a run that has no cases of its own.
+    pub fn hint(&self, dir: &Path) -> String {
+        match self.children.iter().find(|(_, child)| child.cases > 0) {
+            Some((folder, _)) => format!("give the folder of a child run, such as {}", dir.join(folder).display()),
+            None => "see `pipeline show` for why".to_owned(),
+        }
     }
 
     pub fn read(dir: &Path) -> Result<Summary> {

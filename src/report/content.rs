@@ -144,14 +144,14 @@ impl Rows {
         FACETS.iter().filter(|(_, name)| *name != "outcome" && self.has(name)).map(chart).collect()
     }
 
-    /// For each agent, its settings compared on the same cases. Rows that repeat a case cannot be paired.
-    pub fn comparisons(&self) -> Vec<Rate> {
-        let whole = self.question(&["agent"]);
-        let of_agent = |(_, rows): (_, Vec<&Json>)| {
-            let compare = Some(Pairing { field: "setting".into(), on: "case".into() });
+    /// For each value of `within`, the values of `compared` on the same cases. Rows that repeat a case cannot be paired.
+    pub fn comparisons(&self, compared: &str, within: &str) -> Vec<Rate> {
+        let whole = self.question(&[within]);
+        let of_group = |(_, rows): (_, Vec<&Json>)| {
+            let compare = Some(Pairing { field: compared.into(), on: "case".into() });
             let (rows, by) = (rows.into_iter().cloned().collect(), whole.by.clone());
             Question { rows, by, compare, resamples: Some(0), ..Question::default() }.answer().unwrap_or_default()
         };
-        groups(whole.rows.iter(), &whole.by, |row| *row).into_iter().flatten().flat_map(of_agent).collect()
+        groups(whole.rows.iter(), &whole.by, |row| *row).into_iter().flatten().flat_map(of_group).collect()
     }
 }

@@ -31,11 +31,14 @@ pub fn write(dir: &Path, summary: &Summary, out: &Path) -> Result<Vec<PathBuf>> 
     let counts = |title, counts: Vec<(&String, &usize)>| {
         Chart::of_counts(title, counts.into_iter().map(|(name, count)| (name.clone(), *count)))
     };
+    let pairings = [("agent", "setting"), ("setting", "agent")].map(|(compared, within)| {
+        json!({ "compared": compared, "within": within, "groups": rows.comparisons(compared, within) })
+    });
     let context = template::value(&json!({
         "run": summary, "graded": rows.graded, "rows": rows.rows.len(), "charts": charts, "drawings": drawings,
         "funnel": counts("Funnel", summary.funnel.iter().collect()),
         "transforms": counts("Steps by operator", summary.transforms.iter().collect()),
-        "comparisons": rows.comparisons(), "filters": filters, "entries": entries,
+        "pairings": pairings, "filters": filters, "entries": entries,
         "sections": output::sections(&summary.output),
         "output": Some(&summary.output).filter(|it| !it.is_null()).map(|it| format!("{it:#}")),
     }));

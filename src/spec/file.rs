@@ -19,6 +19,8 @@ pub struct SpecFile {
     /// Files whose params, pools, flows and steps become this spec's. A name defined here replaces an included one.
     #[serde(default)]
     pub include: Vec<String>,
+    /// A folder of your own data files, or a list of them, from this file's folder. `--library` comes before it.
+    pub library: Option<Json>,
     /// Typed values that `--set` overrides.
     #[serde(default)]
     pub params: Table<Param>,
@@ -55,7 +57,7 @@ pub struct Flow {
     pub output: Json,
 }
 
-/// One node of the DAG. It has exactly one of `uses`, `gates` and `value`.
+/// One node of the DAG. It has exactly one of `uses`, `spec`, `gates` and `value`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
@@ -63,6 +65,8 @@ pub struct Step {
     pub description: Option<String>,
     /// A primitive or a flow.
     pub uses: Option<String>,
+    /// Another spec, by its name or its path from this file. It runs in a folder of its own, with `with` as its params.
+    pub spec: Option<String>,
     /// Gates to run in order, up to the first refusal: a list, or a template of `params` that gives one.
     pub gates: Option<Json>,
     /// A template whose value is the step's result.
@@ -83,7 +87,7 @@ pub struct Step {
     pub each: Table,
     /// Stops an `each` at a quota.
     pub until: Option<Until>,
-    /// Makes this `each` the one that shards divide. If no step has it, those of the spec's own that run something are.
+    /// Makes this `each` or `spec` the one that shards divide. If no step has it, those of the spec's own that run something are.
     #[serde(default)]
     pub shard: bool,
     /// Repeats the step in rounds.
@@ -174,6 +178,9 @@ impl Spec {
     ) -> Option<()> {
         let file: SpecFile = source.parse_leniently(mistakes)?;
         let root = source.root();
+        if let Some(folders) = &file.library {
+            mistakes.take(library.add_named(folders, &root.at("library")))?;
+        }
         chain.push(source.shown());
         self.include(&file.include, &root, library, chain, mistakes)?;
         chain.pop();

@@ -45,7 +45,7 @@ pub enum Type {
 }
 
 /// A problem and its remedy.
-type Refusal = (String, String);
+pub type Refusal = (String, String);
 
 impl Param {
     pub fn kind(&self) -> Type {
@@ -91,7 +91,9 @@ impl Param {
         if let Some(given) = value.as_str().filter(|it| self.kind() == Type::Subject && !it.contains('@') && !is_unset)
         {
             let known = library.names(Kind::Subjects);
-            if !std::path::Path::new(given).is_dir() && !known.iter().any(|it| it == given) {
+            // A repeat may find the subject in the other run's folder.
+            let is_here = std::path::Path::new(given).is_dir() || library.kept().is_some();
+            if !is_here && !known.iter().any(|it| it == given) {
                 return Err((
                     format!("the subject `{given}` is not a folder, a `URL@rev` or a known name"),
                     suggest(given, known),
@@ -105,7 +107,9 @@ impl Param {
                 return Err((format!("`{name}` cannot be `{text}`"), suggest(&text, self.choices.iter().map(plain))));
             }
             match self.names.map(|kind| (kind, library.names(kind))) {
-                Some((_, all)) if text == "*" && value.is_array() => accepted.extend(all.into_iter().map(Json::from)),
+                Some((kind, _)) if text == "*" && value.is_array() => {
+                    accepted.extend(library.all(kind).into_iter().map(Json::from));
+                }
                 Some(_) if text.is_empty() && self.default.as_ref() == Some(item) => accepted.push(item.clone()),
                 // The planner checks these, which have several parts.
                 Some((Kind::Providers | Kind::Agents, _)) => accepted.push(item.clone()),
@@ -145,6 +149,11 @@ pub fn resolve(spec: &Spec, sets: &[String], library: &Library, mistakes: &mut M
     }
     values.sort_keys();
     Ok(values)
+}
+
+/// Checks a value that a parent's `with` or a lock gives to a param.
+pub fn accept_given(spec: &Spec, name: &str, value: Json, library: &Library) -> Result<Json, Refusal> {
+    param(spec, name)?.accept(name, value, library)
 }
 
 fn param<'a>(spec: &'a Spec, name: &str) -> Result<&'a Param, Refusal> {

@@ -156,6 +156,7 @@ pub struct Tool {
 #[serde(deny_unknown_fields)]
 pub struct Prepare {
     /// Downloads into `dirs.deps` all that builds and tests need, and builds once. The only command with the network.
+    /// It may list the versions in `dirs.deps/versions.txt`; a repeat gives it those lines in `dirs.scratch/pinned.txt`.
     pub command: Vec<String>,
     /// The user's variables that it may see, beside the usual proxy settings.
     #[serde(default)]

@@ -24,7 +24,7 @@ use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use shared::Run;
+pub use shared::{Run, Turns};
 
 use crate::engine::Primitives;
 use crate::fault::ends_the_run;

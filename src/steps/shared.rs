@@ -33,15 +33,25 @@ pub struct Run {
     plain: tokio::sync::OnceCell<Arc<Machine>>,
     agent_versions: Shelf<tokio::sync::OnceCell<String>>,
     stations: Shelf<tokio::sync::OnceCell<Arc<Station>>>,
-    under_way: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
+    pub turns: Arc<Turns>,
 }
 
+/// The cacheable calls under way in a run and its child runs, by key.
+#[derive(Default)]
+pub struct Turns(Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>);
+
 impl Run {
-    pub fn new(services: Services, folder: RunFolder, lock: Lock, ledger: Arc<Ledger>) -> Result<Run> {
-        let (environments, suites, benches, plain, agent_versions, stations, under_way) = Default::default();
+    pub fn new(
+        services: Services,
+        folder: RunFolder,
+        lock: Lock,
+        ledger: Arc<Ledger>,
+        turns: Arc<Turns>,
+    ) -> Result<Run> {
+        let (environments, suites, benches, plain, agent_versions, stations) = Default::default();
         services.workshop.keep_private(&folder.dir);
         lock.lender().inspect(|lender| services.workshop.keep_private(lender));
-        services.workshop.store.use_for(&folder.dir)?;
+        lock.obeyed().inspect(|obeyed| services.install_as_in(obeyed));
         let journal = Journal::create(&folder.dir)?;
         Ok(Run {
             journal,
@@ -55,13 +65,13 @@ impl Run {
             plain,
             agent_versions,
             stations,
-            under_way,
+            turns,
         })
     }
 
     /// Two calls with one key must not both run, or they could see different results.
     pub(super) fn turn(&self, key: &str) -> Arc<tokio::sync::Mutex<()>> {
-        let mut under_way = self.under_way.lock().expect("not poisoned");
+        let mut under_way = self.turns.0.lock().expect("not poisoned");
         under_way.retain(|_, turn| turn.strong_count() > 0);
         let turn = under_way.get(key).and_then(Weak::upgrade).unwrap_or_default();
         under_way.insert(key.to_owned(), Arc::downgrade(&turn));

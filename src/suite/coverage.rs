@@ -10,7 +10,7 @@ use crate::formats::xml;
 use crate::store::{Tree, write_atomically};
 use crate::template::{Expr, Value};
 use crate::text::last_lines;
-use crate::workshop::downloads::{COMPLETE, online};
+use crate::workshop::downloads::{COMPLETE, Download};
 use crate::workshop::environment::Environment;
 use crate::workshop::machine::Machine;
 use crate::workshop::worker::Workshop;
@@ -60,7 +60,8 @@ impl Environment {
         let _turn = workshop.store.turn(&done.to_string_lossy()).await?;
         if !done.exists() {
             let machine = Machine { shared: others, ..(*self.machine).clone() };
-            online(workshop, &self.toolchain, &machine, deps, &self.tree, prepare, "cannot download the coverage tool")
+            Download { deps, tree: &self.tree, command: prepare, scratch_file: None }
+                .run(workshop, &self.toolchain, &machine, "cannot download the coverage tool")
                 .await?;
             write_atomically(&done, b"")?;
         }

@@ -9,7 +9,7 @@ use super::contract::{Contract, Tally};
 use super::{Format, Task};
 use crate::record;
 use crate::record::baseline::Measurement;
-use crate::record::lock::LockFile;
+use crate::record::lock_file::LockFile;
 use crate::record::summary::Summary;
 use crate::source::{Json, items, plain};
 use crate::toolchain::Toolchain;

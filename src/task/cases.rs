@@ -10,7 +10,7 @@ use super::import::Importer;
 use super::{Format, Task};
 use crate::formats::diff;
 use crate::record::case::Case;
-use crate::record::lock::LockFile;
+use crate::record::lock_file::LockFile;
 use crate::record::{self, read_lines};
 use crate::source::{Json, Mistakes, Table};
 use crate::spec::{Kind, Library};

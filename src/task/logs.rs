@@ -110,7 +110,7 @@ impl LogFormat {
     }
 
     pub fn all(library: &Library) -> Result<Vec<LogFormat>> {
-        let sources = library.names(Kind::LogFormats).into_iter().map(|name| library.get(Kind::LogFormats, &name));
+        let sources = library.all(Kind::LogFormats).into_iter().map(|name| library.get(Kind::LogFormats, &name));
         sources.map(|it| Ok(LogFormat::compile(&it?)?)).collect()
     }
 

@@ -85,6 +85,13 @@ pub enum Role {
     Other,
 }
 
+/// What commands find in `dirs.tools`.
+pub fn tool_files(source: &Arc<Source>) -> anyhow::Result<Files> {
+    let mut files = library::embedded_files("specs/toolchains/common").unwrap_or_default();
+    files.extend(library::companion_files(Kind::Toolchains, source)?);
+    Ok(files)
+}
+
 impl Toolchain {
     pub fn compile(
         source: &Arc<Source>,
@@ -96,8 +103,7 @@ impl Toolchain {
         let json = overridden(written(source, library)?, overrides.clone().into_iter().collect());
         let file: ToolchainFile = at.read(json.clone())?;
         let language = languages.get(library, &file.language, &at.at("language"))?;
-        let mut tool_files = library::embedded_files("specs/toolchains/common").unwrap_or_default();
-        tool_files.extend(library::companion_files(Kind::Toolchains, source)?);
+        let tool_files = tool_files(source)?;
         let digest = crate::hash::of(&(
             json,
             tool_files.iter().map(|(path, it)| (path, crate::hash::of_bytes(it))).collect::<Vec<_>>(),

@@ -34,44 +34,57 @@ pub fn are_complete(folder: &Path) -> bool {
     folder.join(COMPLETE).exists() && inventory::is_good(folder)
 }
 
-/// Runs a command with the network and the user's mirrors, proxies and certificates. Gives its worker, and the
-/// lock on `deps`.
-pub async fn online<'a>(
-    workshop: &'a Workshop,
-    toolchain: &Toolchain,
-    machine: &Machine,
-    deps: &Path,
-    tree: &Tree,
-    command: &Expr,
-    problem: &str,
-) -> Result<(Lease<'a>, std::fs::File)> {
-    let lock = workshop.store.turn(&deps.to_string_lossy()).await?;
-    inventory::reopen(deps)?;
-    let mut worker = workshop.lease_new(machine.with_deps(deps, true)?).await?;
-    worker.reset(tree, &GlobSet::empty())?;
-    for (name, paths) in &toolchain.file.prepare.host_files {
-        crate::store::tree::check_path(name)?;
-        if let Some(bytes) = paths.iter().find_map(|path| std::fs::read(expand(path)?).ok()) {
-            checkout::write(&worker.scratch_file(name), &bytes, Mode::File)?;
+/// A command with the network and the user's mirrors, proxies and certificates.
+pub struct Download<'a> {
+    pub deps: &'a Path,
+    pub tree: &'a Tree,
+    pub command: &'a Expr,
+    /// The name and the text of a file for it to read.
+    pub scratch_file: Option<(&'a str, String)>,
+}
+
+impl Download<'_> {
+    /// Gives the command's worker, and the lock on `deps`.
+    pub async fn run<'a>(
+        self,
+        workshop: &'a Workshop,
+        toolchain: &Toolchain,
+        machine: &Machine,
+        problem: &str,
+    ) -> Result<(Lease<'a>, std::fs::File)> {
+        let Download { deps, tree, command, scratch_file } = self;
+        let lock = workshop.store.turn(&deps.to_string_lossy()).await?;
+        inventory::reopen(deps)?;
+        let mut worker = workshop.lease_new(machine.with_deps(deps, true)?).await?;
+        worker.reset(tree, &GlobSet::empty())?;
+        for (name, paths) in &toolchain.file.prepare.host_files {
+            crate::store::tree::check_path(name)?;
+            if let Some(bytes) = paths.iter().find_map(|path| std::fs::read(expand(path)?).ok()) {
+                checkout::write(&worker.scratch_file(name), &bytes, Mode::File)?;
+            }
         }
+        if let Some((name, text)) = scratch_file {
+            checkout::write(&worker.scratch_file(name), text.as_bytes(), Mode::File)?;
+        }
+        let mut command = worker.command_of(command)?;
+        let proxies = PROXY_VARIABLES.iter().flat_map(|name| [name.to_string(), name.to_uppercase()]);
+        for name in proxies.chain(toolchain.file.prepare.host_env.iter().cloned()) {
+            command.env.extend(std::env::var(&name).ok().map(|value| (name, value)));
+        }
+        let output = worker.run(&command, Bounds::seconds(worker.machine.limits.setup_seconds)).await?;
+        workshop.store.space.check()?;
+        // A command that was cut off may have left half a file.
+        if matches!(output.ending, Ending::Exit(..128)) {
+            let (deps, settle) =
+                (deps.to_owned(), if is_guarded(machine) { inventory::take } else { inventory::waive });
+            tokio::task::spawn_blocking(move || settle(&deps)).await??;
+        }
+        if !output.succeeded() {
+            let problem = format!("{problem}: the {} toolchain's command {}", toolchain.name, output.ending);
+            return Err(failed_setup(workshop, &problem, &output.log()));
+        }
+        Ok((worker, lock))
     }
-    let mut command = worker.command_of(command)?;
-    let proxies = PROXY_VARIABLES.iter().flat_map(|name| [name.to_string(), name.to_uppercase()]);
-    for name in proxies.chain(toolchain.file.prepare.host_env.iter().cloned()) {
-        command.env.extend(std::env::var(&name).ok().map(|value| (name, value)));
-    }
-    let output = worker.run(&command, Bounds::seconds(worker.machine.limits.setup_seconds)).await?;
-    workshop.store.space.check()?;
-    // A command that was cut off may have left half a file.
-    if matches!(output.ending, Ending::Exit(..128)) {
-        let (deps, settle) = (deps.to_owned(), if is_guarded(machine) { inventory::take } else { inventory::waive });
-        tokio::task::spawn_blocking(move || settle(&deps)).await??;
-    }
-    if !output.succeeded() {
-        let problem = format!("{problem}: the {} toolchain's command {}", toolchain.name, output.ending);
-        return Err(failed_setup(workshop, &problem, &output.log()));
-    }
-    Ok((worker, lock))
 }
 
 /// Shows the end of the log, and keeps all of it.

@@ -1,16 +1,17 @@
 //! An environment: a subject whose dependencies are downloaded and which is known to build.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 use globset::GlobSet;
 use serde::{Deserialize, Serialize};
 
-use super::downloads::{self, COMPLETE, online};
+use super::downloads::{self, COMPLETE, Download};
 use super::machine::Machine;
 use super::worker::Workshop;
+use crate::fault::Fault;
 use crate::hash;
 use crate::record::subject::Subject;
 use crate::sandbox::Bounds;
@@ -25,6 +26,8 @@ pub struct Environment {
     pub tree: Tree,
     /// The digest of what `prepare` downloaded.
     pub dependencies: String,
+    /// What was installed, as the toolchain lists it.
+    pub versions: Vec<String>,
     pub resident: Option<ResidentStart>,
     /// Files and folders among the production code that are for tests only.
     test_files: Vec<String>,
@@ -53,35 +56,40 @@ pub struct Unprepared {
     pub machine: Machine,
     pub tools: BTreeMap<String, String>,
     tree: Tree,
+    /// The `versions` of an earlier run, to install again.
+    pinned: Vec<String>,
 }
+
+/// `prepare` may leave this in `dirs.deps`, with a dependency a line.
+const VERSIONS: &str = "versions.txt";
+/// A repeat finds those lines in this file of `dirs.scratch`.
+const PINNED: &str = "pinned.txt";
 
 #[derive(Serialize, Deserialize)]
 struct Prepared {
     dependencies: String,
+    #[serde(default)]
+    versions: Vec<String>,
     /// The built tree, or why there is no resident runner.
     resident: Option<Result<TreeId, String>>,
 }
 
 impl Unprepared {
-    pub async fn new(workshop: &Workshop, subject: Subject, toolchain: Arc<Toolchain>) -> Result<Unprepared> {
+    pub async fn new(
+        workshop: &Workshop,
+        subject: Subject,
+        toolchain: Arc<Toolchain>,
+        pinned: Vec<String>,
+    ) -> Result<Unprepared> {
         let tree = Tree::load(&workshop.store, &subject.tree)?;
         let machine = Machine::for_toolchain(workshop, &toolchain, &tree).await?;
         let tools = machine.tool_versions(workshop, &toolchain, &tree).await?;
-        Ok(Unprepared { subject, toolchain, machine, tools, tree })
+        Ok(Unprepared { subject, toolchain, machine, tools, tree, pinned })
     }
 
     pub async fn prepare(self, workshop: &Workshop) -> Result<Environment> {
-        // Trees with the same build files share their downloads, so an edit to the code downloads nothing.
-        let build_files: Vec<_> =
-            self.tree.entries().filter(|(path, _)| self.toolchain.role(path) == Role::Build).collect();
-        let deps = downloads::folder(workshop, &self.machine, &(&self.toolchain.name, &self.tools, build_files));
         let key = hash::of(&("prepare", &self.machine.id, &self.tools, &self.toolchain.digest, &self.tree.id));
-        let known = workshop.store.recall::<Prepared>(&key)?.filter(|_| downloads::are_complete(&deps));
-        let prepared = match known {
-            Some(prepared) => prepared,
-            None => self.download_and_build(workshop, &deps).await?,
-        };
-        workshop.store.remember(&key, &prepared)?;
+        let (deps, prepared) = self.downloads(workshop, &key).await?;
         let id = hash::of(&(&key, &prepared.dependencies));
         let machine = Machine { id: id.clone(), ..self.machine.with_deps(&deps, false)? };
         let resident = match prepared.resident {
@@ -104,9 +112,48 @@ impl Unprepared {
             machine: Arc::new(machine),
             tree,
             dependencies: prepared.dependencies,
+            versions: prepared.versions,
             resident,
             test_files,
         })
+    }
+
+    /// Pinned versions get a folder of their own, unless the usual one has them.
+    async fn downloads(&self, workshop: &Workshop, key: &str) -> Result<(PathBuf, Prepared)> {
+        // Trees with the same build files share their downloads, so an edit to the code downloads nothing.
+        let build_files: Vec<_> =
+            self.tree.entries().filter(|(path, _)| self.toolchain.role(path) == Role::Build).collect();
+        let needs = (&self.toolchain.name, &self.tools, build_files);
+        let usual = downloads::folder(workshop, &self.machine, &needs);
+        // Child runs may prepare one subject at once.
+        let _turn = workshop.store.turn(&key).await?;
+        if !self.pinned.is_empty() {
+            if downloads::are_complete(&usual)
+                && let Ok(prepared) = self.fill(workshop, key, &usual, &[]).await
+                && self.pinned.iter().all(|line| prepared.versions.contains(line))
+            {
+                return Ok((usual, prepared));
+            }
+            let folder = downloads::folder(workshop, &self.machine, &(&needs, &self.pinned));
+            match self.fill(workshop, &hash::of(&(key, &self.pinned)), &folder, &self.pinned).await {
+                Ok(prepared) => return Ok((folder, prepared)),
+                Err(error) if matches!(error.downcast_ref(), Some(Fault::Unfit { .. })) => {
+                    tracing::warn!("the dependencies in the lock cannot be installed, so today's are tried: {error:#}");
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let prepared = self.fill(workshop, key, &usual, &[]).await?;
+        Ok((usual, prepared))
+    }
+
+    async fn fill(&self, workshop: &Workshop, key: &str, deps: &Path, pinned: &[String]) -> Result<Prepared> {
+        let prepared = match workshop.store.recall(key)?.filter(|_| downloads::are_complete(deps)) {
+            Some(prepared) => prepared,
+            None => self.download_and_build(workshop, deps, pinned).await?,
+        };
+        workshop.store.remember(key, &prepared)?;
+        Ok(prepared)
     }
 
     fn test_files(&self, store: &Store) -> Result<Vec<String>> {
@@ -128,13 +175,18 @@ impl Unprepared {
         Ok(found)
     }
 
-    async fn download_and_build(&self, workshop: &Workshop, deps: &Path) -> Result<Prepared> {
+    async fn download_and_build(&self, workshop: &Workshop, deps: &Path, pinned: &[String]) -> Result<Prepared> {
         let what = format!("{} does not build", self.subject.name);
-        let (worker, _downloading) =
-            online(workshop, &self.toolchain, &self.machine, deps, &self.tree, &self.toolchain.prepare, &what).await?;
+        let lines = (!pinned.is_empty()).then(|| (PINNED, pinned.join("\n") + "\n"));
+        let download = Download { deps, tree: &self.tree, command: &self.toolchain.prepare, scratch_file: lines };
+        let (worker, _downloading) = download.run(workshop, &self.toolchain, &self.machine, &what).await?;
         write_atomically(&deps.join(COMPLETE), b"")?;
         let dependencies = downloads::digest(deps, &self.toolchain.downloads)?;
-        let Some(resident) = &self.toolchain.resident else { return Ok(Prepared { dependencies, resident: None }) };
+        let listed = crate::record::inside(deps, VERSIONS).ok().map(std::fs::read_to_string).transpose()?;
+        let versions = listed.unwrap_or_default().lines().map(str::to_owned).collect();
+        let Some(resident) = &self.toolchain.resident else {
+            return Ok(Prepared { dependencies, versions, resident: None });
+        };
         let built =
             Tree::from_manifest(&workshop.store, snapshot::everything(&workshop.store, worker.checkout.dir())?)?;
         drop(worker);
@@ -146,6 +198,7 @@ impl Unprepared {
         tracing::debug!("the resident runner's check {}: {}", check.ending, check.log());
         anyhow::ensure!(!check.was_killed(), "the resident runner's check {}", check.ending);
         let reason = || check.log().lines().last().map_or(format!("its check {}", check.ending), str::to_owned);
-        Ok(Prepared { dependencies, resident: Some(if check.succeeded() { Ok(built.id) } else { Err(reason()) }) })
+        let resident = Some(if check.succeeded() { Ok(built.id) } else { Err(reason()) });
+        Ok(Prepared { dependencies, versions, resident })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::downloads::{self, online};
+use super::downloads::{self, Download};
 use super::machine::Machine;
 use super::worker::Workshop;
 use crate::fault::{bad_input, unfit};
@@ -219,7 +219,8 @@ impl Finder<'_> {
             fetch_command(fetch, at, &mut Mistakes::default()),
         );
         let problem = format!("cannot fetch {}", at.source().stem());
-        let (worker, _) = online(self.workshop, &toolchain, &machine, &deps, &empty, &command, &problem).await?;
+        let download = Download { deps: &deps, tree: &empty, command: &command, scratch_file: None };
+        let (worker, _) = download.run(self.workshop, &toolchain, &machine, &problem).await?;
         let mut files = snapshot::everything(store, worker.checkout.dir())?;
         // Archive tools differ in the modes that they give.
         files.values_mut().filter(|it| it.mode == Mode::Executable).for_each(|it| it.mode = Mode::File);

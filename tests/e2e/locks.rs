@@ -70,6 +70,8 @@ fn a_run_folder_and_a_lock_of_format_1_open_verify_and_report() {
         .ok();
     assert_eq!(place.rows("grades/results.jsonl").iter().filter(|it| it["outcome"] == "pass").count(), 2);
     place.run("run count.toml --lock count.lock --any-environment --out again").ok();
+    place.run("run --lock count.lock --out alone").exits(2).says("does not name its spec");
+    place.run("run --lock run/pipeline.lock --set subject=subject --dry-run").ok().says("candidates");
     place
         .run("run count.toml --lock count.lock --any-environment --set text=other --out other")
         .exits(2)

@@ -4,5 +4,17 @@
 set -eu
 # shellcheck source=specs/toolchains/cargo/online.sh
 . "$(dirname "$0")/online.sh"
+
+# Cargo keeps the versions that a lock file has, and works out the rest of it.
+if [ -f "$1/pinned.txt" ] && [ ! -f Cargo.lock ]; then
+  awk 'BEGIN { print "version = 3" }
+    { printf "[[package]]\nname = \"%s\"\nversion = \"%s\"\nsource = \"%s\"\n", $1, $2, $3 }
+    $4 { printf "checksum = \"%s\"\n", $4 }' "$1/pinned.txt" >Cargo.lock
+fi
 cargo_fetch "$1"
+awk -F'"' 'function flush() { if (is_foreign) print line; line = is_foreign = "" }
+  /^\[/ { flush() }
+  /^(name|version|source|checksum) = "/ { line = line (line ? " " : "") $2 }
+  /^source = / { is_foreign = 1 }
+  END { flush() }' Cargo.lock >"$CARGO_HOME/versions.txt"
 cargo test --workspace --tests --no-run

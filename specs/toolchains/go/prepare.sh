@@ -11,6 +11,8 @@ go_online "$scratch"
 # Agents can read DEPS, so the project's own packages must not be compiled into it.
 foreign='or .Standard (and .Module (not .Module.Main) (or (not .Module.Replace) .Module.Replace.Version))'
 go list "$@" -deps -test -f "{{if and (not .ForTest) ($foreign)}}{{.ImportPath}}{{end}}" ./... >"$scratch/imports"
+go list "$@" -deps -test -f '{{with .Module}}{{if .Version}}{{.Path}} {{.Version}}{{end}}{{end}}' ./... |
+  LC_ALL=C sort -u >"$deps/versions.txt"
 export GOCACHE="$deps/cache"
 xargs go build "$@" testing <"$scratch/imports"
 (cd "$scratch" && go build -o "$deps/bin/" "$tools/runner.go" && go build -o "$deps/bin/" cmd/test2json)

@@ -53,6 +53,12 @@ for script in init.gradle init.gradle.kts; do
     cp "$tools/mirrors.gradle" "$GRADLE_USER_HOME/init.d"
   fi
 done
+if [ -f "$scratch/pinned.txt" ]; then
+  cp "$scratch/pinned.txt" "$GRADLE_USER_HOME"
+  cp "$tools/pinned.gradle" "$GRADLE_USER_HOME/init.d"
+  publish "$scratch/pinned.txt" pinned.txt
+  publish "$tools/pinned.gradle" init.d/pinned.gradle
+fi
 
 GRADLE_OPTS=$options PIPELINE_ONLINE=1 PIPELINE_DEPS=$deps "$@" --init-script "$tools/model.gradle" test
 
@@ -69,5 +75,7 @@ for cache in "$GRADLE_USER_HOME"/caches/*; do
   [ -e "$deps/home/caches/${cache##*/}" ] || publish "$cache" "caches/${cache##*/}"
 done
 rm -rf .gradle
+(cd "$deps/home/caches/modules-2" && find . -mindepth 4 -maxdepth 4 -path './files-2.1/*') |
+  cut -d/ -f3- | tr / : | LC_ALL=C sort >"$deps/versions.txt"
 
 install_runner

@@ -23,5 +23,7 @@ online "$@" "-Dmaven.ext.class.path=$scratch/extension" "-Dpipeline.model=$PWD/.
 # These files would make an offline build refuse what came through a mirror.
 find "$deps/.m2/repository" -name _remote.repositories -exec rm {} +
 echo '<settings><offline>true</offline></settings>' >"$deps/.m2/settings.xml"
+(cd "$deps/.m2/repository" && find . -name '*.jar') |
+  sed -E 's,^\./(.*)/([^/]+)/([^/]+)/[^/]+$,\1:\2:\3,; s,/,.,g' | LC_ALL=C sort -u >"$deps/versions.txt"
 
 install_runner

@@ -65,7 +65,7 @@ class Installation:
         venv.create(folder, symlinks=True)
         self.python, self.site = str(folder / "bin/python"), next(folder.glob("lib/*/site-packages"))
         shutil.copytree(self.tree, self.copy, symlinks=True)
-        self.project, self.pip = Project(self.copy), Pip(scratch)
+        self.project, self.pip, self.pinned = Project(self.copy), Pip(scratch), scratch / "pinned.txt"
         # A version is often read from git, whose history the tree lacks.
         info = self.tree / "PKG-INFO"
         version = re.search(r"(?m)^Version: (\S+)", info.read_text(errors="replace")) if info.is_file() else None
@@ -76,6 +76,11 @@ class Installation:
 
     def install(self, arguments: list[str]) -> None:
         self.pip.run(["--python", self.python, "install", *arguments], self.copy)
+
+    def install_pinned(self) -> None:
+        """For a repeat: the versions that the first run had."""
+        if self.pinned.exists():
+            self.install(["--no-deps", "--", *self.pinned.read_text().split()])
 
     def install_project(self) -> metadata.Distribution:
         usual = self.pip.env
@@ -138,9 +143,12 @@ class Installation:
         own = self.install_project() if self.project.is_package else None
         names = (own.read_text("top_level.txt") or "").split() if own else []
         layout = self.layout([it for it in names if it.isidentifier()])
+        # pip keeps what is installed if that will do.
+        self.install_pinned()
         self.install(self.requirements(own, settings))
         if settings["packages"]:
             self.install(settings["packages"])
+        self.install_pinned()
         self.remove_hooks()
         for root in layout["roots"]:
             remove_copies(self.tree / root, self.site)
@@ -181,6 +189,10 @@ def replace(path: Path, content: bytes) -> None:
     draft.replace(path)
 
 
+def versions_of(installed: list[metadata.Distribution]) -> bytes:
+    return "".join(sorted(f"{it.metadata['Name']}=={it.version}\n" for it in installed)).encode()
+
+
 def main(scratch: Path, settings: dict[str, Any]) -> None:
     folder = Path(os.environ["PIPELINE_VENV"])
     # Trees with the same build files share an environment.
@@ -194,8 +206,11 @@ def main(scratch: Path, settings: dict[str, Any]) -> None:
         py_compile.compile(str(site / module.name), doraise=True)
     replace(site / "pipeline_startup.pth", b"import pipeline_startup\n")
     replace(known, marshal.dumps(layout))
-    installed = sorted(f"{it.metadata['Name']}=={it.version}\n" for it in metadata.distributions(path=[str(site)]))
-    replace(folder.with_name("installed.txt"), "".join(installed).encode())
+    installed = list(metadata.distributions(path=[str(site)]))
+    replace(folder.with_name("installed.txt"), versions_of(installed))
+    # The others, such as the project itself, cannot be asked for by their versions.
+    from_index = [it for it in installed if it.read_text("direct_url.json") is None]
+    replace(folder.with_name("versions.txt"), versions_of(from_index))
 
 
 if __name__ == "__main__":

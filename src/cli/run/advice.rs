@@ -3,20 +3,20 @@
 use std::path::Path;
 
 use super::Run;
-use super::outcome::shown_params;
 use crate::cli::{columns, quoted, say};
 use crate::plan::calls::Counter;
-use crate::plan::{Plan, graph};
+use crate::plan::graph;
 use crate::record;
 use crate::record::summary::Summary;
+use crate::run::planning::Planned;
+use crate::run::shown_params;
 use crate::source::Json;
-use crate::spec::file::Spec;
 use crate::steps;
 use crate::template::{self, Scope};
 
 impl Run {
-    pub(super) fn print_plan(&self, spec: &Spec, plan: &Plan, out: &Path) {
-        let (params, outline) = (shown_params(plan), graph::outline(&plan.main, 1));
+    pub(super) fn print_plan(&self, Planned { spec, plan, .. }: &Planned, out: &Path) {
+        let (params, outline) = (shown_params(&plan.params), graph::outline(&plan.main, 1));
         let constants = Scope::default().with("params", template::value(&plan.params));
         let calls =
             Counter { primitives: &steps::signatures(), constants: constants.clone() }.flow(&plan.main, constants);

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Args, Parser};
 
-use super::parts::Start;
 use super::{Executor, Run, amount};
 use crate::cli::planning::Planning;
 use crate::cli::{Cache, Cli, Command, Exit, Libraries, Machinery};
 use crate::fault::bad_input;
-use crate::record::LIBRARY;
 use crate::record::shard::{self, Part};
+use crate::record::{LIBRARY, children};
+use crate::run::Start;
 use crate::sandbox::Kind;
 use crate::store::is_cache;
 
@@ -72,14 +72,15 @@ impl Merge {
         let mut run = self.over(recorded);
         // A shard has copies of the data files that this machine may lack.
         let Planning { spec, libraries, .. } = &mut run.planning;
-        let copy = library.join("specs").join(Path::new(spec).file_name().unwrap_or_default());
-        if !Path::new(spec).is_file() && copy.is_file() {
-            *spec = copy.to_string_lossy().into_owned();
+        if let Some(spec) = spec.as_mut().filter(|spec| !Path::new(spec).is_file()) {
+            let copy = library.join("specs").join(Path::new(spec).file_name().unwrap_or_default());
+            *spec = if copy.is_file() { copy.to_string_lossy().into_owned() } else { spec.clone() };
         }
         libraries.folders.retain(|it| it.is_dir());
-        libraries.folders.extend(library.is_dir().then_some(library));
+        let of_children = parts.iter().flat_map(|part| children::under(&part.dir)).map(|dir| dir.join(LIBRARY));
+        libraries.folders.extend([library].into_iter().chain(of_children).filter(|it| it.is_dir()));
         if has_moved && run.out.is_none() {
-            run.out = Some(std::path::absolute(run.folder(&run.planning.plan(1, true)?.0))?);
+            run.out = Some(std::path::absolute(run.folder(&run.plan(1)?.spec))?);
         }
         run.execute(Start { parts, ..Start::default() }).await
     }

@@ -1,45 +1,33 @@
 //! `pipeline run`, and `pipeline merge`, which is a run that goes on from shards.
 
 mod advice;
-mod earlier;
 mod merge;
-mod outcome;
 mod parts;
 mod slurm;
-mod tally;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
 
-use parts::{Packing, Start};
-use tally::Tally;
-
 pub use merge::Merge;
 
 use super::planning::Planning;
-use super::progress::{Progress, seconds};
+use super::progress::Progress;
 use super::{Exit, Machinery, interruptible, note, say, summary};
-use crate::engine::{Engine, LeftToMerge, Shortfalls, Slice};
-use crate::fault::{Fault, bad_input};
-use crate::plan::Plan;
+use crate::engine::{LeftToMerge, Slice};
+use crate::fault::bad_input;
+use crate::record::LOCK;
 use crate::record::lock::Strictness;
-use crate::record::summary::{ItemError, Status, Summary, Timings};
-use crate::record::{self, RunFolder};
-use crate::services::Services;
-use crate::source::Json;
+use crate::record::lock_file::LockFile;
+use crate::record::summary::{Status, Summary};
+use crate::run::planning::{Planned, Request};
+use crate::run::{Claim, Execution, Packing, Repeat, Setting, Start};
 use crate::spec::file::Spec;
-use crate::steps::{self, Dispatcher};
-use crate::store::write_atomically;
-use crate::template;
-
-/// How often `run.json` is brought up to date while a run is under way.
-const SUMMARY_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
+#[command(mut_arg("spec", |spec| spec.required_unless_present_any(["lock", "locked"])))]
 pub struct Run {
     #[command(flatten)]
     planning: Planning,
@@ -60,7 +48,7 @@ pub struct Run {
     /// Refuse to run if anything differs from the run folder's pipeline.lock
     #[arg(long)]
     locked: bool,
-    /// The same, with the lock file of another run
+    /// The same, with the lock file of another run. Without SPEC, the spec, its params and its files are that run's too
     #[arg(long, value_name = "FILE")]
     lock: Option<PathBuf>,
     /// Like --locked, but accept another sandbox, image, tools or downloads
@@ -111,79 +99,49 @@ impl Run {
         }
     }
 
+    fn plan(&self, jobs: usize) -> Result<Planned> {
+        if self.planning.spec.is_some() {
+            return self.planning.plan(jobs, true);
+        }
+        let no_folder = || bad_input("--locked without a spec needs a run folder", "name it with --out");
+        let path = self.lock.clone().or(self.out.as_ref().map(|out| out.join(LOCK))).ok_or_else(no_folder)?;
+        let (folder, libraries) = (Path::new(".").join(path.with_file_name("")), &self.planning.libraries.folders);
+        let repeat = Repeat { lock: &LockFile::to_obey(&path)?, folder, libraries, is_online: !self.offline };
+        repeat.plan_whole(Request { sets: &self.planning.sets, jobs, is_complete: true, ..Request::default() })
+    }
+
     async fn execute(&self, start: Start) -> Result<Exit> {
-        let started = Instant::now();
-        let (spec, plan, catalog) = self.planning.plan(self.machinery.jobs(), true)?;
-        let out = self.folder(&spec);
-        self.shard.map(|_| parts::check_divisible(&spec, &plan)).transpose()?;
+        let planned = self.plan(self.machinery.jobs())?;
+        let out = self.folder(&planned.spec);
+        self.shard.map(|_| parts::check_divisible(&planned)).transpose()?;
         if self.dry_run {
-            self.print_plan(&spec, &plan, &out);
+            self.print_plan(&planned, &out);
             return Ok(Exit::Done);
         }
-        let origin = self.origin(&catalog.library, &out)?;
-        let earlier = self.finished_run_in(&out, &spec, &origin)?;
-        let lock = start.lock(self, &out, outcome::pinned_params(&spec, &plan))?;
-        lock.check_files_ahead(&catalog.library)?;
-        let folder = RunFolder::open(&out)?;
-        if earlier.is_some() {
-            folder.guard();
-        }
-        let progress = Arc::new(Progress::start(Some(folder.log.try_clone()?)));
-        let services = Services { catalog, workshop: self.machinery.workshop()? };
-        let mut packing = Packing::start(&start, self.shard, &out, &services.workshop)?;
-        let ledger = start.ledger(self, &out, lock.lender(), &services.workshop)?;
-        let run = Arc::new(steps::Run::new(services, folder, lock, ledger)?);
-        let tally = Arc::new(Tally::new(Dispatcher::new(run.clone())));
-        let engine = Engine::new(&plan, self.machinery.jobs(), self.shard, tally.clone(), progress.clone());
+        let claim = Claim::new(planned, &out, self.shard, parts::lock(&start.parts, self, &out)?)?;
+        let progress = Arc::new(Progress::start(Some(claim.folder.log.try_clone()?)));
+        let workshop = Arc::new(self.machinery.workshop()?);
+        let mut packing = Packing::start(&start, self.shard, &out, &workshop)?;
+        let (keeps_trees, shard) = (!self.no_trees, self.shard.map(parts::record));
+        let setting = Setting { out: out.clone(), workshop: workshop.clone(), keeps_trees, start, shard };
+        let ledger = setting.ledger(&claim, self.budget, self.offline)?;
+        let execution = Execution::start(claim, setting, ledger, progress.clone())?;
 
-        let summarize = |status: Status, shortfalls| {
-            let mut summary = outcome::summarize(&spec, &plan, &run, status, shortfalls)?;
-            summary.spec_origin = Some(origin.clone());
-            summary.shard = self.shard.map(parts::record);
-            if !status.is_finished() {
-                tally.fill_in(&mut summary);
-                summary.under_way = progress.under_way();
-            }
-            anyhow::Ok(summary)
-        };
-        // A run that does not finish must not spoil the record of a finished one in its folder.
-        let unfinished = out.join(if earlier.is_some() { record::LATER_SUMMARY } else { record::SUMMARY });
-        let post = |summary: &Summary| write_atomically(&unfinished, &record::pretty(summary)?);
-        let post_progress = || post(&summarize(Status::Running, engine.shortfalls())?);
-        post_progress()?;
-
-        let work = packing.during(run.store(), &progress, output_of(&engine, &plan, &run));
-        let result = interruptible(&run.services.workshop, now_and_then(post_progress, work)).await;
-        let saved = packing.save(run.store()).and_then(|()| run.store().save_uses());
-        let result = result.and_then(|output| saved.map(|()| output));
-
-        let (steps, mut shortfalls) = (progress.finish(), engine.shortfalls());
-        shortfalls.quotas.append(&mut run.folder.findings().shortfalls);
-        let cases = run.folder.findings().cases;
-        let has_ended = matches!(result, Ok(Some(_)));
-        let objection = earlier.filter(|_| has_ended).and_then(|earlier| earlier.objection(cases, &out));
-        shortfalls.quotas.extend(objection.clone());
-        let (status, exit) = ending(&result, &shortfalls);
-        let mut summary = summarize(status, shortfalls)?;
-        summary.timings = Timings { total: seconds(started.elapsed()), steps };
-        match &result {
-            Ok(output) => summary.output = output.clone().unwrap_or_default(),
-            Err(error) => {
-                tracing::debug!("the run failed: {error:#}");
-                summary.errors.push(ItemError { item: String::new(), error: format!("{error:#}") });
-            }
+        let store = &workshop.store;
+        let mut result = interruptible(&workshop, packing.during(store, &*progress, execution.work())).await;
+        let has_failed = result.is_err() && !LeftToMerge::is(&result);
+        if let Err(error) = packing.save(store).and_then(|()| store.save_uses())
+            && !has_failed
+        {
+            result = Err(error);
         }
-        // What a shard's part of the budget did not pay for, the merge may.
-        let is_enough = status.is_finished() || (status == Status::Stopped && self.shard.is_some());
-        let is_kept = is_enough && objection.is_none();
-        if is_kept {
-            outcome::save(&run, &plan, &summary, !self.no_trees)?;
-        } else {
-            run.folder.roll_back()?;
-            post(&summary)?;
+        let ended = execution.end(&result)?;
+        self.print_ending(&ended.summary, ended.lock.is_some(), &out)?;
+        match ended.summary.status {
+            Status::Done => Ok(Exit::Done),
+            Status::Short => Ok(Exit::Short),
+            _ => result.map(|_| Exit::Interrupted),
         }
-        self.print_ending(&summary, is_kept, &out)?;
-        result.map(|_| exit)
     }
 
     fn print_ending(&self, summary: &Summary, is_kept: bool, out: &Path) -> Result<()> {
@@ -212,6 +170,7 @@ impl Run {
     fn folder(&self, spec: &Spec) -> PathBuf {
         let mut sets = self.planning.sets.clone();
         sets.sort();
+        sets.extend(self.lock.iter().filter(|_| self.planning.spec.is_none()).map(|lock| lock.display().to_string()));
         let suffix = if sets.is_empty() { String::new() } else { format!("-{}", &crate::hash::of(&sets)[..6]) };
         let part = match self.shard {
             Some(Slice::SETUP) => "-setup".to_owned(),
@@ -219,33 +178,5 @@ impl Run {
             None => String::new(),
         };
         self.out.clone().unwrap_or_else(|| Path::new("runs").join(format!("{}{suffix}{part}", spec.name)))
-    }
-}
-
-/// Does `chore` from time to time until the work ends. The work goes on even if the chore fails.
-async fn now_and_then<T>(chore: impl Fn() -> Result<()>, work: impl Future<Output = T>) -> T {
-    let mut work = std::pin::pin!(work);
-    loop {
-        match tokio::time::timeout(SUMMARY_EVERY, &mut work).await {
-            Ok(result) => return result,
-            Err(_) => drop(chore()),
-        }
-    }
-}
-
-async fn output_of(engine: &Engine, plan: &Plan, run: &steps::Run) -> Result<Json> {
-    let output = engine.run(plan).await;
-    run.ledger.settle().await;
-    run.store().space.check()?;
-    if LeftToMerge::is(&output) { Ok(Json::Null) } else { template::to_json(&output?) }
-}
-
-fn ending(result: &Result<Option<Json>>, shortfalls: &Shortfalls) -> (Status, Exit) {
-    match result {
-        Ok(None) => (Status::Interrupted, Exit::Interrupted),
-        Ok(_) if shortfalls.errors.is_empty() && shortfalls.quotas.is_empty() => (Status::Done, Exit::Done),
-        Ok(_) => (Status::Short, Exit::Short),
-        Err(error) if matches!(error.downcast_ref(), Some(Fault::BudgetSpent { .. })) => (Status::Stopped, Exit::Short),
-        Err(error) => (Status::Failed, Exit::of(error)),
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Run;
-use super::parts::{self, Start};
+use super::parts;
 use crate::cli::progress::Progress;
 use crate::cli::{Exit, note, say};
 use crate::cluster::{Leg, Stage, Submission};
@@ -15,6 +15,7 @@ use crate::engine::Slice;
 use crate::fault::{bad_input, unfit};
 use crate::record::shard::Part;
 use crate::record::{LOCK, PACKS};
+use crate::run::{Start, check_folder};
 use crate::spec::slurm::Slurm;
 use crate::store::scratch::Scratch;
 
@@ -22,14 +23,14 @@ const USUAL_SHARDS: usize = 4;
 
 impl Run {
     pub(super) async fn submit(self) -> Result<Exit> {
-        let (spec, plan, catalog) = self.planning.plan(1, true)?;
-        parts::check_divisible(&spec, &plan)?;
-        let (out, wishes) = (self.folder(&spec), Slurm::from_flags(&self.slurm)?.over(&spec.slurm));
+        let planned = self.plan(1)?;
+        parts::check_divisible(&planned)?;
+        let (out, wishes) = (self.folder(&planned.spec), Slurm::from_flags(&self.slurm)?.over(&planned.spec.slurm));
         if self.dry_run {
-            self.print_plan(&spec, &plan, &out);
+            self.print_plan(&planned, &out);
             return Ok(Exit::Done);
         }
-        self.finished_run_in(&out, &spec, &self.origin(&catalog.library, &out)?)?;
+        check_folder(&planned, &out)?;
         let (shards, mut arguments) = (wishes.shards.unwrap_or(USUAL_SHARDS), parts::arguments());
         let folder = self.out.is_none().then(|| format!("--out={}", out.display()));
         arguments.splice(1..1, folder.into_iter().chain([format!("--slurm=shards={shards}")]));

@@ -32,7 +32,8 @@ impl Step for ReadSarif {
                 bad_input(format!("cannot use {}: {error:#}", self.file.display()), "give the SARIF of a finished scan")
             };
             let alerts = sarif::read_file(&self.file).map_err(unusable)?.alerts;
-            pinned(&run, "sarif", finding::place(run.store(), &environment, &environment.tree, "", alerts)?)
+            let findings = finding::place(run.store(), &environment, &environment.tree, "", alerts)?;
+            pinned(&run, "sarif", &[self.file], findings)
         })
         .await
     }

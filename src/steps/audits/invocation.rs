@@ -24,7 +24,8 @@ impl Step for Invocation {
     type Output = Invoked;
 
     async fn run(self, run: Arc<Run>) -> Result<Invoked> {
-        let (workshop, libraries) = (run.workshop(), run.catalog().library.roots().iter().filter(|it| it.is_dir()));
+        let workshop = run.workshop();
+        let libraries = run.catalog().library.roots().into_iter().filter(|it| it.is_dir());
         let sandbox = workshop.sandboxes.wanted.map(|it| format!("--sandbox={it}"));
         let flags = sandbox.into_iter().chain(workshop.image.iter().map(|it| format!("--image={it}")));
         let flags = flags.chain(libraries.map(|it| format!("--library={}", it.display())));

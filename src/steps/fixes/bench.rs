@@ -218,6 +218,7 @@ impl OpenBench {
         let mut facts: BTreeMap<_, _> =
             unprepared.machine.facts().into_iter().chain(unprepared.tools.clone()).collect();
         let environment = Arc::new(unprepared.prepare(run.workshop()).await?);
+        run.lock.note_dependencies(&environment.tree.id, &environment.versions);
         let toolchain = environment.toolchain.clone();
         facts.extend([
             ("dependencies".into(), environment.dependencies.clone()),

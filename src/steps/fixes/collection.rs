@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::fault::bad_input;
-use crate::record::lock::LockFile;
+use crate::record::lock_file::LockFile;
 use crate::record::summary::{Rejections, Summary};
 use crate::record::{self, CASES, LIBRARY, REJECTED, TASKS};
 use crate::source::{Json, Table, plain};
@@ -136,7 +136,7 @@ impl Merger<'_> {
             run.lock.subject(subject)?;
             run.services.take_local_tree(folder, subject)?;
         }
-        run.lock.adopt_baselines(lock);
+        run.lock.adopt_measurements(lock);
         for (name, summary) in Summary::read(folder)?.subjects {
             let mut findings = run.folder.findings();
             let known = findings.subjects.entry(name).or_insert(summary.clone());
@@ -148,9 +148,12 @@ impl Merger<'_> {
             known.set_aside.extend(more);
         }
         let library = Some(folder.join(LIBRARY)).filter(|it| it.is_dir());
+        let built_in = crate::spec::library::built_in_names(&folder.join(LIBRARY));
         for (path, entry) in library.map(|it| snapshot::everything(run.store(), &it)).transpose()?.unwrap_or_default() {
             let (name, bytes) = (format!("{LIBRARY}/{path}"), run.store().get(&entry.hash)?);
-            if !["bug-types/", "toolchains/", "languages/", "subjects/"].iter().any(|it| path.starts_with(it)) {
+            let describes_cases =
+                ["bug-types/", "toolchains/", "languages/", "subjects/"].iter().any(|it| path.starts_with(it));
+            if !describes_cases || built_in.contains(&path) {
                 continue;
             } else if !self.names.insert(name.clone()) && std::fs::read(run.folder.dir.join(&name))? != bytes {
                 tracing::warn!("the benchmarks have different versions of {path}; the first is kept");

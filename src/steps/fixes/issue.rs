@@ -26,7 +26,7 @@ impl Step for Issue {
 
     async fn run(self, run: Arc<Run>) -> Result<TaskBrief> {
         let task = task::local::issue(self.subject, &self.file)?;
-        pinned(&run, "issue", &task.statement)?;
+        pinned(&run, "issue", &[&self.file], &task.statement)?;
         Tasks { sources: Vec::new(), fields: Vec::new() }.brief(&run, &self.file.to_string_lossy(), task)
     }
 }

@@ -74,6 +74,6 @@ impl Step for Predictions {
             ));
         }
         fall_short(&run, &unusable);
-        pinned(&run, "rows", rows)
+        pinned(&run, "rows", &[self.source], rows)
     }
 }

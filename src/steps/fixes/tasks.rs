@@ -110,7 +110,7 @@ impl Step for Tasks {
                 })?);
             }
             fall_short(&run, &bad);
-            pinned(&run, "tasks", digests)?;
+            pinned(&run, "tasks", &self.sources, digests)?;
             Ok(Imported { tasks, bad })
         })
         .await

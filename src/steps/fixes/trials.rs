@@ -14,6 +14,8 @@ use crate::store::{Tree, TreeId};
 use crate::task::{self, trials};
 use crate::toolchain::test_files::Names;
 
+const CONTROLS: [&str; 2] = ["gold", "empty"];
+
 /// Imports trials on some tasks. An agent that has none for a task gets one without a patch.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -53,7 +55,7 @@ impl Step for Trials {
             self.tasks.iter().flat_map(|id| trials::spellings(id).map(move |name| (name, id))).collect();
         let mut agents = indexmap::IndexMap::new();
         for source in &self.sources {
-            if let Some(control) = ["gold", "empty"].into_iter().find(|it| it == source) {
+            if let Some(control) = CONTROLS.into_iter().find(|it| it == source) {
                 agents.insert(source.clone(), control);
                 continue;
             }
@@ -95,6 +97,7 @@ impl Step for Trials {
                 }
             }
         }
-        pinned(&run, "trials", by_task)
+        let files: Vec<_> = self.sources.iter().filter(|source| !CONTROLS.contains(&source.as_str())).collect();
+        pinned(&run, "trials", &files, by_task)
     }
 }

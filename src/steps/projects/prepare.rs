@@ -42,6 +42,7 @@ impl Step for Prepare {
             .environment(&tree, unprepared.machine.facts().into_iter().chain(unprepared.tools.clone()).collect())?;
         let environment = unprepared.prepare(run.workshop()).await?;
         run.lock.environment(&tree, [("dependencies".to_owned(), environment.dependencies.clone())].into())?;
+        run.lock.note_dependencies(&tree, &environment.versions);
         let (id, subject) = (environment.id.clone(), environment.subject.name.clone());
         let sandbox = &environment.machine.sandbox;
         let mut findings = run.folder.findings();

@@ -5,7 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::record::subject::Subject;
+use crate::record::summary::Summary;
 use crate::steps::{Run, Step};
+use crate::workshop::subject::without_password;
 
 /// Reads a project into a tree, and finds its toolchain.
 #[derive(Deserialize, JsonSchema)]
@@ -22,12 +24,29 @@ impl Step for FindSubject {
     type Output = Subject;
 
     async fn run(self, run: Arc<Run>) -> Result<Subject> {
-        let (mut subject, source) = run.services.finder().find(&self.source).await?;
+        let (mut subject, source) = match kept(&run, &self.source)? {
+            Some(found) => found,
+            None => run.services.finder().find(&self.source).await?,
+        };
         subject.name = self.name.or_else(|| run.lock.name_of(&subject)).unwrap_or(subject.name);
         run.pin_files()?;
         run.lock.subject(&subject)?;
+        run.lock.note_recipe(|recipe| recipe.sources.insert(without_password(&self.source), subject.name.clone()));
         run.store().keep_always(&subject.tree)?;
         run.folder.findings().subjects.entry(subject.name.clone()).or_default().source = source;
         Ok(subject)
     }
+}
+
+/// A repeat takes the subject as it was, from the other run's folder or the cache. Also gives where that run found it.
+fn kept(run: &Run, given: &str) -> Result<Option<(Subject, String)>> {
+    let (Some(lock), Some(kept)) = (run.lock.obeyed(), run.catalog().library.kept()) else { return Ok(None) };
+    let given = without_password(given);
+    let Some(subject) = lock.recipe.sources.get(&given).and_then(|name| lock.subjects.get(name)) else {
+        return Ok(None);
+    };
+    let folder = kept.folder.with_file_name("");
+    let recorded = Summary::read(&folder).ok().and_then(|mut summary| summary.subjects.remove(&subject.name));
+    let source = recorded.map_or(given, |recorded| recorded.source);
+    Ok(run.services.take_local_tree(&folder, subject)?.then(|| (subject.clone(), source)))
 }

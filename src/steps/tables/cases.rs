@@ -44,6 +44,6 @@ impl Step for Cases {
             Ok(case)
         };
         let cases = read_lines(&self.folder.join(record::CASES))?.map(with_diff).collect::<Result<_>>()?;
-        pinned(&run, "cases", cases)
+        pinned(&run, "cases", &[self.folder], cases)
     }
 }

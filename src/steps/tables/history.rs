@@ -42,7 +42,8 @@ impl Step for History {
         let (matching, unless) = (regex(&self.matching)?, self.unless.as_ref().map(regex).transpose()?);
         let is_wanted =
             move |title: &str| matching.is_match(title) && !unless.as_ref().is_some_and(|it| it.is_match(title));
-        pinned(&run, "history", in_background(move || wanted(&self.repository, is_wanted, self.limit)).await?)
+        let sources = [self.repository.clone()];
+        pinned(&run, "history", &sources, in_background(move || wanted(&self.repository, is_wanted, self.limit)).await?)
     }
 }
 

@@ -65,6 +65,6 @@ impl Step for Rows {
                 );
             }
         }
-        pinned(&run, "rows", rows)
+        pinned(&run, "rows", &[self.file], rows)
     }
 }

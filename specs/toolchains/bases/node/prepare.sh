@@ -9,13 +9,19 @@ shift 3
 
 install() {
   verb=install
-  if [ -f package-lock.json ] || [ -f npm-shrinkwrap.json ]; then verb=ci; fi
+  if [ -f package-lock.json ] || [ -f npm-shrinkwrap.json ]; then
+    verb=ci
+  elif [ -f "$scratch/pinned.txt" ]; then
+    node "$PIPELINE_TOOLS/versions.cjs" lock "$scratch/pinned.txt" >package-lock.json
+    set -- "$@" --package-lock=true
+  fi
   # The project's own scripts would build it, and its dependencies' scripts run once they are in their place.
   npm "$verb" --ignore-scripts --include=dev "$@"
   if [ ! -e "node_modules/.bin/$runner" ]; then
     echo "$runner is not among the project's dependencies" >&2
     exit 1
   fi
+  node "$PIPELINE_TOOLS/versions.cjs" list node_modules/.package-lock.json >"$deps/versions.txt"
   rm -rf "$deps/node_modules" "$deps/visible"
   mv node_modules "$deps/node_modules"
   node "$PIPELINE_TOOLS/link-packages.cjs" "$deps" "$runner"

@@ -3,20 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use anyhow::Result;
 use serde::Deserialize;
 
-use crate::engine::Primitives;
 use crate::record::funnel::{self, Verdict};
 use crate::record::summary::Summary;
-use crate::source::At;
-use crate::steps::Dispatcher;
 use crate::store::TreeId;
 use crate::template::Value;
 
-/// The primitives, with an eye on what is on its way to `benchmark`.
+/// What is on its way to `benchmark`.
+#[derive(Default)]
 pub struct Tally {
-    primitives: Dispatcher,
     seen: Mutex<Seen>,
 }
 
@@ -36,10 +32,6 @@ struct Candidate {
 }
 
 impl Tally {
-    pub fn new(primitives: Dispatcher) -> Tally {
-        Tally { primitives, seen: Mutex::default() }
-    }
-
     /// Gives a summary the funnel so far, unless a step has counted the whole.
     pub fn fill_in(&self, summary: &mut Summary) {
         let seen = self.seen.lock().expect("not poisoned");
@@ -52,19 +44,14 @@ impl Tally {
         summary.funnel = funnel::stages(seen.sites.values().sum(), &verdicts);
         summary.rejections = funnel::rejections(&verdicts);
     }
-}
 
-#[async_trait::async_trait(?Send)]
-impl Primitives for Tally {
-    async fn call(&self, name: &str, inputs: Value, path: &str, at: &At) -> Result<Value> {
-        let result = self.primitives.call(name, inputs, path, at).await?;
-        if name == "sites" {
+    pub fn step_finished(&self, primitive: &str, path: &str, result: &Value) {
+        if primitive == "sites" {
             self.seen.lock().expect("not poisoned").sites.insert(path.to_owned(), result.len().unwrap_or(0));
         }
-        Ok(result)
     }
 
-    fn item_finished(&self, result: &Value) {
+    pub fn item_finished(&self, result: &Value) {
         let has_verdict = result.get_attr("verdict").is_ok_and(|verdict| !verdict.is_undefined());
         if has_verdict && let Ok(mut candidate) = Candidate::deserialize(result.clone()) {
             candidate.verdict.feedback = None;

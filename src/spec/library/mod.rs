@@ -1,25 +1,26 @@
-//! Finds data files by name: in the spec's folder, then in each `--library`, then in the embedded set.
+//! Finds data files by name: in the spec's folder, in each `--library`, in the folders that specs name, and then among
+//! the built-in files.
+
+mod kept;
+mod shipped;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use include_dir::{Dir, include_dir};
+use include_dir::Dir;
+
+use shipped::{embedded_folder, embedded_path};
+
+pub use kept::{BUILT_IN, Kept, built_in_names};
+pub use shipped::{embedded_files, shipped_digests};
 
 use super::Kind;
 use crate::fault::bad_input;
-use crate::source::{At, MAX_FILE_BYTES, Mistakes, Source};
+use crate::source::{At, Json, MAX_FILE_BYTES, Mistakes, Source};
 use crate::text::suggest;
-
-static EMBEDDED: [(&str, Dir); 5] = [
-    ("analyzers", include_dir!("$CARGO_MANIFEST_DIR/analyzers")),
-    ("specs", include_dir!("$CARGO_MANIFEST_DIR/specs")),
-    ("bug-types", include_dir!("$CARGO_MANIFEST_DIR/bug-types")),
-    ("transforms", include_dir!("$CARGO_MANIFEST_DIR/transforms")),
-    ("examples", include_dir!("$CARGO_MANIFEST_DIR/examples")),
-];
 
 /// Files by their path inside a folder.
 pub type Files = BTreeMap<String, Vec<u8>>;
@@ -27,10 +28,16 @@ pub type Files = BTreeMap<String, Vec<u8>>;
 #[derive(Default)]
 pub struct Library {
     roots: Vec<PathBuf>,
+    /// Those in the `library` of the specs read so far.
+    named: Mutex<Vec<PathBuf>>,
     /// The libraries of benchmarks that the run reads.
     borrowed: Mutex<Vec<PathBuf>>,
+    /// For a repeat of another run.
+    kept: Option<Kept>,
     /// Each file is read once, so a run sees one version of it; the lock file lists these.
     used: Mutex<BTreeMap<String, Arc<Source>>>,
+    /// The names of the specs that others give by a path, under `link_key`.
+    links: Mutex<BTreeMap<String, String>>,
 }
 
 impl Library {
@@ -49,8 +56,47 @@ impl Library {
         Ok(Library { roots: own.into_iter().chain(folders.iter().cloned()).collect(), ..Library::default() })
     }
 
-    pub fn roots(&self) -> &[PathBuf] {
-        &self.roots
+    /// The files of an earlier run stand in for the built-in ones.
+    pub fn repeating(self, kept: Kept) -> Library {
+        Library { kept: Some(kept), ..self }
+    }
+
+    /// For a spec that one of this library's specs runs as a step. Its own folder comes first.
+    pub fn for_child(&self, spec: &Arc<Source>) -> Result<Library> {
+        let mut child = Library::new(spec.path.as_deref(), &[])?;
+        child.roots.extend(self.roots());
+        child.roots.dedup();
+        child.record(spec.clone());
+        Ok(child)
+    }
+
+    pub fn kept(&self) -> Option<&Kept> {
+        self.kept.as_ref()
+    }
+
+    pub fn roots(&self) -> Vec<PathBuf> {
+        [self.roots.clone(), self.named.lock().expect("not poisoned").clone()].concat()
+    }
+
+    /// Adds what a spec's `library` names: a folder or a list of them, from the spec's own folder.
+    pub fn add_named(&self, written: &Json, at: &At) -> Result<(), Mistakes> {
+        let Some(spec) = at.source().path.as_ref() else { return Ok(()) };
+        // A run folder's copy of a spec has the files of those folders beside it.
+        if self.kept.is_some() || kept::is_copy(spec) {
+            return Ok(());
+        }
+        for name in crate::source::items(written) {
+            let not_text = || at.mistake("`library` must be a folder or a list of folders", "write it like \"mine\"");
+            let folder = spec.with_file_name("").join(name.as_str().ok_or_else(not_text)?);
+            if !Path::new(".").join(&folder).is_dir() {
+                let problem = format!("the library {} is not a folder", folder.display());
+                return Err(at.mistake(problem, "give its path from this file's folder").into());
+            }
+            if !self.roots().contains(&folder) {
+                self.named.lock().expect("not poisoned").push(folder);
+            }
+        }
+        Ok(())
     }
 
     /// Adds someone else's library, but only for what describes their cases: never a provider, an agent or a gate.
@@ -58,25 +104,29 @@ impl Library {
         self.borrowed.lock().expect("not poisoned").push(folder);
     }
 
-    /// The folders on disk that may hold files of a kind, in order of precedence.
-    fn folders(&self, kind: Kind) -> impl Iterator<Item = PathBuf> {
+    /// The libraries on disk that may hold files of a kind, in order of precedence.
+    fn roots_for(&self, kind: Kind) -> Vec<PathBuf> {
         let describes_cases = [Kind::BugTypes, Kind::Toolchains, Kind::Languages, Kind::Subjects].contains(&kind);
-        let borrowed = self.borrowed.lock().expect("not poisoned").clone().into_iter().filter(move |_| describes_cases);
-        self.roots.iter().cloned().chain(borrowed).flat_map(move |root| match kind {
-            Kind::Specs => [root.join("specs"), root.clone()],
-            _ => [root.join(kind.folder()), root.join("specs").join(kind.folder())],
-        })
+        let borrowed = self.borrowed.lock().expect("not poisoned").clone();
+        self.roots().into_iter().chain(borrowed.into_iter().filter(|_| describes_cases)).collect()
     }
 
     pub fn names(&self, kind: Kind) -> Vec<String> {
-        let on_disk = self.folders(kind).flat_map(|folder| Path::new(".").join(folder).read_dir()).flatten().flatten();
+        let folders = self.roots_for(kind).into_iter().flat_map(|root| folders_in(&root, kind));
+        let on_disk = folders.flat_map(|folder| Path::new(".").join(folder).read_dir()).flatten().flatten();
         let embedded = embedded_folder(&embedded_path(kind)).into_iter().flat_map(Dir::files);
         let paths = on_disk.map(|entry| entry.path()).chain(embedded.map(|file| file.path().to_owned()));
         let names: BTreeSet<String> = paths
             .filter_map(|path| Some(path.file_name()?.to_str()?.strip_suffix(kind.extension())?.to_owned()))
             .filter(|name| !name.starts_with('.') && name != "Cargo")
+            .chain(self.kept.iter().flat_map(|kept| kept.names(kind)))
             .collect();
         names.into_iter().collect()
+    }
+
+    /// The files that take part without being named, as under `*`. A repeat has only those that the first run had.
+    pub fn all(&self, kind: Kind) -> Vec<String> {
+        self.kept.as_ref().map_or_else(|| self.names(kind), |kept| kept.names(kind))
     }
 
     /// Reads a file without recording that the run depends on it.
@@ -86,11 +136,24 @@ impl Library {
         if let Some(source) = self.used.lock().expect("not poisoned").get(&logical) {
             return Ok(Some(source.clone()));
         }
-        if let Some(path) = self.folders(kind).map(|folder| folder.join(&file)).find(|path| path.is_file()) {
-            return read(logical, &path).map(Some);
+        // A run folder's copy of a built-in file gives way to today's, which may have been mended since.
+        let (own, copies): (Vec<_>, Vec<_>) =
+            self.on_disk(kind, &file).into_iter().partition(|path| !kept::is_built_in(path, &logical));
+        if let Some(path) = own.first() {
+            return read(logical, path).map(Some);
         }
         let embedded = embedded_folder(&embedded_path(kind)).and_then(|dir| dir.get_file(dir.path().join(&file)));
-        embedded.map(|it| Source::new(logical, None, it.contents())).transpose()
+        let embedded = embedded.map(|it| Source::new(logical.clone(), None, it.contents())).transpose()?;
+        let kept = self.kept.as_ref().map(|kept| kept.instead_of(kind, &logical, embedded.as_deref()));
+        match kept.transpose()?.flatten().or(embedded) {
+            Some(source) => Ok(Some(source)),
+            None => copies.first().map(|path| read(logical, path)).transpose(),
+        }
+    }
+
+    fn on_disk(&self, kind: Kind, file: &str) -> Vec<PathBuf> {
+        let folders = self.roots_for(kind).into_iter().flat_map(|root| folders_in(&root, kind));
+        folders.map(|folder| folder.join(file)).filter(|path| path.is_file()).collect()
     }
 
     pub fn find(&self, kind: Kind, name: &str) -> Result<Option<Arc<Source>>, Mistakes> {
@@ -116,32 +179,68 @@ impl Library {
     pub fn spec(&self, given: &str, beside: Option<&Source>) -> Result<Option<Arc<Source>>, Mistakes> {
         let bare = given.trim_start_matches("./").trim_start_matches("specs/").trim_end_matches(".toml");
         let (kind, name) = bare.strip_prefix("flows/").map_or((Kind::Specs, bare), |name| (Kind::Flows, name));
+        let key = beside.map(|source| link_key(source, given));
+        if let Some(kept) = &self.kept {
+            let linked = key.as_ref().map_or(Some(given), |key| kept.links.get(key).map(String::as_str));
+            let source = linked.map(|name| kept.file(name)).transpose()?.flatten();
+            return source.map_or_else(|| self.find(kind, name), |source| Ok(Some(self.record(source))));
+        }
         let path = match beside {
             Some(source) => source.path.as_ref().map(|path| path.with_file_name("").join(given)),
             None => Some(PathBuf::from(given)),
         };
-        match path.filter(|path| path.is_file()) {
-            Some(path) => {
-                let file = path.file_name().unwrap_or_default().to_string_lossy();
-                Ok(Some(self.record(read(format!("{}/{file}", kind.folder()), &path)?)))
-            }
-            None => self.find(kind, name),
+        let Some(path) = path.filter(|path| path.is_file()) else { return self.find(kind, name) };
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
+        let source = self.record(read(format!("{}/{file}", kind.folder()), &path)?);
+        let recorded = self.recorded_name(&source);
+        if recorded != format!("{}/{name}.toml", kind.folder()) {
+            self.links.lock().expect("not poisoned").extend(key.map(|key| (key, recorded)));
         }
+        Ok(Some(source))
     }
 
-    fn record(&self, source: Arc<Source>) -> Arc<Source> {
-        let mut used = self.used.lock().expect("not poisoned");
+    /// The name under which a lock pins a file.
+    fn recorded_name(&self, source: &Source) -> String {
+        let used = self.used.lock().expect("not poisoned");
         let mut name = source.name.clone();
         // Two included files may share a file name; both must be pinned.
         while used.get(&name).is_some_and(|other| other.text != source.text) {
             name.push('+');
         }
-        used.insert(name, source.clone());
+        name
+    }
+
+    fn record(&self, source: Arc<Source>) -> Arc<Source> {
+        let name = self.recorded_name(&source);
+        self.used.lock().expect("not poisoned").insert(name, source.clone());
         source
+    }
+
+    pub fn links(&self) -> BTreeMap<String, String> {
+        self.kept.as_ref().map_or_else(|| self.links.lock().expect("not poisoned").clone(), |kept| kept.links.clone())
     }
 
     pub fn used(&self) -> BTreeMap<String, Arc<Source>> {
         self.used.lock().expect("not poisoned").clone()
+    }
+
+    /// The files of later libraries that the spec's own folder hides with another text, each with what hides it.
+    pub fn hidden(&self) -> Vec<(PathBuf, PathBuf)> {
+        let roots = self.roots();
+        let Some((first, _)) = roots.split_first().filter(|(_, later)| !later.is_empty()) else { return Vec::new() };
+        let mut hidden = Vec::new();
+        for kind in Kind::ALL.into_iter().filter(|kind| *kind != Kind::Specs) {
+            for name in self.names(kind) {
+                let paths = self.on_disk(kind, &format!("{name}{}", kind.extension()));
+                let [winner, loser, ..] = &paths[..] else { continue };
+                let is_in_first = folders_in(first, kind).iter().any(|folder| winner.starts_with(folder));
+                let text = |path| read(name.clone(), path).ok().map(|source| source.digest());
+                if is_in_first && text(winner) != text(loser) {
+                    hidden.push((loser.clone(), winner.clone()));
+                }
+            }
+        }
+        hidden
     }
 
     /// TOML files at the top of a library that look like data files, which are only found in their kind's folder.
@@ -151,6 +250,23 @@ impl Library {
             .filter_map(|it| Some((it.path.clone()?, guess_kind(&it).filter(|kind| *kind != Kind::Specs)?)))
             .collect()
     }
+}
+
+fn folders_in(root: &Path, kind: Kind) -> [PathBuf; 2] {
+    match kind {
+        Kind::Specs => [root.join("specs"), root.to_owned()],
+        _ => [root.join(kind.folder()), root.join("specs").join(kind.folder())],
+    }
+}
+
+/// Stands for a path as one file writes it.
+fn link_key(beside: &Source, given: &str) -> String {
+    format!("{} {given}", &beside.digest()[..12])
+}
+
+/// Whether a file came with the program: with this release, or with the one that a repeated run had.
+pub fn is_built_in(source: &Source) -> bool {
+    source.path.as_ref().is_none_or(|path| kept::is_built_in(path, &source.name))
 }
 
 /// The kind that a file's own keys point to.
@@ -182,41 +298,6 @@ pub fn read(name: String, path: &Path) -> Result<Arc<Source>, Mistakes> {
     let source = Source::new(name, Some(path.to_owned()), &bytes)?;
     read.map_err(|error| source.root().mistake(format!("cannot read the file: {error}"), "check its permissions"))?;
     Ok(source)
-}
-
-fn embedded_path(kind: Kind) -> String {
-    match kind {
-        Kind::Specs | Kind::BugTypes | Kind::Transforms | Kind::Analyzers => kind.folder().to_owned(),
-        _ => format!("specs/{}", kind.folder()),
-    }
-}
-
-fn embedded_folder(path: &str) -> Option<&'static Dir<'static>> {
-    let (top, rest) = path.split_once('/').unwrap_or((path, ""));
-    let (_, dir) = EMBEDDED.iter().find(|(name, _)| *name == top)?;
-    if rest.is_empty() { Some(dir) } else { dir.get_dir(rest) }
-}
-
-/// Those of every file that this release ships.
-pub fn shipped_digests() -> &'static BTreeSet<String> {
-    static DIGESTS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
-        let files = EMBEDDED.iter().filter_map(|(name, _)| embedded_files(name)).flatten();
-        files.map(|(_, bytes)| crate::hash::of_bytes(&bytes)).collect()
-    });
-    &DIGESTS
-}
-
-/// Every file of an embedded folder, such as `examples/ledger`.
-pub fn embedded_files(path: &str) -> Option<Files> {
-    let top = embedded_folder(path)?;
-    let (mut files, mut pending) = (Files::new(), vec![top]);
-    while let Some(dir) = pending.pop() {
-        pending.extend(dir.dirs());
-        for file in dir.files() {
-            files.insert(file.path().strip_prefix(top.path()).ok()?.to_str()?.to_owned(), file.contents().to_vec());
-        }
-    }
-    Some(files)
 }
 
 /// The files of the folder named like a data file, laid over those of the folder named like the file that it `extends`.

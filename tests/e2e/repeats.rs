@@ -1,0 +1,108 @@
+//! `run --lock` with no spec.
+
+use serde_json::json;
+
+use crate::scripted::{KEY, Server, says};
+use crate::support::{Place, finish};
+
+#[test]
+fn a_repeat_has_the_first_runs_params_inputs_and_files_from_any_folder() {
+    let place = Place::new();
+    let gate = "description = ''\ninputs = ['n']\npass = '{{ n > 1 }}'\nreason = 'small'";
+    place.write("theirs/mine/gates/big.toml", gate).write("theirs/rows.jsonl", "{\"n\": 1}\n{\"n\": 2}\n");
+    place.write("theirs/a/base.toml", "description = ''\nparams.file.description = ''");
+    place.write(
+        "theirs/b/base.toml",
+        "description = ''\nsteps.rows = { uses = 'rows', with.file = '{{ params.file }}' }",
+    );
+    place.write(
+        "theirs/specs/judge.toml",
+        r#"description = ""
+        library = "../mine"
+        include = ["../a/base.toml", "../b/base.toml"]
+        output = "{{ verdicts | results | map(attribute='ok') | list }}"
+        params.gates = { description = "", default = [], names = "gates" }
+        steps.verdicts = { gates = "{{ params.gates }}", each.row = "{{ rows }}", with.n = "{{ row.n }}" }"#,
+    );
+    let mut first = place.command("run specs/judge.toml --set file=rows.jsonl --set gates=big --out out");
+    finish(first.current_dir(place.path("theirs"))).ok();
+    for folder in ["mine", "a", "b", "specs"] {
+        std::fs::remove_dir_all(place.path("theirs").join(folder)).unwrap();
+    }
+    place.run("run --lock theirs/out/pipeline.lock --out mine").ok();
+    place.run("run --lock mine/pipeline.lock --out third").ok();
+    place.run("run --locked --out third").ok();
+    assert_eq!(place.json("third/run.json")["output"], json!([false, true]));
+
+    let again = |more: &str| place.run(&format!("run --lock mine/pipeline.lock --out other {more}"));
+    again("--set gates=").exits(2).says("the param gates");
+    std::fs::rename(place.path("theirs/rows.jsonl"), place.path("moved.jsonl")).unwrap();
+    again("--set file=moved.jsonl").ok();
+    place.write("moved.jsonl", "{\"n\": 3}\n");
+    again("--set file=moved.jsonl").exits(2).says("the file inputs/rows");
+    place.write("mine/library/gates/big.toml", gate.replace('>', "<"));
+    again("").exits(2).says("the file gates/big.toml");
+}
+
+#[test]
+fn a_later_release_repeats_with_the_rules_of_the_first_and_verifies_with_its_own() {
+    let place = Place::new();
+    place.copy("examples/ledger", "ledger").run("run construct --set subject=ledger --set cases=1 --out out").ok();
+    std::fs::remove_dir_all(place.path("ledger")).unwrap();
+    // As a release with another gate would have left it.
+    let mut lock = place.json("out/pipeline.lock");
+    let gate = place.read("out/library/gates/builds.toml");
+    let gate = regex::Regex::new("(?m)^reason = .*").unwrap().replace(&gate, "reason = 'by an old rule'").into_owned();
+    let gate = regex::Regex::new("(?m)^pass = .*").unwrap().replace(&gate, "pass = false").into_owned();
+    let digits = lock["shipped"].as_str().unwrap().len();
+    lock["files"]["gates/builds.toml"] = blake3::hash(gate.as_bytes()).to_hex()[..digits].into();
+    place.write("out/library/gates/builds.toml", gate);
+    lock["shipped"] = "other".into();
+    place.write("out/pipeline.lock", lock.to_string());
+    place.run("run --lock out/pipeline.lock --out again").exits(1).says("by an old rule");
+
+    place.write("out/library/toolchains/cargo.toml", "broken");
+    place.run("verify out").ok();
+}
+
+#[test]
+fn a_repeat_sends_no_key_to_the_other_runs_provider_unasked() {
+    let (place, server) = (Place::new(), Server::start(|prompt, _| says(prompt)));
+    server.provide(&place, "openai", "key_variable = 'LOCAL_KEY'");
+    place.write(
+        "ask.toml",
+        "description = ''\nsteps.it = { uses = 'model', with = { model = 'local/m', prompt = 'a' } }",
+    );
+    let run = |line: &str| finish(place.command(line).env("LOCAL_KEY", KEY));
+    run("run ask.toml --library lib --out out").ok();
+    std::fs::remove_file(place.path("out/answers.jsonl")).unwrap();
+    let repeat = "run --lock out/pipeline.lock --out again --cache other";
+    run(repeat).exits(2).says("would be sent your key");
+    assert_eq!(server.requests().len(), 1);
+    run(&format!("{repeat} --library out/library")).ok();
+    assert_eq!(server.requests().len(), 2);
+}
+
+#[test]
+fn a_repeat_installs_the_versions_in_the_lock() {
+    let place = Place::new();
+    place.copy("examples/pantry", "pantry").write(
+        "prepare.toml",
+        r#"description = ""
+        output = "{{ asked.stdout }}"
+        steps.subject = { uses = "subject", with.source = "pantry" }
+        steps.environment = { uses = "prepare", with.subject = "{{ subject }}" }
+        [steps.asked]
+        uses = "command"
+        with = { environment = "{{ environment }}", run = ["python3", "-m", "pytest", "--version"] }"#,
+    );
+    place.run("run prepare.toml --out out").ok();
+    // As if the lock had been written before today's pytest came out.
+    let mut lock = place.json("out/pipeline.lock");
+    let versions = lock["dependencies"].as_object_mut().unwrap().values_mut().next().unwrap().as_array_mut().unwrap();
+    *versions.iter_mut().find(|it| it.as_str().unwrap().starts_with("pytest==")).unwrap() = "pytest==8.3.4".into();
+    place.write("out/pipeline.lock", lock.to_string());
+    assert!(!place.read("out/run.json").contains("8.3.4"));
+    place.run("run --lock out/pipeline.lock --any-environment --out again").ok();
+    assert_eq!(place.json("again/run.json")["output"], "pytest 8.3.4\n");
+}
