@@ -183,6 +183,8 @@ pub struct Findings {
     pub subjects: BTreeMap<String, SubjectSummary>,
     /// Quotas that a step found it cannot fill.
     pub shortfalls: Vec<String>,
+    /// Whether a step has begun to write the folder's cases.
+    pub has_case_writer: bool,
 }
 
 impl Status {

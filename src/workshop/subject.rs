@@ -56,6 +56,17 @@ fn fetch_command(fetch: &Fetch, at: &At, found: &mut Mistakes) -> Expr {
     Expr::closed(&fetch.command, &at.at("fetch").at("command"), &IN_COMMANDS, found)
 }
 
+/// The name that a subject gets from its source: a folder, a `URL@rev` or a subject file's name.
+pub fn name_of(source: &str) -> String {
+    let path = Path::new(source);
+    if let Some(folder) = path.canonicalize().ok().filter(|_| path.is_dir() && !crate::record::is_run_folder(path)) {
+        return folder.file_name().map_or("subject".into(), |name| name.to_string_lossy().into_owned());
+    }
+    let url = source.rsplit_once('@').map(|(url, _)| url).filter(|url| url.contains('/'));
+    let whole = url.map_or(source, |url| url.trim_end_matches('/').trim_end_matches(".git"));
+    whole.rsplit(['/', ':']).next().unwrap_or(whole).to_owned()
+}
+
 impl Finder<'_> {
     /// Also gives a spelling of `given` that works from any folder.
     pub async fn find(&self, given: &str) -> Result<(Subject, String)> {
@@ -68,16 +79,14 @@ impl Finder<'_> {
         // `--out` may have given a run folder the name of its subject.
         if path.is_dir() && !crate::record::is_run_folder(path) {
             let path = path.canonicalize()?;
-            let name = path.file_name().map_or("subject".into(), |name| name.to_string_lossy());
-            return Ok((plain(&name, self.folder(&path)?)?, path.to_string_lossy().into_owned()));
+            return Ok((plain(&name_of(given), self.folder(&path)?)?, path.to_string_lossy().into_owned()));
         }
         if let Some(source) = self.library.find(Kind::Subjects, given)? {
             return Ok((self.named(&source).await?, given.to_owned()));
         }
         if let Some((url, rev)) = given.rsplit_once('@').filter(|(url, _)| url.contains('/')) {
-            let name = url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next().unwrap_or(url);
             let files = self.git(&Git { url: url.into(), rev: rev.into() }).await?;
-            return Ok((plain(name, files)?, without_password(given)));
+            return Ok((plain(&name_of(given), files)?, without_password(given)));
         }
         let problem = format!("the subject `{}` is not a folder, a `URL@rev` or a known name", without_password(given));
         Err(bad_input(problem, self.library.suggest(Kind::Subjects, given)))

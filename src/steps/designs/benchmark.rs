@@ -13,13 +13,14 @@ use crate::record::{self, CASES, REJECTED};
 use crate::source::{Json, Table, plain};
 use crate::steps::handles::SuiteHandle;
 use crate::steps::trees::evidence::write_gates;
+use crate::steps::wrong_input::WrongInput;
 use crate::steps::{Run, Step, in_background};
 use crate::store::TreeId;
 use crate::store::patch;
 
 const PATCH: &str = "bug.patch";
 
-/// Writes the accepted candidates as cases and the others as rejections, and counts the funnel.
+/// Writes the accepted candidates as cases and the others as rejections, and counts the funnel. A run may call it once.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Benchmark {
@@ -61,6 +62,7 @@ impl Step for Benchmark {
     type Output = Written;
 
     async fn run(mut self, run: Arc<Run>) -> Result<Written> {
+        claim_cases(&run)?;
         in_background(move || {
             funnel::refuse_duplicates(self.candidates.iter_mut().map(|it| (&it.tree, &mut it.verdict)));
             self.candidates.sort_by(|a, b| a.id.cmp(&b.id));
@@ -83,6 +85,18 @@ impl Step for Benchmark {
         })
         .await
     }
+}
+
+/// A run folder has one list of cases, so a second writer would replace what the first wrote.
+pub fn claim_cases(run: &Run) -> Result<(), WrongInput> {
+    if !std::mem::replace(&mut run.folder.findings().has_case_writer, true) {
+        return Ok(());
+    }
+    Err(WrongInput {
+        key: None,
+        message: "a run folder holds one benchmark, and this call would overwrite the one that the run has written".into(),
+        help: "call a spec as a step, as with `spec = \"construct\"`, which gives each call a folder of its own".into(),
+    })
 }
 
 fn tally(cases: &[&Candidate]) -> BTreeMap<String, Variety> {

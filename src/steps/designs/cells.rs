@@ -13,6 +13,7 @@ use crate::source::{Json, Table};
 use crate::steps::{Run, Step};
 use crate::suite::Bucket;
 use crate::text::suggest;
+use crate::workshop::subject::name_of;
 
 const MAX_CASES: usize = 1_000_000;
 
@@ -43,7 +44,7 @@ struct Quota {
     /// By default any bucket will do.
     #[serde(default)]
     buckets: Vec<Bucket>,
-    /// By default any subject will do.
+    /// Each by its name, or as it is written in `subjects`. By default any subject will do.
     #[serde(default)]
     subjects: Vec<String>,
     /// A fixed sequence of operators for each depth. By default they are drawn by seed.
@@ -100,6 +101,18 @@ impl Step for Cells {
     type Output = Vec<Cell>;
 
     async fn run(self, _: Arc<Run>) -> Result<Vec<Cell>> {
+        self.cells()
+    }
+}
+
+impl Cells {
+    fn cells(mut self) -> Result<Vec<Cell>> {
+        // Sites know their subject by its name, and a quota may have written its source.
+        for subject in self.design.iter_mut().flat_map(|quota| &mut quota.subjects) {
+            if self.subjects.contains(subject) {
+                *subject = name_of(subject);
+            }
+        }
         self.design.iter().try_for_each(|quota| self.check(quota))?;
         let mut cells: Vec<Cell> = self.design.iter().flat_map(Quota::cells).collect();
         let mut ids = HashSet::new();
@@ -121,14 +134,13 @@ impl Step for Cells {
         cells.retain(|cell| cell.cases > 0);
         Ok(cells)
     }
-}
 
-impl Cells {
     fn check(&self, quota: &Quota) -> Result<()> {
         let refuse =
             |problem: String, remedy: String| Err(bad_input(format!("the quota `{}` {problem}", quota.name), remedy));
-        if let Some(name) = quota.subjects.iter().find(|name| !self.subjects.iter().any(|it| it.contains(*name))) {
-            return refuse(format!("names `{name}`, which is not among the subjects"), suggest(name, &self.subjects));
+        let subjects: Vec<String> = self.subjects.iter().map(|source| name_of(source)).collect();
+        if let Some(name) = quota.subjects.iter().find(|name| !subjects.contains(name)) {
+            return refuse(format!("names `{name}`, which is not among the subjects"), suggest(name, &subjects));
         }
         for depth in quota.depths.iter().filter(|_| !quota.sequences.is_empty()) {
             let sequence = quota.sequences.get(&depth.to_string()).map(Vec::as_slice).unwrap_or_default();
@@ -144,5 +156,43 @@ impl Cells {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::steps::tables::given;
+
+    fn cells(mut quota: Json, sample: usize) -> Result<Vec<Cell>> {
+        quota["name"] = "q".into();
+        quota["cases"] = 3.into();
+        quota["bug_types"] = json!(["a", "b"]);
+        let subjects = ["commons-cli", "https://example.com/x/tool.git@v1", concat!(env!("CARGO_MANIFEST_DIR"), "/docs/")];
+        let inputs = json!({ "design": [quota], "subjects": subjects, "operators": ["op"], "sample": sample, "seed": 1 });
+        given::<Cells>(inputs).cells()
+    }
+
+    #[test]
+    fn a_quota_stands_for_each_combination_and_a_sample_keeps_that_many_cases() {
+        let quota = json!({ "depths": [0, 1], "sequences": { "1": ["op"] } });
+        let whole = cells(quota.clone(), 0).unwrap();
+        let ids: Vec<&str> = whole.iter().map(|cell| cell.id.as_str()).collect();
+        assert_eq!(ids, ["q: a, depth 0", "q: a, depth 1", "q: b, depth 0", "q: b, depth 1"]);
+        assert_eq!(whole[1].sequence, ["op"]);
+        assert_eq!(cells(quota, 5).unwrap().iter().map(|cell| cell.cases).sum::<usize>(), 5);
+    }
+
+    #[test]
+    fn a_quota_names_a_subject_whole_by_its_name_or_its_source() {
+        let subject = |name: &str| Ok(cells(json!({ "depths": [0], "subjects": [name] }), 0)?.remove(0).subject.unwrap());
+        let said = |name: &str| subject(name).unwrap_or_else(|error: anyhow::Error| error.to_string());
+        assert_eq!(said("commons-cli"), "commons-cli");
+        assert_eq!(said("docs"), "docs");
+        assert_eq!(said("tool"), "tool");
+        assert_eq!(said("https://example.com/x/tool.git@v1"), "tool");
+        assert!(said("commons").ends_with("not among the subjects\n  help: did you mean `commons-cli`?"));
     }
 }

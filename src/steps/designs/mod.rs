@@ -1,6 +1,6 @@
 //! Quotas over subjects, bug types, contexts and depths, and writing the cases that fill them.
 
-mod benchmark;
+pub mod benchmark;
 mod cells;
 mod offer;
 mod share;

@@ -63,6 +63,12 @@ impl Step for Share {
     type Output = Shares;
 
     async fn run(self, run: Arc<Run>) -> Result<Shares> {
+        Ok(self.share(&mut run.folder.findings().shortfalls))
+    }
+}
+
+impl Share {
+    fn share(&self, shortfalls: &mut Vec<String>) -> Shares {
         let given: Vec<HashMap<&str, usize>> = self.outcomes.iter().map(|tried| cases_by_cell(tried)).collect();
         let gave = |subject: usize, cell: &str| given.get(subject).and_then(|it| it.get(cell)).copied().unwrap_or(0);
         let mut spent = self.before.as_ref().map_or(vec![Table::new(); self.offers.len()], |it| it.spent.clone());
@@ -97,14 +103,24 @@ impl Step for Share {
             }
             if self.last && filled < cell.cases {
                 let sites: usize = subjects.map(sites).sum();
-                run.folder.findings().shortfalls.push(format!(
+                shortfalls.push(format!(
                     "{id}: {filled} of {}; {}",
                     cell.cases,
                     self.why_short(id, sites)
                 ));
             }
         }
-        Ok(Shares { quotas, spent, settled })
+        Shares { quotas, spent, settled }
+    }
+
+    fn why_short(&self, cell: &str, sites: usize) -> String {
+        let mut reasons: BTreeMap<&str, usize> = BTreeMap::new();
+        for tried in self.outcomes.iter().flatten().filter(|it| it.cell == cell) {
+            *reasons.entry(tried.verdict.reason.as_deref().unwrap_or("passed, but may repeat a patch")).or_default() +=
+                1;
+        }
+        let reasons: String = reasons.iter().map(|(reason, count)| format!("; {count} {reason}")).collect();
+        format!("{sites} sites fit it{reasons}")
     }
 }
 
@@ -116,14 +132,47 @@ fn cases_by_cell(tried: &[Tried]) -> HashMap<&str, usize> {
     counts
 }
 
-impl Share {
-    fn why_short(&self, cell: &str, sites: usize) -> String {
-        let mut reasons: BTreeMap<&str, usize> = BTreeMap::new();
-        for tried in self.outcomes.iter().flatten().filter(|it| it.cell == cell) {
-            *reasons.entry(tried.verdict.reason.as_deref().unwrap_or("passed, but may repeat a patch")).or_default() +=
-                1;
-        }
-        let reasons: String = reasons.iter().map(|(reason, count)| format!("; {count} {reason}")).collect();
-        format!("{sites} sites fit it{reasons}")
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::source::Json;
+    use crate::steps::tables::given;
+
+    /// One round for a cell of six cases. Each subject has some quick and some slow sites, and gave some trees.
+    fn round(sites: &[[usize; 2]], before: Option<&Shares>, trees: &[&[&str]]) -> (Shares, Vec<String>) {
+        let cell = json!({ "id": "c", "group": "q", "cases": 6, "bug_type": "a", "depth": 0, "sequence": [] });
+        let offer = |[quick, slow]: &[usize; 2]| json!({ "c": { "sites": quick + slow, "quick_sites": quick } });
+        let tried = |tree: &&str| json!({ "cell": "c", "tree": tree, "verdict": { "ok": true } });
+        let outcomes: Vec<Json> = trees.iter().map(|trees| trees.iter().map(tried).collect()).collect();
+        let offers: Vec<Json> = sites.iter().map(offer).collect();
+        let inputs = json!({ "cells": [cell], "offers": offers, "before": before, "outcomes": outcomes, "last": true });
+        let mut shortfalls = Vec::new();
+        (given::<Share>(inputs).share(&mut shortfalls), shortfalls)
+    }
+
+    fn quotas(shares: &Shares) -> Vec<usize> {
+        shares.quotas.iter().map(|quota| quota["c"]).collect()
+    }
+
+    #[test]
+    fn a_cell_is_shared_in_step_with_sites_and_quick_ones_count_more() {
+        assert_eq!(quotas(&round(&[[8, 0], [4, 0], [0, 0]], None, &[]).0), [4, 2, 0]);
+        assert_eq!(quotas(&round(&[[6, 0], [0, 6]], None, &[]).0), [5, 1]);
+    }
+
+    #[test]
+    fn what_one_subject_cannot_give_is_asked_of_the_others_until_all_are_spent() {
+        let sites = [[6, 0], [6, 0]];
+        let (first, _) = round(&sites, None, &[]);
+        assert_eq!(quotas(&first), [3, 3]);
+        // A repeated tree counts once.
+        let (second, _) = round(&sites, Some(&first), &[&["a", "a"], &["b", "c", "d"]]);
+        assert_eq!((quotas(&second), second.settled), (vec![3, 5], false));
+        let (filled, shortfalls) = round(&sites, Some(&second), &[&["a"], &["b", "c", "d", "e", "f"]]);
+        assert!(filled.settled && shortfalls.is_empty());
+        let (spent, shortfalls) = round(&sites, Some(&second), &[&["a"], &["b", "c", "d", "e"]]);
+        assert!(spent.settled && shortfalls[0].starts_with("c: 5 of 6; 12 sites fit it"), "{shortfalls:?}");
     }
 }

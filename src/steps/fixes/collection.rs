@@ -14,13 +14,14 @@ use crate::record::lock_file::LockFile;
 use crate::record::summary::{Rejections, Summary};
 use crate::record::{self, CASES, LIBRARY, REJECTED, TASKS};
 use crate::source::{Json, Table, plain};
+use crate::steps::designs::benchmark::claim_cases;
 use crate::steps::handles::ListsHandle;
 use crate::steps::{Run, Step, in_background};
 use crate::store::{checkout, scratch, snapshot, write_streamed};
 use crate::task::contract::Contract;
 use crate::task::{Format, Task};
 
-/// Writes `tasks.jsonl`, `cases.jsonl` and `rejected.jsonl`, and counts the funnel.
+/// Writes `tasks.jsonl`, `cases.jsonl` and `rejected.jsonl`, and counts the funnel. A run may call it or `benchmark`, once.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Collection {
@@ -46,6 +47,7 @@ impl Step for Collection {
     type Output = usize;
 
     async fn run(self, run: Arc<Run>) -> Result<usize> {
+        claim_cases(&run)?;
         in_background(move || {
             let (mut cases, mut merger) =
                 (Vec::new(), Merger { run: &run, folders: HashSet::new(), names: HashSet::new() });

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -8,9 +9,11 @@ use super::stored::fall_short;
 use crate::fault::bad_input;
 use crate::source::Table;
 use crate::steps::tables::pinning::pinned;
+use crate::steps::wrong_input::WrongInput;
 use crate::steps::{Run, Step, in_background};
 use crate::task::import::{BadRow, Importer};
 use crate::task::{Format, Task, changed_lines};
+use crate::text::suggest;
 
 /// Of a source's own fields, a brief has those that are this short.
 const LONGEST_FIELD: usize = 100;
@@ -90,6 +93,19 @@ impl Tasks {
         }
         Ok(brief)
     }
+
+    /// A brief has each field that was asked for, so later steps could not tell that no source has one.
+    fn check_fields(&self, briefs: &[TaskBrief], mut known: BTreeSet<String>) -> Result<(), WrongInput> {
+        let Some(first) = briefs.first() else { return Ok(()) };
+        let whole = serde_json::json!(first);
+        let usual = whole.as_object().into_iter().flatten().filter(|(name, _)| !first.fields.contains_key(*name));
+        let filled = briefs.iter().flat_map(|brief| &brief.fields).filter(|(_, value)| !value.is_null());
+        known.extend(usual.chain(filled).map(|(name, _)| name.clone()));
+        match first.fields.keys().find(|name| !known.contains(*name)) {
+            Some(name) => Err(WrongInput::new("fields", format!("no task has a `{name}`"), suggest(name, known))),
+            None => Ok(()),
+        }
+    }
 }
 
 impl Step for Tasks {
@@ -102,13 +118,16 @@ impl Step for Tasks {
         }
         in_background(move || {
             let (mut tasks, mut digests, mut bad) = (Vec::new(), Vec::new(), Vec::new());
+            let mut known = BTreeSet::new();
             for source in &self.sources {
                 bad.extend(Importer::read(&run.catalog().library, std::slice::from_ref(source), &mut |task| {
                     digests.push(task.digest());
+                    known.extend(task.extra.keys().cloned());
                     tasks.push(self.brief(&run, source, task)?);
                     Ok(())
                 })?);
             }
+            self.check_fields(&tasks, known)?;
             fall_short(&run, &bad);
             pinned(&run, "tasks", &self.sources, digests)?;
             Ok(Imported { tasks, bad })

@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::fields;
 use crate::fault::bad_input;
 use crate::formats::diff::{self, FileDiff};
 use crate::source::{Json, Table};
@@ -37,6 +38,13 @@ impl Step for Blind {
     type Output = Vec<Table>;
 
     async fn run(self, _: Arc<Run>) -> Result<Vec<Table>> {
+        self.blind()
+    }
+}
+
+impl Blind {
+    fn blind(self) -> Result<Vec<Table>> {
+        fields::check_tables(&self.rows, "field", std::slice::from_ref(&self.field))?;
         let broken = |error: &dyn std::fmt::Display| bad_input(error.to_string(), "correct the glob or the regex");
         let [kept, left_out] = [&self.paths, &self.except].map(|it| globs(it).map_err(|error| broken(&error)));
         let [comment, test_line] = [&self.comment, &self.test_line].map(|it| regex(it).map_err(|error| broken(&error)));
@@ -59,5 +67,43 @@ impl Step for Blind {
             }
         }
         Ok(rows)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::steps::tables::given;
+
+    fn blind(field: &str, reverse: bool) -> Result<Vec<Table>> {
+        let row = |id: &str, path: &str, line: usize, new: &str| {
+            json!({ "id": id, "patch": format!("--- a/{path}\n+++ b/{path}\n@@ -{line} +{line} @@\n-a < b\n+{new}\n") })
+        };
+        let rows = [
+            row("first", "src/x.rs", 3, "a <= b"),
+            row("moved", "src/deep/x.rs", 70, "a <= b"),
+            row("comment", "src/x.rs", 3, "a < b // why"),
+            row("elsewhere", "docs/x.rs", 3, "a > b"),
+            row("excepted", "src/gen.rs", 3, "a > b"),
+            row("test", "src/x.rs", 3, "assert!(a)"),
+        ];
+        let inputs = json!({
+            "rows": rows, "field": field, "paths": ["src/**"], "except": ["**/gen.rs"], "comment": "//.*",
+            "test_line": "assert!", "reverse": reverse,
+        });
+        given::<Blind>(inputs).blind()
+    }
+
+    #[test]
+    fn only_new_changes_to_production_code_remain_and_lose_their_place() {
+        let rows = blind("patch", false).unwrap();
+        assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["id"])), ["first"]);
+        assert_eq!(rows[0]["changed_lines"], 2);
+        let patch = rows[0]["patch"].as_str().unwrap();
+        assert!(patch.contains("-a < b\n+a <= b") && !patch.contains("src/") && !patch.contains('3'), "{patch}");
+        assert!(blind("patch", true).unwrap()[0]["patch"].as_str().unwrap().contains("-a <= b\n+a < b"));
+        assert!(blind("pach", false).unwrap_err().to_string().contains("did you mean `patch`?"));
     }
 }

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::fields;
 use crate::hash;
 use crate::report::field;
 use crate::source::Json;
@@ -41,7 +42,17 @@ impl Step for Match {
     const NAME: &str = "match";
     type Output = Vec<Pair>;
 
-    async fn run(mut self, _: Arc<Run>) -> Result<Vec<Pair>> {
+    async fn run(self, _: Arc<Run>) -> Result<Vec<Pair>> {
+        self.pairs()
+    }
+}
+
+impl Match {
+    fn pairs(mut self) -> Result<Vec<Pair>> {
+        for rows in [&self.left, &self.right] {
+            fields::check(rows, "same", &self.same)?;
+            fields::check(rows, "near", std::slice::from_ref(&self.near))?;
+        }
         hash::shuffle(&mut self.right, &self.seed, Json::to_string);
         let measure = |row: &Json| {
             let key: Vec<Json> = self.same.iter().map(|name| field(row, name).cloned()).collect::<Result<_>>()?;
@@ -62,5 +73,31 @@ impl Step for Match {
             pairs.push(Pair { left: left.clone(), matched: right.is_some(), right });
         }
         Ok(pairs)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::steps::tables::given;
+
+    /// The size of the row that each of the left ones gets.
+    fn partners(near: &str, count: usize) -> Result<Json> {
+        let rows = |rows: &[(&str, u32)]| Json::from_iter(rows.iter().map(|(of, size)| json!({ "of": of, "size": size })));
+        let left = rows(&[("a", 10), ("a", 10), ("a", 10), ("b", 10)]);
+        let right = rows(&[("a", 6), ("a", 14), ("a", 21), ("b", 20), ("c", 10)]);
+        let inputs =
+            json!({ "left": left, "right": right, "same": ["of"], "near": near, "within": 2, "count": count, "seed": 1 });
+        let pairs = given::<Match>(inputs).pairs()?;
+        Ok(pairs.into_iter().map(|pair| pair.right.unwrap_or_default()["size"].clone()).collect())
+    }
+
+    #[test]
+    fn each_row_gets_the_nearest_by_ratio_that_is_unused_and_within_bounds() {
+        assert_eq!(partners("size", 9).unwrap(), json!([14, 6, null, 20]));
+        assert_eq!(partners("size", 1).unwrap(), json!([14]));
+        assert!(partners("sise", 9).unwrap_err().to_string().contains("did you mean `size`?"));
     }
 }

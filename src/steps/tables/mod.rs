@@ -2,6 +2,7 @@
 
 mod blind;
 pub mod cases;
+mod fields;
 mod history;
 mod matching;
 pub mod pinning;
@@ -24,3 +25,9 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<blind::Blind>(),
     primitive::<crate::report::rates::Question>(),
 ];
+
+/// A primitive with the inputs that a spec would give it.
+#[cfg(test)]
+pub fn given<S: super::Step>(inputs: crate::source::Json) -> S {
+    serde_json::from_value(inputs).unwrap()
+}

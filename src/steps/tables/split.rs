@@ -5,9 +5,10 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::fault::bad_input;
+use super::fields;
 use crate::report::groups;
 use crate::source::{Json, Table, plain};
+use crate::steps::wrong_input::WrongInput;
 use crate::steps::{Run, Step};
 
 /// Gives each row a `split`, by seed and as near to the shares as whole groups allow.
@@ -26,9 +27,16 @@ impl Step for Split {
     const NAME: &str = "split";
     type Output = Vec<Json>;
 
-    async fn run(mut self, _: Arc<Run>) -> Result<Vec<Json>> {
+    async fn run(self, _: Arc<Run>) -> Result<Vec<Json>> {
+        self.split()
+    }
+}
+
+impl Split {
+    fn split(mut self) -> Result<Vec<Json>> {
+        fields::check(&self.rows, "together", &self.together)?;
         if let Some((name, _)) = self.shares.iter().find(|(_, share)| **share <= 0.0) {
-            return Err(bad_input(format!("the split `{name}` has no share"), "give each a number above 0"));
+            return Err(WrongInput::new("shares", format!("the split `{name}` has no share"), "give each a number above 0").into());
         }
         let mut joined = petgraph::unionfind::UnionFind::new(self.rows.len());
         for name in self.together.iter().filter(|_| !self.shares.is_empty()) {
@@ -56,5 +64,35 @@ impl Step for Split {
             }
         }
         Ok(self.rows)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::steps::tables::given;
+
+    fn split(shares: Json, together: &[&str]) -> Result<Vec<String>> {
+        // Rows 0 and 1 share a lineage, and rows 1 and 2 a file.
+        let row = |id: usize| json!({ "id": id, "lineage": id.max(1), "file": (id == 1 || id == 2).then_some("a.rs") });
+        let rows: Vec<Json> = (0..10).map(row).collect();
+        let rows = given::<Split>(json!({ "rows": rows, "shares": shares, "together": together, "seed": 1 })).split()?;
+        Ok(rows.iter().map(|row| plain(&row["split"])).collect())
+    }
+
+    #[test]
+    fn splits_have_their_shares_and_keep_chains_of_related_rows_together() {
+        let splits = split(json!({ "dev": 1, "test": 4 }), &["lineage", "file"]).unwrap();
+        assert_eq!(splits.iter().filter(|name| *name == "dev").count(), 2);
+        assert_eq!(splits[..3], ["test", "test", "test"]);
+        assert_eq!(split(json!({}), &["lineage"]).unwrap(), ["null"; 10]);
+    }
+
+    #[test]
+    fn an_empty_share_or_a_misspelt_field_is_a_mistake() {
+        assert!(split(json!({ "dev": 0 }), &[]).unwrap_err().to_string().contains("`dev` has no share"));
+        assert!(split(json!({}), &["linage"]).unwrap_err().to_string().contains("did you mean `lineage`?"));
     }
 }
