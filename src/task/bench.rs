@@ -117,6 +117,13 @@ pub(super) fn on_one_command_line(names: Vec<String>) -> Option<Vec<String>> {
 }
 
 impl Bench {
+    /// Of the data files that sort its files and read its added tests. A bench's id does not cover them all.
+    pub fn data_digest(&self) -> String {
+        let toolchain = self.toolchain.as_ref().map(|toolchain| (&toolchain.digest, &toolchain.language.digest));
+        let formats: Vec<&String> = self.plain_formats.iter().map(|format| &format.digest).collect();
+        crate::hash::of(&(toolchain, formats))
+    }
+
     pub fn gives_reward(&self) -> bool {
         matches!(&self.place, Venue::Image(image) if image.gives_reward())
     }

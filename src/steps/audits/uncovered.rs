@@ -39,6 +39,10 @@ impl Step for Uncovered {
     const RETRIED: bool = true;
     type Output = Gaps;
 
+    async fn depends_on(&self, run: &Run) -> Result<String> {
+        Ok(run.bench(&self.bench)?.data_digest())
+    }
+
     async fn run(self, run: Arc<Run>) -> Result<Gaps> {
         let (bench, tree, mut gaps) = (run.bench(&self.bench)?, run.tree(&self.tree)?, Gaps::default());
         let Venue::Toolchain(environment, tests) = &bench.place else {

@@ -24,6 +24,10 @@ impl Step for World {
     const VERSION: Option<u32> = Some(1);
     type Output = TreeId;
 
+    async fn depends_on(&self, run: &Run) -> Result<String> {
+        Ok(run.bench(&self.bench)?.data_digest())
+    }
+
     async fn run(self, run: Arc<Run>) -> Result<TreeId> {
         let bench = run.bench(&self.bench)?;
         let tree = match (&self.tree, &bench.place) {

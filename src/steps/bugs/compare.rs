@@ -4,6 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::load::rules_digest;
 use crate::steps::handles::{EnvironmentHandle, Named};
 use crate::steps::{Run, Step, in_background};
 use crate::store::TreeId;
@@ -54,7 +55,7 @@ impl Step for Compare {
     type Output = Compared;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
-        run.language_digest(&self.environment)
+        rules_digest(run, &self.environment, &self.bug_type)
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Compared> {

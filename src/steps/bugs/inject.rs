@@ -4,6 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::load::rules_digest;
 use super::sites::Site;
 use crate::record::case::Location;
 use crate::spec::bug_type::Extent;
@@ -59,7 +60,7 @@ impl Step for Inject {
     type Output = Bug;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
-        run.language_digest(&self.suite.environment())
+        rules_digest(run, &self.suite.environment(), [&self.bug_type])
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Bug> {

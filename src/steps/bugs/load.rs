@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::source::{Json, Table};
+use crate::steps::handles::{EnvironmentHandle, Named};
 use crate::steps::{Run, Step};
 
 /// Reads bug types, transforms or analyzers, and gives what each says of itself, by name.
@@ -30,7 +31,6 @@ impl Step for Load {
 
     async fn run(self, run: Arc<Run>) -> Result<Table> {
         let describe = |name: &String| -> Result<Json> {
-            // The digest puts the file into the cache key of each step that is given this value.
             let (digest, languages, mut described) = match self.kind {
                 Loadable::BugTypes => {
                     let it = run.catalog().bug_type(name)?;
@@ -58,4 +58,17 @@ impl Step for Load {
         run.pin_files()?;
         loaded
     }
+}
+
+/// What a step that applies some bug types depends on. A spec may name one without the digest that `load` gives.
+pub fn rules_digest<'a>(
+    run: &Run,
+    environment: &EnvironmentHandle,
+    bug_types: impl IntoIterator<Item = &'a Named>,
+) -> Result<String> {
+    let mut digest = run.language_digest(environment)?;
+    for bug_type in bug_types {
+        digest += &run.catalog().bug_type(&bug_type.name)?.digest;
+    }
+    Ok(digest)
 }

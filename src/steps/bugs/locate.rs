@@ -5,6 +5,7 @@ use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::load::rules_digest;
 use super::hunks::{Hunk, hunks, reaching};
 use super::inject::Bug;
 use super::sites::Site;
@@ -36,7 +37,7 @@ impl Step for Locate {
     type Output = Bug;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
-        run.language_digest(&self.suite.environment())
+        rules_digest(run, &self.suite.environment(), [&self.bug_type])
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Bug> {

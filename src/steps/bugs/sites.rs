@@ -5,6 +5,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::load::rules_digest;
 use crate::fault::bad_input;
 use crate::hash;
 use crate::source::{Json, Table, as_fatal};
@@ -56,7 +57,7 @@ impl Step for Sites {
     type Output = Vec<Site>;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
-        run.language_digest(&self.suite.environment())
+        rules_digest(run, &self.suite.environment(), self.bug_types.values())
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Vec<Site>> {

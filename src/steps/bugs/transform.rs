@@ -59,7 +59,11 @@ impl Step for Transform {
     type Output = Option<Transformed>;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
-        run.language_digest(&self.suite.environment())
+        let mut digest = run.language_digest(&self.suite.environment())?;
+        for operator in &self.operators {
+            digest += &run.catalog().transform(&operator.name)?.digest;
+        }
+        Ok(digest)
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Option<Transformed>> {

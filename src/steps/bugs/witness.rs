@@ -4,6 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::load::rules_digest;
 use super::inject::Bug;
 use crate::hash;
 use crate::source::Json;
@@ -51,6 +52,10 @@ impl Step for ChooseWitness {
     const NAME: &str = "witness";
     const VERSION: Option<u32> = Some(2);
     type Output = Option<Witness>;
+
+    async fn depends_on(&self, run: &Run) -> Result<String> {
+        rules_digest(run, &self.suite.environment(), [&self.bug_type])
+    }
 
     async fn run(self, run: Arc<Run>) -> Result<Option<Witness>> {
         let (suite, bug_type) = (run.suite(&self.suite)?, run.catalog().bug_type(&self.bug_type.name)?);

@@ -4,6 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::task::bench::Venue;
 use crate::source::Json;
 use crate::steps::handles::{BenchHandle, ListsHandle};
 use crate::steps::{Run, Step};
@@ -50,6 +51,15 @@ impl Step for TaskTests {
     const VERSION: Option<u32> = Some(1);
     const RETRIED: bool = true;
     type Output = TaskTested;
+
+    async fn depends_on(&self, run: &Run) -> Result<String> {
+        let bench = run.bench(&self.bench)?;
+        Ok(match bench.place {
+            // The task's own command needs none of our files, and its runs are costly.
+            Venue::Image(_) => String::new(),
+            Venue::Toolchain(..) => bench.data_digest(),
+        })
+    }
 
     async fn run(self, run: Arc<Run>) -> Result<TaskTested> {
         let (bench, tree) = (run.bench(&self.bench)?, self.tree.map(|id| run.tree(&id)).transpose()?);

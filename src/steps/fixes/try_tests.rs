@@ -46,7 +46,7 @@ impl Step for TryTests {
     type Output = Logged;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
-        Ok(run.bench(&self.bench)?.known_toolchain()?.digest.clone())
+        Ok(run.bench(&self.bench)?.data_digest())
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Logged> {
