@@ -15,7 +15,9 @@ use crate::spec::Kind;
 use crate::spec::analyzer::{AnalyzerFile, check_rule_ids};
 use crate::spec::library::{self, Files};
 use crate::template::Expr;
+use crate::text::suggest;
 use crate::toolchain::glob_set;
+use crate::toolchain::vars::Reads;
 
 const IN_COMMANDS: [&str; 3] = ["dirs", "vars", "language"];
 const IN_STAGES: [&str; 6] = ["dirs", "vars", "language", "checker", "build", "unit"];
@@ -52,6 +54,13 @@ impl Analyzer {
         let stages = stages.collect();
         for (name, ids) in &file.rules {
             check_rule_ids(ids, &at.at("rules").at(name), &mut found);
+        }
+        let reads = Reads::of("language", &source.json()?, &at);
+        for (language, values) in file.languages.iter().filter(|_| !reads.whole) {
+            for key in values.keys().filter(|key| !reads.keys.contains(*key)) {
+                let message = format!("no template reads `language.{key}`");
+                found.push(at.at("languages").at(language).at(key).mistake(message, suggest(key, &reads.keys)));
+            }
         }
         let checker = file.checker.as_ref().map(|it| CheckerBuild {
             sources: found.take(glob_set(&it.sources, &at.at("checker").at("sources"))).unwrap_or_default(),

@@ -32,9 +32,12 @@ pub struct ToolchainFile {
     pub files: Files,
     /// Programs that must be installed.
     pub tools: Vec<Tool>,
-    /// Values for the commands. Templates, which can call `exists(path)` and `read(path)`.
+    /// Values for the commands. Templates, which can call `exists(path)` and `read(path)`. One that nothing reads is
+    /// a mistake.
     #[serde(default)]
     pub vars: Table,
+    /// What else to try when a project does not build, or has no test that passes.
+    pub advice: Option<String>,
     /// The environment of every command. Templates.
     #[serde(default)]
     pub env: Table<String>,

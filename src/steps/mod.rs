@@ -110,7 +110,9 @@ impl Primitives for Dispatcher {
         let primitive = primitives().find(|it| it.name == name).context("the plan names only primitives that exist")?;
         let inputs = template::to_json(&inputs)
             .map_err(|error| at.at("with").mistake(format!("{error:#}"), "check the template"))?;
-        Ok(template::value(&(primitive.call)(self, inputs, path, at).await.map_err(|error| wrong_input::placed(error, at))?))
+        Ok(template::value(
+            &(primitive.call)(self, inputs, path, at).await.map_err(|error| wrong_input::placed(error, at))?,
+        ))
     }
 }
 

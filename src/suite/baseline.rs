@@ -166,7 +166,7 @@ impl<'a> Baseline<'a> {
             }
         };
         if let Some(problem) = problem {
-            return Err(failed_setup(self.workshop, &problem, &outcome.log));
+            return Err(failed_setup(self.workshop, &self.environment.toolchain, &problem, &outcome.log));
         }
         outcome.log.clear();
         self.workshop.store.remember(&key, &outcome)?;

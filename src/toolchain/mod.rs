@@ -6,6 +6,7 @@ pub mod outline;
 pub mod portable;
 pub mod report;
 pub mod test_files;
+pub mod vars;
 
 use std::path::Path;
 use std::sync::Arc;

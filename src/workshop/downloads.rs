@@ -81,14 +81,14 @@ impl Download<'_> {
         }
         if !output.succeeded() {
             let problem = format!("{problem}: the {} toolchain's command {}", toolchain.name, output.ending);
-            return Err(failed_setup(workshop, &problem, &output.log()));
+            return Err(failed_setup(workshop, toolchain, &problem, &output.log()));
         }
         Ok((worker, lock))
     }
 }
 
 /// Shows the end of the log, and keeps all of it.
-pub fn failed_setup(workshop: &Workshop, problem: &str, log: &str) -> anyhow::Error {
+pub fn failed_setup(workshop: &Workshop, toolchain: &Toolchain, problem: &str, log: &str) -> anyhow::Error {
     if let Err(full) = workshop.store.space.check() {
         return full;
     }
@@ -96,7 +96,8 @@ pub fn failed_setup(workshop: &Workshop, problem: &str, log: &str) -> anyhow::Er
     let kept = write_atomically(&file, log.as_bytes()).map(|()| format!("; the whole log is in {}", file.display()));
     let remedy =
         format!("make the project build and pass its tests with its own build tool{}", kept.unwrap_or_default());
-    unfit(format!("{problem}{}", last_lines(log, 25)), remedy)
+    let advice = toolchain.file.advice.as_ref().map(|advice| format!("\n  help: {advice}"));
+    unfit(format!("{problem}{}", last_lines(log, 25)), remedy + &advice.unwrap_or_default())
 }
 
 /// A path that may start with `~` or with a variable.

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: prepare.sh SCRATCH
+# Usage: prepare.sh SCRATCH [OPTION...]
 # Downloads the dependencies, and builds once.
 set -eu
 # shellcheck source=specs/toolchains/cargo/online.sh
@@ -17,4 +17,5 @@ awk -F'"' 'function flush() { if (is_foreign) print line; line = is_foreign = ""
   /^(name|version|source|checksum) = "/ { line = line (line ? " " : "") $2 }
   /^source = / { is_foreign = 1 }
   END { flush() }' Cargo.lock >"$CARGO_HOME/versions.txt"
-cargo test --workspace --tests --no-run
+shift
+cargo test --workspace --tests --no-run "$@"

@@ -18,7 +18,7 @@ use crate::model::provider::Provider;
 use crate::source::{Mistakes, Source, Table};
 use crate::spec::{Kind, Library, library};
 use crate::template::Expr;
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Toolchain, vars};
 use crate::workshop::subject;
 
 #[derive(Args)]
@@ -71,8 +71,14 @@ pub fn check_source(kind: Kind, source: &Arc<Source>, catalog: &Catalog) -> Resu
     match kind {
         Kind::Specs | Kind::Flows | Kind::Gates => specs::check(kind, source, catalog)?,
         Kind::BugTypes | Kind::Transforms | Kind::Languages => rules::check(kind, source, catalog)?,
-        Kind::Toolchains => drop(Toolchain::compile(source, &Table::new(), library, languages)?),
-        Kind::Subjects => drop(subject::read(source, library)?),
+        Kind::Toolchains => {
+            Toolchain::compile(source, &Table::new(), library, languages)?;
+            vars::check_toolchain(source, library)?;
+        }
+        Kind::Subjects => {
+            subject::read(source, library)?;
+            vars::check_subject(source, library)?;
+        }
         Kind::Providers => drop(Provider::compile(source)?),
         Kind::Agents => drop(Agent::compile(source)?),
         Kind::Analyzers => drop(Analyzer::compile(source)?),

@@ -5,9 +5,9 @@ use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::load::rules_digest;
 use super::hunks::{Hunk, hunks, reaching};
 use super::inject::Bug;
+use super::load::rules_digest;
 use super::sites::Site;
 use crate::steps::handles::{Named, SuiteHandle};
 use crate::steps::{Run, Step, in_background};

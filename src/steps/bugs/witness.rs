@@ -4,8 +4,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::load::rules_digest;
 use super::inject::Bug;
+use super::load::rules_digest;
 use crate::hash;
 use crate::source::Json;
 use crate::steps::handles::{Named, SuiteHandle};

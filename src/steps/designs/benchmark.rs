@@ -94,7 +94,8 @@ pub fn claim_cases(run: &Run) -> Result<(), WrongInput> {
     }
     Err(WrongInput {
         key: None,
-        message: "a run folder holds one benchmark, and this call would overwrite the one that the run has written".into(),
+        message: "a run folder holds one benchmark, and this call would overwrite the one that the run has written"
+            .into(),
         help: "call a spec as a step, as with `spec = \"construct\"`, which gives each call a folder of its own".into(),
     })
 }

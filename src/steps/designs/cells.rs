@@ -170,8 +170,10 @@ mod tests {
         quota["name"] = "q".into();
         quota["cases"] = 3.into();
         quota["bug_types"] = json!(["a", "b"]);
-        let subjects = ["commons-cli", "https://example.com/x/tool.git@v1", concat!(env!("CARGO_MANIFEST_DIR"), "/docs/")];
-        let inputs = json!({ "design": [quota], "subjects": subjects, "operators": ["op"], "sample": sample, "seed": 1 });
+        let subjects =
+            ["commons-cli", "https://example.com/x/tool.git@v1", concat!(env!("CARGO_MANIFEST_DIR"), "/docs/")];
+        let inputs =
+            json!({ "design": [quota], "subjects": subjects, "operators": ["op"], "sample": sample, "seed": 1 });
         given::<Cells>(inputs).cells()
     }
 
@@ -187,7 +189,8 @@ mod tests {
 
     #[test]
     fn a_quota_names_a_subject_whole_by_its_name_or_its_source() {
-        let subject = |name: &str| Ok(cells(json!({ "depths": [0], "subjects": [name] }), 0)?.remove(0).subject.unwrap());
+        let subject =
+            |name: &str| Ok(cells(json!({ "depths": [0], "subjects": [name] }), 0)?.remove(0).subject.unwrap());
         let said = |name: &str| subject(name).unwrap_or_else(|error: anyhow::Error| error.to_string());
         assert_eq!(said("commons-cli"), "commons-cli");
         assert_eq!(said("docs"), "docs");

@@ -103,11 +103,7 @@ impl Share {
             }
             if self.last && filled < cell.cases {
                 let sites: usize = subjects.map(sites).sum();
-                shortfalls.push(format!(
-                    "{id}: {filled} of {}; {}",
-                    cell.cases,
-                    self.why_short(id, sites)
-                ));
+                shortfalls.push(format!("{id}: {filled} of {}; {}", cell.cases, self.why_short(id, sites)));
             }
         }
         Shares { quotas, spent, settled }

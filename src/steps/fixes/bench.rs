@@ -15,13 +15,14 @@ use crate::record::subject::Subject;
 use crate::record::summary::Summary;
 use crate::source::Table;
 use crate::spec::Kind;
+use crate::steps::wrong_input::WrongInput;
 use crate::steps::{Run, Step, in_background};
 use crate::store::{Area, Tree, TreeId};
 use crate::task::bench::{self, Bench, OwnImage, TestLimits, Trees, Venue};
 use crate::task::case_tests::CaseTests;
 use crate::task::logs::LogFormat;
 use crate::task::{Format, Task};
-use crate::toolchain::{self, Toolchain};
+use crate::toolchain::{self, Toolchain, vars};
 
 /// Gets a task's code, applies its patches, and prepares the place where its tests run.
 #[derive(Deserialize, JsonSchema)]
@@ -205,9 +206,13 @@ impl OpenBench {
             return Ok(Err("no toolchain knows its project".into()));
         };
         let library = &run.catalog().library;
+        let source = library.get(Kind::Toolchains, &name)?;
+        if let Some(var) = vars::unread(&source, &serde_json::json!(self.overrides), library)?.pop() {
+            return Err(WrongInput::new("overrides", var.message, var.help).into());
+        }
         let mut overrides =
             toolchain::overridden(serde_json::json!(subject.overrides), serde_json::json!(self.overrides));
-        if !toolchain::written(&library.get(Kind::Toolchains, &name)?, library)?["resident"].is_null() {
+        if !toolchain::written(&source, library)?["resident"].is_null() {
             overrides["resident"]["enabled"] = false.into();
         }
         // The fix and its tests may need downloads that the base does not.

@@ -4,11 +4,11 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::task::bench::Venue;
 use crate::source::Json;
 use crate::steps::handles::{BenchHandle, ListsHandle};
 use crate::steps::{Run, Step};
 use crate::store::{LogId, TreeId};
+use crate::task::bench::Venue;
 use crate::task::contract::Contract;
 use crate::task::runs::{Runs, Which};
 use crate::toolchain::outcome::Breakdown;

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use crate::record::subject::Subject;
 use crate::record::summary::Summary;
 use crate::steps::{Run, Step};
+use crate::toolchain::vars;
 use crate::workshop::subject::without_password;
 
 /// Reads a project into a tree, and finds its toolchain.
@@ -26,7 +27,11 @@ impl Step for FindSubject {
     async fn run(self, run: Arc<Run>) -> Result<Subject> {
         let (mut subject, source) = match kept(&run, &self.source)? {
             Some(found) => found,
-            None => run.services.finder().find(&self.source).await?,
+            None => {
+                let (subject, source) = run.services.finder().find(&self.source).await?;
+                vars::check_found(&subject, &run.catalog().library)?;
+                (subject, source)
+            }
         };
         subject.name = self.name.or_else(|| run.lock.name_of(&subject)).unwrap_or(subject.name);
         run.pin_files()?;

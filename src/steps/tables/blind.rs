@@ -78,9 +78,7 @@ mod tests {
     use crate::steps::tables::given;
 
     fn blind(field: &str, reverse: bool) -> Result<Vec<Table>> {
-        let row = |id: &str, path: &str, line: usize, new: &str| {
-            json!({ "id": id, "patch": format!("--- a/{path}\n+++ b/{path}\n@@ -{line} +{line} @@\n-a < b\n+{new}\n") })
-        };
+        let row = |id: &str, path: &str, line: usize, new: &str| json!({ "id": id, "patch": format!("--- a/{path}\n+++ b/{path}\n@@ -{line} +{line} @@\n-a < b\n+{new}\n") });
         let rows = [
             row("first", "src/x.rs", 3, "a <= b"),
             row("moved", "src/deep/x.rs", 70, "a <= b"),

@@ -85,11 +85,11 @@ mod tests {
 
     /// The size of the row that each of the left ones gets.
     fn partners(near: &str, count: usize) -> Result<Json> {
-        let rows = |rows: &[(&str, u32)]| Json::from_iter(rows.iter().map(|(of, size)| json!({ "of": of, "size": size })));
+        let rows =
+            |rows: &[(&str, u32)]| Json::from_iter(rows.iter().map(|(of, size)| json!({ "of": of, "size": size })));
         let left = rows(&[("a", 10), ("a", 10), ("a", 10), ("b", 10)]);
         let right = rows(&[("a", 6), ("a", 14), ("a", 21), ("b", 20), ("c", 10)]);
-        let inputs =
-            json!({ "left": left, "right": right, "same": ["of"], "near": near, "within": 2, "count": count, "seed": 1 });
+        let inputs = json!({ "left": left, "right": right, "same": ["of"], "near": near, "within": 2, "count": count, "seed": 1 });
         let pairs = given::<Match>(inputs).pairs()?;
         Ok(pairs.into_iter().map(|pair| pair.right.unwrap_or_default()["size"].clone()).collect())
     }

@@ -96,7 +96,10 @@ mod tests {
     #[test]
     fn defaults_are_filled_in_before_rows_are_checked() {
         for (inputs, expected) in [
-            (json!({ "defaults": { "run": 2 }, "unique": ["id", "run"] }), r#"[{"id":"a","run":1},{"id":"a","run":2}]"#),
+            (
+                json!({ "defaults": { "run": 2 }, "unique": ["id", "run"] }),
+                r#"[{"id":"a","run":1},{"id":"a","run":2}]"#,
+            ),
             (json!({ "defaults": { "run": 1 }, "unique": ["id", "run"] }), "row 2 of r.jsonl repeats the id and run"),
             (json!({ "unique": ["idd", "run"] }), "no row has a `idd`\n  help: did you mean `id`?"),
             (json!({ "needs": ["run"] }), "row 1 of r.jsonl has no text in `run`"),

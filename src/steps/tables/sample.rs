@@ -56,7 +56,8 @@ mod tests {
     use crate::steps::tables::given;
 
     fn sample(by: &str, count: usize, seed: usize) -> Result<Vec<Json>> {
-        let rows: Vec<Json> = (0..40).map(|id| json!({ "id": id, "kind": if id < 30 { "common" } else { "rare" } })).collect();
+        let rows: Vec<Json> =
+            (0..40).map(|id| json!({ "id": id, "kind": if id < 30 { "common" } else { "rare" } })).collect();
         given::<Sample>(json!({ "rows": rows, "by": [by], "count": count, "seed": seed })).sample()
     }
 
@@ -73,6 +74,9 @@ mod tests {
 
     #[test]
     fn a_misspelt_stratum_is_a_mistake() {
-        assert_eq!(sample("kinds", 8, 1).unwrap_err().to_string(), "no row has a `kinds`\n  help: did you mean `kind`?");
+        assert_eq!(
+            sample("kinds", 8, 1).unwrap_err().to_string(),
+            "no row has a `kinds`\n  help: did you mean `kind`?"
+        );
     }
 }

@@ -36,7 +36,12 @@ impl Split {
     fn split(mut self) -> Result<Vec<Json>> {
         fields::check(&self.rows, "together", &self.together)?;
         if let Some((name, _)) = self.shares.iter().find(|(_, share)| **share <= 0.0) {
-            return Err(WrongInput::new("shares", format!("the split `{name}` has no share"), "give each a number above 0").into());
+            return Err(WrongInput::new(
+                "shares",
+                format!("the split `{name}` has no share"),
+                "give each a number above 0",
+            )
+            .into());
         }
         let mut joined = petgraph::unionfind::UnionFind::new(self.rows.len());
         for name in self.together.iter().filter(|_| !self.shares.is_empty()) {
@@ -78,7 +83,8 @@ mod tests {
         // Rows 0 and 1 share a lineage, and rows 1 and 2 a file.
         let row = |id: usize| json!({ "id": id, "lineage": id.max(1), "file": (id == 1 || id == 2).then_some("a.rs") });
         let rows: Vec<Json> = (0..10).map(row).collect();
-        let rows = given::<Split>(json!({ "rows": rows, "shares": shares, "together": together, "seed": 1 })).split()?;
+        let rows =
+            given::<Split>(json!({ "rows": rows, "shares": shares, "together": together, "seed": 1 })).split()?;
         Ok(rows.iter().map(|row| plain(&row["split"])).collect())
     }
 
