@@ -27,6 +27,7 @@ mod spec;
 mod steps;
 mod store;
 mod suite;
+mod survey;
 mod syntax;
 mod task;
 mod template;

@@ -47,6 +47,13 @@ impl Services {
     }
 
     pub async fn unprepared(&self, subject: Subject) -> Result<Unprepared> {
+        let toolchain = Arc::new(self.toolchain_of(&subject)?);
+        let pinned = self.pinned_versions.lock().expect("not poisoned").get(&*subject.tree).cloned();
+        Unprepared::new(&self.workshop, subject, toolchain, pinned.unwrap_or_default()).await
+    }
+
+    /// With the subject's overrides, and in the language that most of its production files have.
+    pub fn toolchain_of(&self, subject: &Subject) -> Result<Toolchain> {
         let Catalog { library, languages, .. } = &self.catalog;
         let Some(name) = &subject.toolchain else {
             let known = library.names(Kind::Toolchains).join(", ");
@@ -70,8 +77,7 @@ impl Services {
                 toolchain = other;
             }
         }
-        let pinned = self.pinned_versions.lock().expect("not poisoned").get(&*subject.tree).cloned();
-        Unprepared::new(&self.workshop, subject, Arc::new(toolchain), pinned.unwrap_or_default()).await
+        Ok(toolchain)
     }
 
     /// Puts a subject's tree into the cache if that takes no download, and says whether it is there.

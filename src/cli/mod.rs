@@ -12,6 +12,7 @@ mod progress;
 mod report;
 mod run;
 mod show;
+mod sites;
 mod summary;
 mod verify;
 
@@ -54,6 +55,8 @@ enum Command {
     New(new::New),
     /// Find every mistake in data files, and run the examples of their rules
     Check(check::Check),
+    /// List where bug types fit a project, with their diffs, without building it
+    Sites(sites::Sites),
     /// Print a spec's DAG
     Graph(planning::Graph),
     /// List the data files of a kind, or the primitives
@@ -192,6 +195,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
             Ok(Exit::Done)
         }
         Command::Check(command) => command.run(),
+        Command::Sites(command) => command.run().await,
         Command::Graph(command) => command.run(),
         Command::List(command) => command.run(),
         Command::Schema(command) => command.run(),

@@ -9,6 +9,8 @@ use clap::Args;
 use super::{Exit, quoted, say};
 use crate::fault::bad_input;
 use crate::record::pretty;
+use crate::source::Source;
+use crate::spec::library::Files;
 use crate::spec::{Kind, Library, library};
 use crate::store::write_atomically;
 use crate::text::suggest;
@@ -23,6 +25,9 @@ pub struct New {
     kind: String,
     /// The file's name, without `.toml`
     name: String,
+    /// For a bug type: the language of its first rule [default: rust]
+    #[arg(long, value_name = "NAME")]
+    language: Option<String>,
     /// The folder of your own data files
     #[arg(long, value_name = "DIR", default_value = ".")]
     library: PathBuf,
@@ -36,6 +41,7 @@ impl New {
             let kinds = Kind::ALL.into_iter().filter_map(starter).map(|(kind, _)| kind.singular());
             return Err(bad_input(format!("there is no starter for `{}`", self.kind), suggest(&self.kind, kinds)));
         };
+        let text = self.language.as_ref().map_or(Ok(text), |language| in_language(&starters, kind, language))?;
         let name = self.name.trim_end_matches(".toml");
         if !crate::text::regex(r"^\w[\w.-]*$")?.is_match(name) {
             return Err(bad_input(format!("`{name}` cannot name a {kind}"), "use letters, digits and dashes"));
@@ -57,4 +63,20 @@ impl New {
         say(&format!("Wrote {}. It works as it is:\n  {}", path.display(), commands.join("\n  ")));
         Ok(Exit::Done)
     }
+}
+
+/// The starter of a kind that is written for a language.
+fn in_language<'a>(starters: &'a Files, kind: Kind, wanted: &str) -> Result<&'a Vec<u8>> {
+    let mut by_language = std::collections::BTreeMap::new();
+    for (path, text) in starters.iter().filter(|(path, _)| path.starts_with(&format!("{}/", kind.folder()))) {
+        let file = Source::new(path.clone(), None, text)?.json()?;
+        by_language.extend(file["languages"].as_object().into_iter().flatten().map(|(name, _)| (name.clone(), text)));
+    }
+    let help = match by_language.is_empty() {
+        true => "leave out --language".to_owned(),
+        false => suggest(wanted, by_language.keys()),
+    };
+    by_language
+        .remove(&wanted.to_lowercase())
+        .ok_or_else(|| bad_input(format!("there is no {kind} starter for `{wanted}`"), help))
 }

@@ -155,6 +155,8 @@ pub struct Trace {
     pub after: Option<String>,
     /// The same, for the node before which it goes. Used where `after` gives none.
     pub before: Option<String>,
+    /// Says why a function gets no probe, and so no bugs, for `pipeline sites`. A template of `node`.
+    pub why_not: Option<String>,
     /// Matches nodes of `before` that cannot share a line with the probe. It gets its own, so later lines move.
     pub own_line: Option<Matcher>,
     /// Code on one line that appends `id` to the file named by `PIPELINE_TRACE`, the first time it runs. In a process
@@ -184,7 +186,27 @@ pub struct Twin {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Helper {
+    /// What it gives, in a sentence.
+    #[serde(default, rename = "description")]
+    _description: String,
     pub args: Vec<String>,
     /// A template of the arguments and of other helpers.
     pub value: Json,
+    /// `pipeline check` runs them.
+    #[serde(default)]
+    pub examples: Vec<HelperExample>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HelperExample {
+    /// A whole source file, in which each `«` and its `»` mark a node.
+    #[serde(default)]
+    pub code: String,
+    /// A template that calls the helper. It sees the `marks`, the first of them as `node`, and the facts. By default the
+    /// marks are the arguments.
+    pub call: Option<String>,
+    /// The result, with each node as its text, and no white space around a text. Without it, the result must be none.
+    #[serde(default)]
+    pub gives: Json,
 }

@@ -32,7 +32,7 @@ pub struct Rule {
     /// Conditions under which a rewrite reads well. The rewrites that miss the fewest are used.
     #[serde(default)]
     pub prefer: Vec<String>,
-    /// The text that replaces the match. Short for one edit.
+    /// The text that replaces the match, in which `$A` and `$$$ALL` are captures. Short for one edit.
     pub rewrite: Option<String>,
     /// The edits. In a bug type, the first is the bug's location.
     #[serde(default)]

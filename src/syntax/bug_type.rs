@@ -1,4 +1,4 @@
-//! A bug type, compiled: it finds the sites of a file, and tells whether an edit has its shape.
+//! A bug type, compiled: its rules in each language, and the shape and signal that its bugs must have.
 
 use std::sync::Arc;
 
@@ -6,14 +6,12 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::compare::Comparison;
-use super::node::MarkedFile;
-use super::rewrite::{self, Splice};
+use super::examples::{Detail, Tried};
 use super::rule::Rule;
-use super::{File, Language, Languages, Matcher, examples};
+use super::{File, Language, Languages, Matcher, examples, rewrite, sites};
 use crate::source::{At, Mistakes, Source, Table};
 use crate::spec::Library;
 use crate::spec::bug_type::{self, BugTypeFile};
-use crate::template::table;
 
 pub struct BugType {
     pub name: String,
@@ -34,14 +32,6 @@ pub struct Injector {
     pub is_located: bool,
 }
 
-/// One way to inject a bug into a file.
-pub struct Site {
-    pub rule: String,
-    /// The offset of the function that must be reached.
-    pub function: usize,
-    pub edits: Vec<Splice>,
-}
-
 impl BugType {
     pub fn compile(source: &Arc<Source>, library: &Library, languages: &Languages) -> Result<BugType, Mistakes> {
         let mut found = Mistakes::default();
@@ -58,15 +48,20 @@ impl BugType {
         found.finish(compiled)
     }
 
+    pub fn has_rules_for(&self, language: &str) -> bool {
+        self.languages.get(language).is_some_and(|injector| !injector.rules.is_empty())
+    }
+
     /// Runs the examples of every rule. What they give must also have the type's shape and keep the API.
-    pub fn check_examples(&self) -> Mistakes {
+    pub fn check_examples(&self, detail: Detail) -> Mistakes {
         let mut found = Mistakes::default();
         for in_language in self.languages.values() {
             for rule in &in_language.rules {
                 let rewrite = |example: &crate::spec::rule::Example| {
                     let file = examples::parse(&in_language.language, &example.before)?;
-                    let sites = sites_of(rule, &file, &|_| true)?;
-                    sites.iter().map(|site| Ok(rewrite::apply(&file, &site.edits, &[])?.text)).collect()
+                    let sites::Matches { injections, declined } = sites::matches(rule, &file, "an example", &|_| true)?;
+                    let results = injections.iter().map(|one| Ok(rewrite::apply(&file, &one.edits, &[])?.text));
+                    Ok(Tried { results: results.collect::<Result<_>>()?, declined })
                 };
                 let judge = |before: &File, after: &File| {
                     let comparison = Comparison::new(before, after);
@@ -77,7 +72,7 @@ impl BugType {
                     forbidden
                         .or((!in_language.has_shape(&comparison)).then(|| "fits no `shape` of the bug type".to_owned()))
                 };
-                found.extend(examples::check(rule, &in_language.language, rewrite, judge));
+                found.extend(examples::check(rule, &in_language.language, rewrite, judge, detail));
             }
         }
         found
@@ -108,12 +103,6 @@ impl Injector {
         }
     }
 
-    /// The sites in the functions that `wanted` picks by their offset.
-    pub fn sites(&self, file: &Arc<File>, wanted: &dyn Fn(usize) -> bool) -> Result<Vec<Site>> {
-        let by_rule: Result<Vec<_>> = self.rules.iter().map(|rule| sites_of(rule, file, wanted)).collect();
-        Ok(by_rule?.into_iter().flatten().collect())
-    }
-
     pub fn has_shape(&self, edit: &Comparison) -> bool {
         let fits = |shape: &[Option<Matcher>; 2]| {
             shape
@@ -134,18 +123,4 @@ impl Injector {
     pub fn may_change(&self, signature: &str) -> bool {
         self.api_changes.as_ref().is_some_and(|allowed| allowed.is_match(signature))
     }
-}
-
-fn sites_of(rule: &Rule, file: &Arc<File>, wanted: &dyn Fn(usize) -> bool) -> Result<Vec<Site>> {
-    let subject = Arc::new(MarkedFile { file: file.clone(), marks: Vec::new() });
-    let mut sites = Vec::new();
-    for found in file.root().find_all(&rule.matcher) {
-        let function = File::closest(&found, &file.language.function).map(|node| node.range().start);
-        let Some(function) = function.filter(|start| wanted(*start)) else { continue };
-        let rewrites = rule.rewrites(&subject, &found, table([]))?;
-        let fewest = rewrites.iter().map(|it| it.flaws).min();
-        let best = rewrites.into_iter().filter(|it| Some(it.flaws) == fewest && !it.splices.is_empty());
-        sites.extend(best.map(|it| Site { rule: rule.name.clone(), function, edits: it.splices }));
-    }
-    Ok(sites)
 }

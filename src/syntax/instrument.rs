@@ -1,5 +1,6 @@
 //! Puts a probe at the entry of each function. No line moves unless the syntax forces it, so stack traces stay right.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -7,7 +8,7 @@ use anyhow::Result;
 use super::node::{MarkedFile, piece};
 use super::rewrite::{self, Splice};
 use super::rule_scope::{self, Trouble};
-use super::{File, Function, Language};
+use super::{File, Function, Language, Node};
 use crate::template::{Expr, Scope, Value, table};
 
 /// A source root: its folder, and a number that tells it from the others.
@@ -29,27 +30,55 @@ impl Root {
 pub fn instrument(file: &Arc<File>, root: &Root, first_id: usize) -> Result<(Vec<u8>, Vec<Function>)> {
     let language = &file.language;
     let subject = Arc::new(MarkedFile { file: file.clone(), marks: Vec::new() });
-    let trouble = Trouble::default();
-    let callables = rule_scope::callables(&subject, &trouble);
     let (mut splices, mut functions) = (Vec::new(), Vec::new());
     for node in file.function_nodes() {
-        let scope = rule_scope::with_lazy(&callables.with("node", subject.value(&node)), &language.facts, &trouble);
-        let anchor = |given: &Option<Expr>| {
-            anyhow::Ok(given.as_ref().map(|it| trouble.check(it.eval(&scope))).transpose()?.as_ref().and_then(piece))
-        };
-        let (at, gap) = match (anchor(&language.probe_after)?, anchor(&language.probe_before)?) {
-            (Some(after), _) => (after.span.end, String::new()),
-            (_, Some(before)) if language.probe_own_line.as_ref().is_some_and(|it| before.node().matches(it)) => {
-                (before.span.start, [file.newline(), file.indent_at(before.span.start)].concat())
-            }
-            (_, Some(before)) => (before.span.start, " ".into()),
-            _ => continue,
-        };
+        let Some((at, gap)) = probe_place(&subject, &node)? else { continue };
         let text = language.probe.text(&root.scope().with("id", first_id + functions.len()))?.replace('\n', " ");
         splices.push(Splice { start: at, end: at, text: text + &gap });
         functions.push(file.describe(&node, &language.function));
     }
     Ok((file.encode(rewrite::apply(file, &splices, &[])?.text)?, functions))
+}
+
+/// The offset of a function's probe, and the text that must follow it. None if it gets no probe.
+fn probe_place(subject: &Arc<MarkedFile>, function: &Node) -> Result<Option<(usize, String)>> {
+    let file = &subject.file;
+    let language = &file.language;
+    let anchor = |given: &Option<Expr>| anyhow::Ok(about(subject, function, given)?.as_ref().and_then(piece));
+    Ok(match (anchor(&language.probe_after)?, anchor(&language.probe_before)?) {
+        (Some(after), _) => Some((after.span.end, String::new())),
+        (_, Some(before)) if language.probe_own_line.as_ref().is_some_and(|it| before.node().matches(it)) => {
+            Some((before.span.start, [file.newline(), file.indent_at(before.span.start)].concat()))
+        }
+        (_, Some(before)) => Some((before.span.start, " ".into())),
+        _ => None,
+    })
+}
+
+fn about(subject: &Arc<MarkedFile>, function: &Node, template: &Option<Expr>) -> Result<Option<Value>> {
+    let Some(template) = template else { return Ok(None) };
+    let trouble = Trouble::default();
+    let scope = rule_scope::at_node(subject, subject.value(function), &trouble);
+    Ok(Some(trouble.check(template.eval(&scope))?))
+}
+
+/// Each function of a file by its offset, with the reason if it gets no probe. No test is known to reach such a one.
+pub fn functions(file: &Arc<File>) -> Result<HashMap<usize, (Function, Option<String>)>> {
+    let language = &file.language;
+    let subject = Arc::new(MarkedFile { file: file.clone(), marks: Vec::new() });
+    let mut functions = HashMap::new();
+    for node in file.root().find_all(&language.function) {
+        let why_untraced = if file.is_test_code(&node) {
+            Some("test code".to_owned())
+        } else if probe_place(&subject, &node)?.is_none() {
+            let said = about(&subject, &node, &language.why_untraced)?;
+            Some(said.map_or("the language file gives it no probe".to_owned(), |text| text.to_string()))
+        } else {
+            None
+        };
+        functions.insert(node.range().start, (file.describe(&node, &language.function), why_untraced));
+    }
+    Ok(functions)
 }
 
 /// The files that the probes under one root need. `count` is the number of probes in the whole tree.

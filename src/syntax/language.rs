@@ -3,17 +3,18 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
-use ast_grep_config::{DeserializeEnv, SerializableRuleCore};
 use ast_grep_language::SupportLang;
 
+use super::helper::Helper;
+use super::matchers::Matchers;
 use super::node::MarkedFile;
 use super::outline::Outliner;
 use super::rule_scope::FUNCTIONS;
 use super::{File, Matcher, twin};
-use crate::source::{At, Json, Mistake, Mistakes, Source, Table};
+use crate::source::{At, Json, Mistakes, Source, Table};
 use crate::spec::file::placed;
 use crate::spec::language::{Grammar, LanguageFile, Vocabulary};
-use crate::spec::{Kind, Library, rule};
+use crate::spec::{Kind, Library};
 use crate::template::{Expr, Scope};
 
 /// A candidate's gates look at the same few files one after another.
@@ -45,75 +46,15 @@ pub struct Language {
     pub(super) written: Matcher,
     pub(super) probe_after: Option<Expr>,
     pub(super) probe_before: Option<Expr>,
+    pub(super) why_untraced: Option<Expr>,
     pub(super) probe_own_line: Option<Matcher>,
     pub(super) probe: Expr,
     pub(super) probe_files: Vec<(Expr, Expr)>,
     pub(super) twin: Option<twin::Templates>,
     pub(super) outliner: Option<Outliner>,
     pub(super) facts: Arc<Table<Expr>>,
-    pub(super) helpers: Table<(Vec<String>, Expr)>,
+    pub(super) helpers: Table<Helper>,
     parsed: Mutex<VecDeque<(String, Arc<File>)>>,
-}
-
-/// Compiles ast-grep rules, which can name the language's shared ones.
-pub(super) struct Matchers {
-    pub grammar: SupportLang,
-    shared: Table,
-    compiled: Mutex<HashMap<String, Arc<Matcher>>>,
-}
-
-impl Matchers {
-    fn build(&self, rule: &Json) -> Result<Matcher, String> {
-        let mut utils = serde_json::Map::new();
-        self.collect_shared(rule, &mut utils);
-        // A lone relation would give the related node, and not the one that it holds for.
-        let core = serde_json::json!({ "rule": { "all": [rule] }, "utils": utils });
-        let core: SerializableRuleCore = serde_json::from_value(core).map_err(|error| error.to_string())?;
-        core.get_matcher(DeserializeEnv::new(self.grammar))
-            .map_err(|error| anyhow::Error::new(error).root_cause().to_string())
-    }
-
-    /// Only the shared matchers that a rule reaches are compiled with it.
-    fn collect_shared(&self, rule: &Json, utils: &mut serde_json::Map<String, Json>) {
-        match rule {
-            Json::Array(items) => items.iter().for_each(|item| self.collect_shared(item, utils)),
-            Json::Object(table) => {
-                let named = table.get("matches").and_then(|name| self.shared.get_key_value(name.as_str()?));
-                if let Some((name, shared)) = named
-                    && utils.insert(name.clone(), shared.clone()).is_none()
-                {
-                    self.collect_shared(shared, utils);
-                }
-                table.values().for_each(|value| self.collect_shared(value, utils));
-            }
-            _ => {}
-        }
-    }
-
-    pub fn compile(&self, rule: &rule::Matcher, at: &At) -> Result<Matcher, Mistake> {
-        self.build(&rule.0).map_err(|error| {
-            let help =
-                "check its kinds and fields against the grammar; a fragment needs `pattern = { context, selector }`";
-            at.mistake(format!("the matcher does not compile: {error}"), help)
-        })
-    }
-
-    /// A matcher given inside a template: a shared one's name, a selector of kinds, or a whole rule.
-    pub fn inline(&self, given: Json) -> Result<Arc<Matcher>, String> {
-        let key = given.to_string();
-        if let Some(found) = self.compiled.lock().expect("not poisoned").get(&key) {
-            return Ok(found.clone());
-        }
-        let rule = match given {
-            Json::String(name) if self.shared.contains_key(&name) => serde_json::json!({ "matches": name }),
-            Json::String(kind) => serde_json::json!({ "kind": kind }),
-            rule => rule,
-        };
-        let matcher =
-            Arc::new(self.build(&rule).map_err(|error| format!("the matcher {key} does not compile: {error}"))?);
-        self.compiled.lock().expect("not poisoned").insert(key, matcher.clone());
-        Ok(matcher)
-    }
 }
 
 impl Language {
@@ -142,7 +83,7 @@ impl Language {
             digests.push(included.digest());
         }
         let rules = shared.iter().map(|(name, (rule, _))| (name.clone(), rule.0.clone())).collect();
-        let matchers = Matchers { grammar, shared: rules, compiled: Mutex::default() };
+        let matchers = Matchers::new(grammar, rules);
         let mut mistakes = Mistakes::default();
         for (rule, at) in shared.values() {
             mistakes.take(matchers.compile(rule, at));
@@ -154,12 +95,17 @@ impl Language {
         let facts = Arc::new(facts.collect());
         let helpers = helpers.iter().map(|(name, (helper, at))| {
             let known: Vec<&str> = helper.args.iter().map(String::as_str).chain(callable.clone()).collect();
-            (name.clone(), (helper.args.clone(), closed(helper.value.clone(), at.at("value"), &known)))
+            let body = closed(helper.value.clone(), at.at("value"), &known);
+            (
+                name.clone(),
+                Helper { args: helper.args.clone(), body, examples: helper.examples.clone(), at: at.clone() },
+            )
         });
         let helpers = helpers.collect();
         let trace = at.at("trace");
         let probe_after = file.trace.after.map(|it| closed(it.into(), trace.at("after"), &at_node));
         let probe_before = file.trace.before.map(|it| closed(it.into(), trace.at("before"), &at_node));
+        let why_untraced = file.trace.why_not.map(|text| closed(text.into(), trace.at("why_not"), &at_node));
         let probe = closed(file.trace.probe.into(), trace.at("probe"), &["id", "root", "usual_file"]);
         let probe_files = file.trace.files.into_iter().map(|(path, text)| {
             let at = trace.at("files").at(&path);
@@ -204,6 +150,7 @@ impl Language {
             matchers,
             probe_after,
             probe_before,
+            why_untraced,
             hoisted: file.variables.hoisted,
             indented: file.indented,
             probe,

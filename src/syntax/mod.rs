@@ -1,30 +1,38 @@
 //! The only user of ast-grep and tree-sitter. What a language's nodes mean comes from its data file.
 
 pub mod bug_type;
+mod captures;
 pub mod compare;
+pub mod declined;
 mod disguise;
 pub mod edits;
 mod examples;
 mod file;
+mod helper;
 mod inline_tests;
 pub mod instrument;
 mod language;
 mod layout;
 pub mod mark;
+mod matchers;
+mod near_miss;
 mod node;
 pub mod outline;
 pub mod places;
 pub mod rewrite;
 mod rule;
 mod rule_scope;
+pub mod sites;
 mod spelling;
 pub mod transform;
+mod tree_view;
 pub mod twin;
 mod variables;
 
 use ast_grep_core::tree_sitter::StrDoc;
 use ast_grep_language::SupportLang;
 
+pub use examples::Detail;
 pub use file::{File, Function, MAX_SOURCE_BYTES};
 pub use language::{Language, Languages};
 
@@ -36,3 +44,6 @@ pub type Span = std::ops::Range<usize>;
 fn covers(outer: &Span, inner: &Span) -> bool {
     outer.start <= inner.start && inner.end <= outer.end
 }
+
+#[cfg(test)]
+mod tests;

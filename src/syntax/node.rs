@@ -6,8 +6,14 @@ use std::sync::Arc;
 use minijinja::value::{Enumerator, Object, ObjectRepr, from_args};
 use minijinja::{Error, State};
 
-use super::{File, Matcher, Node, Span, covers, layout};
-use crate::template::{self, Value, invalid};
+use super::{File, Matcher, Node, Span, covers, layout, tree_view};
+use crate::template::{self, Scope, Value, invalid};
+use crate::text::suggest;
+
+/// For suggestions.
+const ATTRIBUTES: &str = "text code kind start end indent parent ancestors children opening preceding following previous \
+    next with_comments in_function in_type locals inputs assigns outputs uses references writes declaration";
+const METHODS: [&str; 6] = ["matches", "find", "has", "closest", "holds", "replacing"];
 
 /// A file being rewritten, and the spans to follow through the rewrite.
 pub struct MarkedFile {
@@ -57,12 +63,31 @@ pub fn piece(value: &Value) -> Option<Arc<Piece>> {
     pieces[0].subject.at(span).downcast_object()
 }
 
+/// Help for a dotted name that is undefined because of a node on the way.
+pub fn help_for(path: &str, scope: &Scope) -> Option<String> {
+    let parts: Vec<&str> = path.split('.').collect();
+    let mut holder = scope.get(parts[0])?;
+    for (index, part) in parts.iter().enumerate().skip(1) {
+        if holder.is_none() {
+            return Some(format!("`{}` is none here; test for that first", parts[..index].join(".")));
+        }
+        let inner = holder.get_attr(part).ok()?;
+        if inner.is_undefined() {
+            let piece = holder.downcast_object::<Piece>()?;
+            let fields = tree_view::children_by_field(&piece.node()).into_iter().filter_map(|(field, _)| field);
+            return Some(suggest(part, fields.chain(ATTRIBUTES.split_whitespace().map(str::to_owned))));
+        }
+        holder = inner;
+    }
+    None
+}
+
 impl Piece {
     fn file(&self) -> &File {
         &self.subject.file
     }
 
-    fn text(&self) -> &str {
+    pub(super) fn text(&self) -> &str {
         &self.file().text()[self.span.clone()]
     }
 
@@ -210,7 +235,7 @@ impl Object for Piece {
                 let (nodes, texts) = from_args(arguments)?;
                 self.replacing(nodes, texts)?
             }
-            _ => return Err(invalid(format!("a node has no method `{method}`"))),
+            _ => return Err(invalid(format!("a node has no method `{method}`; {}", suggest(method, METHODS)))),
         })
     }
 

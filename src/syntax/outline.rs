@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::language::Matchers;
+use super::matchers::Matchers;
 use super::{File, Language, Matcher, Node};
 use crate::source::{At, Mistake};
 use crate::spec;

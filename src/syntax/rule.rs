@@ -5,11 +5,13 @@ use std::sync::Arc;
 use ast_grep_core::NodeMatch;
 use ast_grep_core::meta_var::MetaVariable;
 
+use super::captures::{Captured, without_dollars_in_tags};
+use super::declined::Reason;
 use super::node::{MarkedFile, piece};
 use super::rewrite::{Placement, Splice};
-use super::rule_scope::{self, FUNCTIONS, Trouble};
+use super::rule_scope::{self, FUNCTIONS, Trouble, advised};
 use super::{Doc, Language, Matcher};
-use crate::source::{At, Mistake, Mistakes, Table};
+use crate::source::{At, Json, Mistake, Mistakes, Table};
 use crate::spec::rule;
 use crate::template::{Expr, Scope, Value};
 
@@ -17,13 +19,19 @@ pub struct Rule {
     pub name: String,
     pub(super) matcher: Matcher,
     lets: Arc<Table<Expr>>,
-    when: Vec<Expr>,
-    each: Vec<(String, Expr)>,
-    keep: Vec<Expr>,
+    pub(super) when: Vec<Expr>,
+    pub(super) each: Vec<(String, Expr)>,
+    pub(super) keep: Vec<Expr>,
     prefer: Vec<Expr>,
     edits: Vec<CompiledEdit>,
-    pub(super) examples: Vec<rule::Example>,
+    pub(super) written: rule::Rule,
     pub(super) at: At,
+}
+
+/// What a rule makes of one match.
+pub(super) enum Outcome {
+    Rewrites(Vec<Rewrite>),
+    Declined(Reason),
 }
 
 pub(super) struct Rewrite {
@@ -53,30 +61,25 @@ impl Rule {
         let mut known: Vec<&str> = tables.map(String::as_str).chain(FUNCTIONS).chain(given.iter().copied()).collect();
         known.extend(["node"].into_iter().chain(matcher.defined_vars()));
         known.sort();
-        let mut table = |table: &Table, key: &str| -> Table<Expr> {
-            table
-                .iter()
-                .map(|(name, it)| (name.clone(), Expr::closed(it, &at.at(key).at(name), &known, found)))
-                .collect()
-        };
-        let (lets, each) = (Arc::new(table(&written.lets, "let")), table(&written.each, "each").into_iter().collect());
-        let mut conditions = |all: &[String], key: &str| -> Vec<Expr> {
-            let compile = |(index, it)| Expr::closed(it, &at.at(key).at(index), &known, found).into_condition(found);
-            all.iter().enumerate().map(compile).collect()
-        };
-        let (when, keep) = (conditions(&written.when, "when"), conditions(&written.keep, "keep"));
-        let prefer = conditions(&written.prefer, "prefer");
+        let lets = Arc::new(values(&written.lets, &at.at("let"), &known, found));
+        let each = values(&written.each, &at.at("each"), &known, found).into_iter().collect();
+        let when = conditions(&written.when, &at.at("when"), &known, found);
+        let keep = conditions(&written.keep, &at.at("keep"), &known, found);
+        let prefer = conditions(&written.prefer, &at.at("prefer"), &known, found);
+        let mut captured =
+            Captured { names: matcher.defined_vars().into_iter().collect(), examples: &written.examples };
+        captured.names.sort();
         let mut edits = Vec::new();
         if let Some(text) = &written.rewrite {
-            let mut compile = |text: &str| Expr::closed(&text, &at.at("rewrite"), &known, found);
+            let at = at.at("rewrite");
             edits.push(CompiledEdit {
                 placement: Placement::Replace,
-                target: compile("{{ node }}"),
-                with: compile(text),
+                target: Expr::closed(&"{{ node }}", &at, &known, found),
+                with: Expr::closed(&captured.in_text(text, &at, found), &at, &known, found),
             });
         }
         for (index, edit) in written.edits.iter().enumerate() {
-            edits.extend(CompiledEdit::compile(edit, &at.at("edits").at(index), &known, found));
+            edits.extend(CompiledEdit::compile(edit, &at.at("edits").at(index), &known, &captured, found));
         }
         if written.rewrite.is_none() && written.edits.is_empty() {
             found.push(at.mistake(format!("the rule `{}` changes nothing", written.name), "add `rewrite` or `edits`"));
@@ -87,60 +90,52 @@ impl Rule {
                 at.at("examples").mistake(format!("the rule `{}` has no example of a rewrite", written.name), help),
             );
         }
-        Some(Rule {
-            name: written.name,
-            matcher,
-            lets,
-            when,
-            each,
-            keep,
-            prefer,
-            edits,
-            examples: written.examples,
-            at,
-        })
+        Some(Rule { name: written.name.clone(), matcher, lets, when, each, keep, prefer, edits, written, at })
     }
 
-    /// Each way in which the rule rewrites one match.
+    /// Each way in which the rule rewrites one match, or why there is none.
     pub(super) fn rewrites(
         &self,
         subject: &Arc<MarkedFile>,
         found: &NodeMatch<Doc>,
         given: Value,
-    ) -> Result<Vec<Rewrite>, Mistake> {
+    ) -> Result<Outcome, Mistake> {
         // A matcher made of relations alone also fits brackets and comments.
         if !found.is_named() || subject.file.is_comment(found) {
-            return Ok(Vec::new());
+            return Ok(Outcome::Declined(Reason::NotCode));
         }
         let trouble = Trouble::default();
-        let scope = rule_scope::callables(subject, &trouble).with("node", subject.value(found));
-        let scope = rule_scope::with_lazy(&scope, &subject.file.language.facts, &trouble);
+        let scope = rule_scope::at_node(subject, subject.value(found), &trouble);
         let outer = self.with_captures(scope, subject, found).with_all(given);
         let with_lets = |scope: &Scope| rule_scope::with_lazy(scope, &self.lets, &trouble);
-        let holds = |conditions: &[Expr], scope: &Scope| {
-            conditions.iter().map(|it| trouble.check(it.is_true(scope))).find(|it| *it != Ok(true)).unwrap_or(Ok(true))
-        };
         let scope = with_lets(&outer);
-        if !holds(&self.when, &scope)? {
-            return Ok(Vec::new());
+        if let Some(index) = first_false(&self.when, &scope, &trouble)? {
+            return Ok(Outcome::Declined(Reason::When(index, scope)));
         }
+        let mut objection = None;
         let mut variants = vec![(outer, scope)];
-        for (name, list) in &self.each {
+        for (index, (name, list)) in self.each.iter().enumerate() {
             for (outer, scope) in std::mem::take(&mut variants) {
-                let chosen = trouble.check(list.list(&scope))?.into_iter().map(|item| outer.with(name, item));
+                let items = trouble.check(list.list(&scope).map_err(|mistake| advised(mistake, list, &scope)))?;
+                if items.is_empty() {
+                    objection = Some(Reason::Each(index, scope));
+                }
+                let chosen = items.into_iter().map(|item| outer.with(name, item));
                 variants.extend(chosen.map(|outer| (outer.clone(), with_lets(&outer))));
             }
         }
         let mut rewrites = Vec::new();
         for (_, scope) in variants {
-            if holds(&self.keep, &scope)? {
-                let splices = self.edits.iter().map(|edit| trouble.check(edit.splices(subject, &scope)));
-                let splices = splices.collect::<Result<Vec<_>, _>>()?.concat();
-                let met = self.prefer.iter().map(|it| trouble.check(it.is_true(&scope)).map(usize::from));
-                rewrites.push(Rewrite { splices, flaws: self.prefer.len() - met.sum::<Result<usize, _>>()? });
+            if let Some(index) = first_false(&self.keep, &scope, &trouble)? {
+                objection = Some(Reason::Keep(index, scope));
+                continue;
             }
+            let splices = self.edits.iter().map(|edit| trouble.check(edit.splices(subject, &scope)));
+            let splices = splices.collect::<Result<Vec<_>, _>>()?.concat();
+            let met = self.prefer.iter().map(|preference| holds(preference, &scope, &trouble).map(usize::from));
+            rewrites.push(Rewrite { splices, flaws: self.prefer.len() - met.sum::<Result<usize, _>>()? });
         }
-        Ok(rewrites)
+        Ok(objection.filter(|_| rewrites.is_empty()).map_or(Outcome::Rewrites(rewrites), Outcome::Declined))
     }
 
     /// A capture of an alternative that did not match is none.
@@ -159,8 +154,44 @@ impl Rule {
     }
 }
 
+fn values(table: &Table, at: &At, known: &[&str], found: &mut Mistakes) -> Table<Expr> {
+    let compile = |(name, value): (&String, &Json)| {
+        let at = at.at(name);
+        let text = value.as_str().map(|text| without_dollars_in_tags(text, &at, found));
+        (name.clone(), Expr::closed(&text.map_or_else(|| value.clone(), Json::from), &at, known, found))
+    };
+    table.iter().map(compile).collect()
+}
+
+fn conditions(texts: &[String], at: &At, known: &[&str], found: &mut Mistakes) -> Vec<Expr> {
+    let compile = |(index, text): (usize, &String)| {
+        let at = at.at(index);
+        Expr::closed(&without_dollars_in_tags(text, &at, found), &at, known, found).into_condition(found)
+    };
+    texts.iter().enumerate().map(compile).collect()
+}
+
+fn holds(condition: &Expr, scope: &Scope, trouble: &Trouble) -> Result<bool, Mistake> {
+    trouble.check(condition.is_true(scope).map_err(|mistake| advised(mistake, condition, scope)))
+}
+
+fn first_false(conditions: &[Expr], scope: &Scope, trouble: &Trouble) -> Result<Option<usize>, Mistake> {
+    for (index, condition) in conditions.iter().enumerate() {
+        if !holds(condition, scope, trouble)? {
+            return Ok(Some(index));
+        }
+    }
+    Ok(None)
+}
+
 impl CompiledEdit {
-    fn compile(edit: &rule::Edit, at: &At, known: &[&str], found: &mut Mistakes) -> Option<CompiledEdit> {
+    fn compile(
+        edit: &rule::Edit,
+        at: &At,
+        known: &[&str],
+        captured: &Captured,
+        found: &mut Mistakes,
+    ) -> Option<CompiledEdit> {
         let targets = [
             ("replace", Placement::Replace, &edit.replace),
             ("delete", Placement::Delete, &edit.delete),
@@ -170,16 +201,15 @@ impl CompiledEdit {
         let given: Vec<_> =
             targets.into_iter().filter_map(|(key, placement, it)| Some((key, placement, it.as_ref()?))).collect();
         match given.as_slice() {
-            [(key, placement, target)] if edit.with.is_some() != edit.delete.is_some() => Some(CompiledEdit {
-                placement: *placement,
-                target: Expr::closed(target, &at.at(key), known, found),
-                with: Expr::closed(
-                    &edit.with.as_deref().unwrap_or_default(),
-                    &at.at("with"),
-                    &[known, &["target"]].concat(),
-                    found,
-                ),
-            }),
+            [(key, placement, target)] if edit.with.is_some() != edit.delete.is_some() => {
+                let target = captured.in_target(target, &at.at(key), found);
+                let with = captured.in_text(edit.with.as_deref().unwrap_or_default(), &at.at("with"), found);
+                Some(CompiledEdit {
+                    placement: *placement,
+                    target: Expr::closed(&target, &at.at(key), known, found),
+                    with: Expr::closed(&with, &at.at("with"), &[known, &["target"]].concat(), found),
+                })
+            }
             _ => {
                 let help = "give `delete` alone, or `with` and one of `replace`, `before` and `after`";
                 found.push(at.mistake("the edit does not say what to do", help));
@@ -190,12 +220,14 @@ impl CompiledEdit {
 
     /// A target that is none, or an empty list, gives no edit.
     fn splices(&self, subject: &MarkedFile, scope: &Scope) -> Result<Vec<Splice>, Mistake> {
-        let target = self.target.eval(scope)?;
+        let target = self.target.eval(scope).map_err(|mistake| advised(mistake, &self.target, scope))?;
         let targets =
             if target.is_none() { Vec::new() } else { target.try_iter().map_or(vec![target], Iterator::collect) };
         let splice = |target: Value| {
             let span = piece(&target).ok_or_else(|| self.target.wrong_type(&target, "a node"))?.span.clone();
-            Ok(Splice::new(&subject.file, self.placement, span, &self.with.text(&scope.with("target", target))?))
+            let scope = scope.with("target", target);
+            let text = self.with.text(&scope).map_err(|mistake| advised(mistake, &self.with, &scope))?;
+            Ok(Splice::new(&subject.file, self.placement, span, &text))
         };
         targets.into_iter().map(splice).collect()
     }

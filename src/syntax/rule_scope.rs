@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 use minijinja::value::Object;
 use minijinja::{Error, State};
 
-use super::layout;
-use super::node::{MarkedFile, piece};
+use super::node::{self, MarkedFile, piece};
+use super::{helper, layout};
 use crate::source::{Mistake, Table};
 use crate::template::{Expr, Scope, Value, invalid};
 
@@ -30,6 +30,21 @@ impl Trouble {
     pub fn check<T>(&self, result: Result<T, Mistake>) -> Result<T, Mistake> {
         self.0.lock().expect("not poisoned").take().map_or(result, Err)
     }
+}
+
+/// A template cannot list a node's attributes, so the help for a wrong one comes from here.
+pub fn advised(mistake: Mistake, template: &Expr, scope: &Scope) -> Mistake {
+    let mut references = template.references().into_iter();
+    let named = references.find(|reference| mistake.message.contains(&format!("`{}`", reference.path)));
+    match named.and_then(|reference| node::help_for(&reference.path, scope)) {
+        Some(help) => Mistake { help, ..mistake },
+        None => mistake,
+    }
+}
+
+/// The scope of a template about one node: `node`, the facts, the helpers and the functions.
+pub fn at_node(subject: &Arc<MarkedFile>, node: Value, trouble: &Trouble) -> Scope {
+    with_lazy(&callables(subject, trouble).with("node", node), &subject.file.language.facts, trouble)
 }
 
 /// The scope with the functions and the language's helpers.
@@ -71,7 +86,7 @@ struct Helper {
 impl Object for Helper {
     fn call(self: &Arc<Self>, _: &mut State<'_, '_>, arguments: &[Value]) -> Result<Value, Error> {
         let Helpers { subject, functions, trouble, depth } = &*self.helpers;
-        let (name, (parameters, body)) =
+        let (name, helper::Helper { args: parameters, body, .. }) =
             subject.file.language.helpers.get_index(self.index).expect("looked up by name");
         if parameters.len() != arguments.len() {
             return Err(invalid(format!("`{name}` takes these arguments: {}", parameters.join(", "))));
@@ -79,7 +94,7 @@ impl Object for Helper {
         let scope = functions.with_all(Value::from_dyn_object(self.helpers.clone()));
         let scope = parameters.iter().zip(arguments).fold(scope, |scope, (name, value)| scope.with(name, value));
         let result = match depth.fetch_add(1, Ordering::Relaxed) < MAX_HELPER_DEPTH {
-            true => body.eval(&scope),
+            true => body.eval(&scope).map_err(|mistake| advised(mistake, body, &scope)),
             false => Err(body.at().mistake(format!("`{name}` calls itself too deeply"), "give it a case that ends")),
         };
         depth.fetch_sub(1, Ordering::Relaxed);
@@ -116,7 +131,10 @@ impl Object for Lazy {
         let value = match known {
             Some(Some(value)) => Ok(value),
             Some(None) => Err(definition.at().mistake(format!("`{name}` is defined by itself"), "break the cycle")),
-            None => definition.eval(&self.outer.with_all(Value::from_dyn_object(self.clone()))),
+            None => {
+                let scope = self.outer.with_all(Value::from_dyn_object(self.clone()));
+                definition.eval(&scope).map_err(|mistake| advised(mistake, definition, &scope))
+            }
         };
         let value = value.unwrap_or_else(|mistake| {
             self.trouble.note(mistake);

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::compare::Comparison;
+use super::declined::{Declined, Reason};
+use super::examples::{Detail, Tried};
 use super::mark::{Clean, Mark};
 use super::node::MarkedFile;
 use super::rewrite::{self, Rewritten};
-use super::rule::{Rewrite, Rule};
+use super::rule::{Outcome, Rewrite, Rule};
 use super::{File, Language, Languages, Node, Span, examples, layout};
 use crate::source::{Mistakes, Source, Table};
 use crate::spec::Library;
@@ -59,11 +61,11 @@ impl Transform {
     /// Every rewrite of the function around `focus`, which is the bug unless that is in no function that runs.
     pub fn variants(&self, file: &Arc<File>, bug: &Mark, focus: &Span) -> Result<Vec<Variant>> {
         let rules = self.languages.get(&file.language.name).map(|(_, rules)| rules.as_slice()).unwrap_or_default();
-        let by_rule: Result<Vec<_>> = rules.iter().map(|rule| variants_of(rule, file, bug, focus)).collect();
+        let by_rule: Result<Vec<_>> = rules.iter().map(|rule| variants_of(rule, file, bug, focus, &mut drop)).collect();
         Ok(by_rule?.into_iter().flatten().collect())
     }
 
-    pub fn check_examples(&self) -> Mistakes {
+    pub fn check_examples(&self, detail: Detail) -> Mistakes {
         let mut found = Mistakes::default();
         for (language, rules) in self.languages.values() {
             for rule in rules {
@@ -79,6 +81,7 @@ impl Transform {
                     language,
                     |example| run_example(rule, language, example),
                     keeps_api,
+                    detail,
                 ));
             }
         }
@@ -86,7 +89,7 @@ impl Transform {
     }
 }
 
-fn run_example(rule: &Rule, language: &Arc<Language>, example: &Example) -> Result<Vec<String>> {
+fn run_example(rule: &Rule, language: &Arc<Language>, example: &Example) -> Result<Tried> {
     let [open, close] = examples::MARKS;
     let ends = example.before.find(open).zip(example.before.find(close)).filter(|(start, end)| start < end);
     let span = ends.map(|(start, end)| start..end - open.len_utf8()).context("mark the bug with « and »")?;
@@ -98,10 +101,18 @@ fn run_example(rule: &Rule, language: &Arc<Language>, example: &Example) -> Resu
         text.insert(bug.start, open);
         text
     };
-    Ok(variants_of(rule, &file, &bug, &span)?.into_iter().map(show).collect())
+    let mut declined = Vec::new();
+    let variants = variants_of(rule, &file, &bug, &span, &mut |one| declined.push(one))?;
+    Ok(Tried { results: variants.into_iter().map(show).collect(), declined })
 }
 
-fn variants_of(rule: &Rule, file: &Arc<File>, bug: &Mark, focus: &Span) -> Result<Vec<Variant>> {
+fn variants_of(
+    rule: &Rule,
+    file: &Arc<File>,
+    bug: &Mark,
+    focus: &Span,
+    on_declined: &mut dyn FnMut(Declined),
+) -> Result<Vec<Variant>> {
     let Some(function) = File::closest(&file.covering(focus), &file.language.function) else { return Ok(Vec::new()) };
     let marks = if *focus == bug.span { vec![focus.clone()] } else { vec![focus.clone(), bug.span.clone()] };
     let subject = Arc::new(MarkedFile { file: file.clone(), marks });
@@ -117,18 +128,26 @@ fn variants_of(rule: &Rule, file: &Arc<File>, bug: &Mark, focus: &Span) -> Resul
         |node: &Node| File::closest(node, &file.language.function).is_some_and(|it| it.range() == function.range());
     let mut variants = Vec::new();
     for found in function.find_all(&rule.matcher).filter(|found| is_own(found)) {
-        for Rewrite { splices: edits, flaws } in rule.rewrites(&subject, &found, given.clone())? {
-            // A rewrite whose edits overlap, or that loses the bug, declines the site.
-            let Ok(Rewritten { text, mut marks }) = rewrite::apply(file, &edits, &subject.marks) else { continue };
+        let mut decline = |reason| on_declined(Declined { span: found.range(), reason });
+        let rewrites = match rule.rewrites(&subject, &found, given.clone())? {
+            Outcome::Rewrites(rewrites) => rewrites,
+            Outcome::Declined(reason) => {
+                decline(reason);
+                continue;
+            }
+        };
+        for Rewrite { splices: edits, flaws } in rewrites {
+            let Ok(Rewritten { text, mut marks }) = rewrite::apply(file, &edits, &subject.marks) else {
+                decline(Reason::Overlap);
+                continue;
+            };
+            let Some(bug) = marks.pop().flatten() else {
+                decline(Reason::LosesBug);
+                continue;
+            };
             let edited = edits.iter().map(|edit| edit.start..edit.end).collect();
             let flaws = flaws + usize::from(long_lines(&text) > long_lines(file.text()));
-            variants.extend(marks.pop().flatten().map(|bug| Variant {
-                rule: rule.name.clone(),
-                text,
-                bug,
-                edited,
-                flaws,
-            }));
+            variants.push(Variant { rule: rule.name.clone(), text, bug, edited, flaws });
         }
     }
     Ok(variants)

@@ -1,10 +1,12 @@
 //! A toolchain file, compiled: its commands, the roles of files, and how it reports results. Nothing here runs anything.
 
 pub mod failures;
+mod foreign;
 pub mod outcome;
 pub mod outline;
 pub mod portable;
 pub mod report;
+mod roles;
 pub mod test_files;
 pub mod vars;
 
@@ -212,10 +214,6 @@ impl Toolchain {
             file,
         };
         Ok(found.finish(Some(toolchain))?)
-    }
-
-    pub fn role(&self, path: &str) -> Role {
-        self.roles.iter().find(|(_, globs)| globs.is_match(path)).map_or(Role::Other, |(role, _)| *role)
     }
 
     pub fn class_of(&self, test: &str) -> anyhow::Result<String> {

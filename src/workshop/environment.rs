@@ -35,10 +35,12 @@ pub struct Environment {
 
 impl Environment {
     pub fn role(&self, path: &str) -> Role {
-        match self.toolchain.role(path) {
-            Role::Production if self.test_files.iter().any(|it| Path::new(path).starts_with(it)) => Role::Test,
-            role => role,
-        }
+        self.toolchain.role_given(path, &self.test_files)
+    }
+
+    /// Whether a file of the clean tree is generated or vendored.
+    pub fn is_foreign(&self, store: &Store, path: &str) -> Result<bool> {
+        self.toolchain.is_foreign(store, &self.tree, path)
     }
 }
 
@@ -103,7 +105,7 @@ impl Unprepared {
             }
             None => None,
         };
-        let test_files = self.test_files(&workshop.store)?;
+        let test_files = self.toolchain.declared_test_files(&workshop.store, &self.tree)?;
         let Unprepared { subject, toolchain, tree, .. } = self;
         Ok(Environment {
             id,
@@ -154,25 +156,6 @@ impl Unprepared {
         };
         workshop.store.remember(key, &prepared)?;
         Ok(prepared)
-    }
-
-    fn test_files(&self, store: &Store) -> Result<Vec<String>> {
-        let (language, mut found) = (&self.toolchain.language, Vec::new());
-        let key = hash::of(&("test files", &self.tree.id, &self.toolchain.digest, &language.digest));
-        if let Some(known) = store.recall(&key)? {
-            return Ok(known);
-        }
-        let is_source = |path: &&String| language.reads(path) && self.toolchain.role(path) == Role::Production;
-        for path in
-            self.tree.entries().map(|(path, _)| path).filter(is_source).take_while(|_| language.names_test_files())
-        {
-            // Tracing warns of a file that cannot be parsed.
-            if let Ok(file) = language.parse(&self.tree.read(store, path)?) {
-                found.extend(language.test_files_in(path, file)?);
-            }
-        }
-        store.remember(&key, &found)?;
-        Ok(found)
     }
 
     async fn download_and_build(&self, workshop: &Workshop, deps: &Path, pinned: &[String]) -> Result<Prepared> {

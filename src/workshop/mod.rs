@@ -2,7 +2,6 @@
 
 pub mod downloads;
 pub mod environment;
-pub mod foreign;
 pub mod machine;
 pub mod portable;
 pub mod session;

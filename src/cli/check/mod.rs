@@ -17,6 +17,7 @@ use crate::fault::bad_input;
 use crate::model::provider::Provider;
 use crate::source::{Mistakes, Source, Table};
 use crate::spec::{Kind, Library, library};
+use crate::syntax::Detail;
 use crate::template::Expr;
 use crate::toolchain::{Toolchain, vars};
 use crate::workshop::subject;
@@ -26,6 +27,9 @@ pub struct Check {
     /// Data files, or folders of them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Print the syntax tree of each example that fails
+    #[arg(long)]
+    tree: bool,
     #[command(flatten)]
     libraries: Libraries,
 }
@@ -34,8 +38,8 @@ impl Check {
     pub fn run(self) -> Result<Exit> {
         let files = self.paths.iter().map(|path| data_files(path)).collect::<Result<Vec<_>>>()?.concat();
         let mut found = Mistakes::default();
-        for file in &files {
-            if let Err(error) = self.check(file) {
+        for file in files.iter().map(|file| checked_with(file)).collect::<indexmap::IndexSet<_>>() {
+            if let Err(error) = self.check(&file) {
                 found.extend(error.downcast()?);
             }
         }
@@ -49,18 +53,15 @@ impl Check {
     }
 
     fn check(&self, path: &Path) -> Result<()> {
-        // What a language includes has no meaning without it.
-        if let Some(language) = path.parent().map(|folder| folder.with_extension("toml"))
-            && kind_by_folder(&language) == Some(Kind::Languages)
-        {
-            return self.check(&language);
-        }
         let catalog = Catalog::new(Library::new(Some(path), &self.libraries.folders)?);
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let source = if path.is_file() { library::read(name, path)? } else { embedded(&catalog.library, path)? };
         match kind_by_folder(path).or_else(|| library::guess_kind(&source)).unwrap_or(Kind::Specs) {
             // What others extend is checked with them.
             Kind::Toolchains if path.with_file_name("").ends_with("toolchains/bases") => Ok(source.json().map(drop)?),
+            kind @ (Kind::BugTypes | Kind::Transforms | Kind::Languages) if self.tree => {
+                rules::check(kind, &source, &catalog, Detail::WithTree)
+            }
             kind => check_source(kind, &source, &catalog),
         }
     }
@@ -70,7 +71,7 @@ pub fn check_source(kind: Kind, source: &Arc<Source>, catalog: &Catalog) -> Resu
     let Catalog { library, languages, .. } = catalog;
     match kind {
         Kind::Specs | Kind::Flows | Kind::Gates => specs::check(kind, source, catalog)?,
-        Kind::BugTypes | Kind::Transforms | Kind::Languages => rules::check(kind, source, catalog)?,
+        Kind::BugTypes | Kind::Transforms | Kind::Languages => rules::check(kind, source, catalog, Detail::Brief)?,
         Kind::Toolchains => {
             Toolchain::compile(source, &Table::new(), library, languages)?;
             vars::check_toolchain(source, library)?;
@@ -87,6 +88,12 @@ pub fn check_source(kind: Kind, source: &Arc<Source>, catalog: &Catalog) -> Resu
         Kind::Prompts => drop(Expr::file(source).map_err(Mistakes::from)?),
     }
     Ok(())
+}
+
+/// What a language includes has no meaning without it. Any other file is checked alone.
+fn checked_with(file: &Path) -> PathBuf {
+    let language = file.parent().map(|folder| folder.with_extension("toml"));
+    language.filter(|language| kind_by_folder(language) == Some(Kind::Languages)).unwrap_or_else(|| file.to_owned())
 }
 
 fn is_prompt(file: &Path) -> bool {

@@ -9,7 +9,7 @@ use crate::source::Json;
 use crate::steps::handles::BenchHandle;
 use crate::steps::{Run, Step, in_background};
 use crate::store::TreeId;
-use crate::syntax::rewrite;
+use crate::syntax::{rewrite, sites};
 
 /// Injects bugs into the lines that an edit adds to a task's code, one to a tree, in a seeded order.
 #[derive(Deserialize, JsonSchema)]
@@ -49,10 +49,8 @@ impl Step for Mutants {
                     continue;
                 };
                 for name in &self.bug_types {
-                    let bug_type = run.catalog().bug_type(name)?;
-                    let sites =
-                        bug_type.languages.get(&language.name).map(|it| it.sites(&file, &|_| true)).transpose()?;
-                    for site in sites.into_iter().flatten() {
+                    let bug_type = [run.catalog().bug_type(name)?];
+                    for site in sites::in_file(&file, &changed.path, &bug_type, &|_| true)?.sites {
                         // A deletion may start on the line before.
                         let first = &site.edits[0];
                         let lines =

@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -13,7 +13,8 @@ use crate::steps::handles::{Named, SuiteHandle};
 use crate::steps::{Run, Step, in_background};
 use crate::suite::{Suite, Traced};
 use crate::syntax::bug_type::BugType;
-use crate::syntax::rewrite::{self, Splice};
+use crate::syntax::rewrite::Splice;
+use crate::syntax::sites;
 
 const NEARBY_SITES: usize = 4;
 
@@ -91,7 +92,7 @@ impl Sites {
         let mut bug_types =
             self.bug_types.values().map(|it| run.catalog().bug_type(&it.name)).collect::<Result<Vec<_>>>()?;
         bug_types.sort_by(|a, b| a.name.cmp(&b.name));
-        let has_rules = |it: &BugType| it.languages.get(&language.name).is_some_and(|it| !it.rules.is_empty());
+        let has_rules = |bug_type: &BugType| bug_type.has_rules_for(&language.name);
         if !self.by_function && !bug_types.iter().any(|it| has_rules(it)) {
             return Err(bad_input(
                 format!("none of the bug types has rules for {}", language.name),
@@ -101,28 +102,19 @@ impl Sites {
         let mut found: BTreeMap<String, Vec<Site>> = BTreeMap::new();
         for (path, functions) in reached {
             let file = language.parse(&environment.tree.read(run.store(), path)?)?;
-            let mut patches = HashSet::from([hash::of_bytes(file.text().as_bytes())]);
-            for (bug_type, rules) in
-                bug_types.iter().filter_map(|it| Some((&it.name, it.languages.get(&language.name)?)))
-            {
-                for site in rules.sites(&file, &|start| functions.contains_key(&start))? {
-                    let Ok(edited) = rewrite::apply(&file, &site.edits, &[]) else { continue };
-                    let content = hash::of_bytes(edited.text.as_bytes());
-                    let id = format!("{bug_type}-{}", &hash::of(&(path, &content))[..10]);
-                    if patches.insert(content) {
-                        found.entry(bug_type.clone()).or_default().push(Site {
-                            id,
-                            subject: environment.subject.name.clone(),
-                            bug_type: bug_type.clone(),
-                            rule: site.rule,
-                            path: path.to_owned(),
-                            line: file.line_of(site.edits[0].start),
-                            function: functions[&site.function],
-                            edits: site.edits,
-                            nearby: Vec::new(),
-                        });
-                    }
-                }
+            let listing = sites::in_file(&file, path, &bug_types, &|start| functions.contains_key(&start))?;
+            for site in listing.sites {
+                found.entry(site.bug_type.clone()).or_default().push(Site {
+                    id: site.id,
+                    subject: environment.subject.name.clone(),
+                    bug_type: site.bug_type,
+                    rule: site.rule,
+                    path: path.to_owned(),
+                    line: file.line_of(site.edits[0].start),
+                    function: functions[&site.function],
+                    edits: site.edits,
+                    nearby: Vec::new(),
+                });
             }
         }
         // A type that is written for other languages may mean nothing in this one.

@@ -13,7 +13,7 @@ use crate::source::{Json, Table};
 use crate::steps::{Run, Step};
 use crate::suite::Bucket;
 use crate::text::suggest;
-use crate::workshop::subject::name_of;
+use crate::workshop::subject::{name_of, without_password};
 
 const MAX_CASES: usize = 1_000_000;
 
@@ -100,19 +100,22 @@ impl Step for Cells {
     const NAME: &str = "cells";
     type Output = Vec<Cell>;
 
-    async fn run(self, _: Arc<Run>) -> Result<Vec<Cell>> {
-        self.cells()
+    async fn run(self, run: Arc<Run>) -> Result<Vec<Cell>> {
+        // A repeat may not have the folder that gave a subject its name.
+        let locked = |source: &str| run.lock.obeyed()?.recipe.sources.get(&without_password(source)).cloned();
+        self.cells(|source| locked(source).unwrap_or_else(|| name_of(source)))
     }
 }
 
 impl Cells {
-    fn cells(mut self) -> Result<Vec<Cell>> {
+    fn cells(mut self, name_of: impl Fn(&str) -> String) -> Result<Vec<Cell>> {
         // Sites know their subject by its name, and a quota may have written its source.
         for subject in self.design.iter_mut().flat_map(|quota| &mut quota.subjects) {
             if self.subjects.contains(subject) {
                 *subject = name_of(subject);
             }
         }
+        self.subjects = self.subjects.iter().map(|source| name_of(source)).collect();
         self.design.iter().try_for_each(|quota| self.check(quota))?;
         let mut cells: Vec<Cell> = self.design.iter().flat_map(Quota::cells).collect();
         let mut ids = HashSet::new();
@@ -138,9 +141,8 @@ impl Cells {
     fn check(&self, quota: &Quota) -> Result<()> {
         let refuse =
             |problem: String, remedy: String| Err(bad_input(format!("the quota `{}` {problem}", quota.name), remedy));
-        let subjects: Vec<String> = self.subjects.iter().map(|source| name_of(source)).collect();
-        if let Some(name) = quota.subjects.iter().find(|name| !subjects.contains(name)) {
-            return refuse(format!("names `{name}`, which is not among the subjects"), suggest(name, &subjects));
+        if let Some(name) = quota.subjects.iter().find(|name| !self.subjects.contains(name)) {
+            return refuse(format!("names `{name}`, which is not among the subjects"), suggest(name, &self.subjects));
         }
         for depth in quota.depths.iter().filter(|_| !quota.sequences.is_empty()) {
             let sequence = quota.sequences.get(&depth.to_string()).map(Vec::as_slice).unwrap_or_default();
@@ -174,7 +176,7 @@ mod tests {
             ["commons-cli", "https://example.com/x/tool.git@v1", concat!(env!("CARGO_MANIFEST_DIR"), "/docs/")];
         let inputs =
             json!({ "design": [quota], "subjects": subjects, "operators": ["op"], "sample": sample, "seed": 1 });
-        given::<Cells>(inputs).cells()
+        given::<Cells>(inputs).cells(name_of)
     }
 
     #[test]

@@ -157,7 +157,7 @@ mod tests {
     fn a_key_that_nothing_reads_is_a_mistake() {
         assert_eq!(kept(json!({ "distinct": ["linage"] })), "no row has a `linage`; did you mean `lineage`?");
         for (only, expected) in [
-            (json!({ "sise": 5 }), "no row has a `sise` to filter by; did you mean `size`?"),
+            (json!({ "sizes": 5 }), "no row has a `sizes` to filter by; did you mean `size`?"),
             (json!({ "context": { "buckt": "long" } }), "`context.buckt` to filter by; did you mean `bucket`?"),
             (json!({ "size": { "min": 1, "maxx": 9 } }), "the unknown key `maxx`; did you mean `max`?"),
             (json!({ "size": { "least": 1 } }), "the unknown key `least`; expected one of: min, max"),

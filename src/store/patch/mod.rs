@@ -56,6 +56,14 @@ pub fn between(store: &Store, from: &Tree, to: &Tree) -> Result<Vec<u8>> {
     Ok(patch)
 }
 
+/// What `between` writes for an edit to one file.
+pub fn of_edit(path: &str, old: &[u8], new: &[u8]) -> Result<Vec<u8>> {
+    let (old_name, new_name) = (quoted("a/", path), quoted("b/", path));
+    let mut patch = format!("diff --git {old_name} {new_name}\n--- {old_name}\n+++ {new_name}\n").into_bytes();
+    write_hunks(&mut patch, &lines(old), &lines(new))?;
+    Ok(patch)
+}
+
 /// The numbers of the lines that one version of a file has and another lacks, from 1.
 pub fn added_lines(store: &Store, from: &Tree, to: &Tree, path: &str) -> Result<BTreeSet<usize>> {
     let (old, new) =

@@ -3,17 +3,17 @@
 use anyhow::Result;
 use ignore::gitignore::GitignoreBuilder;
 
-use super::environment::Environment;
-use crate::store::Store;
+use super::Toolchain;
+use crate::store::{Store, Tree};
 
 /// A generator's notice may follow a licence.
 const HEAD_BYTES: usize = 4096;
 const ATTRIBUTES: [&str; 2] = ["linguist-generated", "linguist-vendored"];
 
-impl Environment {
-    /// Whether a file of the clean tree is generated or vendored.
-    pub fn is_foreign(&self, store: &Store, path: &str) -> Result<bool> {
-        let read = |path: &str| anyhow::Ok(self.tree.read_if_present(store, path)?.unwrap_or_default());
+impl Toolchain {
+    /// Whether a file is generated or vendored.
+    pub fn is_foreign(&self, store: &Store, tree: &Tree, path: &str) -> Result<bool> {
+        let read = |path: &str| anyhow::Ok(tree.read_if_present(store, path)?.unwrap_or_default());
         // The nearest folder decides.
         for start in path.rmatch_indices('/').map(|(slash, _)| slash + 1).chain([0]) {
             let (folder, inside) = path.split_at(start);
@@ -24,8 +24,8 @@ impl Environment {
         }
         let bytes = read(path)?;
         let head = String::from_utf8_lossy(&bytes[..bytes.len().min(HEAD_BYTES)]);
-        let has_notice = self.toolchain.foreign_notice.as_ref().is_some_and(|notice| notice.is_match(&head));
-        Ok(has_notice || self.toolchain.foreign.is_match(path))
+        let has_notice = self.foreign_notice.as_ref().is_some_and(|notice| notice.is_match(&head));
+        Ok(has_notice || self.foreign.is_match(path))
     }
 }
 
@@ -54,7 +54,6 @@ mod tests {
     use crate::source::Table;
     use crate::spec::{Kind, Library};
     use crate::syntax::Languages;
-    use crate::toolchain::Toolchain;
 
     #[test]
     fn a_project_may_declare_a_file_to_be_foreign_or_its_own() {
