@@ -115,7 +115,7 @@ impl Sites {
             let function = line.zip(function.as_ref()).map(|(line, name)| format!(":{line} {name}"));
             by_reason.entry(reason).or_default().push(format!("{path}{}", function.unwrap_or_default()));
         }
-        if !survey.without_rules.is_empty() {
+        if !survey.without_rules.is_empty() && !self.bug_types.is_empty() {
             by_reason.insert("a bug type without rules for the language", survey.without_rules.clone());
         }
         let mut text = String::new();

@@ -114,6 +114,10 @@ fn of_file(
     bug_types: &[Arc<BugType>],
 ) -> Result<Survey> {
     let mut survey = Survey::default();
+    if !bug_types.iter().any(|bug_type| bug_type.has_rules_for(&language.name)) {
+        survey.skipped.push(Skipped::file(path, format!("none of the bug types has rules for {}", language.name)));
+        return Ok(survey);
+    }
     let bytes = tree.read(store, path)?;
     let file = match language.parse(&bytes) {
         Ok(file) if file.is_usable() => file,

@@ -1,5 +1,7 @@
 //! Says which part of a matcher declined, by adding its parts one at a time until no node is left.
 
+use ast_grep_core::tree_sitter::LanguageExt;
+use ast_grep_core::{Matcher, Pattern};
 use serde_json::json;
 
 use super::tree_view::quote;
@@ -19,12 +21,22 @@ struct Part<'a> {
 }
 
 impl Part<'_> {
-    fn shown(&self) -> String {
+    fn shown(&self, file: &File) -> String {
         let value =
             toml::Value::try_from(self.value).map_or_else(|_| self.value.to_string(), |value| value.to_string());
         let origin = self.shared.map(|name| format!(" in the shared matcher `{name}`")).unwrap_or_default();
-        format!("`{} = {value}`{origin}", self.key)
+        let pattern = if self.key == "pattern" { self.value } else { &self.value["pattern"] };
+        let reading = pattern.as_str().and_then(|pattern| kind_of_pattern(pattern, file));
+        let reading = reading.map(|kind| format!(", whose pattern is read as the kind {kind}")).unwrap_or_default();
+        format!("`{} = {value}`{origin}{reading}", self.key)
     }
+}
+
+/// A pattern is parsed out of context, so it may be another kind of code than its author thinks.
+fn kind_of_pattern(pattern: &str, file: &File) -> Option<String> {
+    let grammar = file.language.matchers.grammar;
+    let id = Pattern::try_new(pattern, grammar).ok()?.potential_kinds()?.iter().next()?;
+    grammar.get_ts_language().node_kind_for_id(id.try_into().ok()?).map(str::to_owned)
 }
 
 fn parts<'a>(matcher: &'a Json, from: Option<&'a str>, shared: &'a Table, depth: usize) -> Vec<Part<'a>> {
@@ -58,13 +70,13 @@ pub fn explain(matcher: &Json, file: &File, meant: &Span) -> Option<String> {
             (Some(node), _) => nearest = Some(node),
             (None, Some(node)) => {
                 let line = file.line_of(node.range().start);
-                return Some(format!("line {line}, {}: `match` declined at {}", quote(&node.text()), part.shown()));
+                return Some(format!("line {line}, {}: `match` declined at {}", quote(&node.text()), part.shown(file)));
             }
             (None, None) => {
                 let kinds = kinds_around(file, meant);
                 return Some(format!(
                     "`match` declined: no node fits {}; the code to change is in {kinds}",
-                    part.shown()
+                    part.shown(file)
                 ));
             }
         }

@@ -77,6 +77,7 @@ fn a_miss_names_the_part_of_the_matcher_that_declined() {
         "{ has.kind = 'number', kind = 'binary_expression' }",
         "line 1, `a < b`: `match` declined at `has = { kind = \"number\" }`",
     );
+    says("{ pattern = '($A, $B)' }", "whose pattern is read as the kind parenthesized_expression");
     says("{ matches = 'and-or' }", "in the shared matcher `and-or`");
     says("{ regex = '^<$' }", "`<`: it is punctuation or a comment");
 }

@@ -54,16 +54,17 @@ fn in_each_language_a_new_bug_type_passes_check_and_finds_its_site() {
         ("cpp", "a.cpp", "int f(int a) { return a + 2; }\ntemplate <class T> T g(T a) { return a + 3; }"),
         ("go", "a.go", "package a\nfunc f(a int) int { return a + 2 }"),
         ("java", "A.java", "class A { int f(int a) { return a + 2; } }"),
-        ("javascript", "a.js", "function f(a) { return a + 2; }"),
-        ("python", "a.py", "def f(a): return a + 2"),
+        ("javascript", "a.js", "function f(a) { a += 2; }"),
+        ("python", "a.py", "def f(a): a += 2"),
         ("rust", "a.rs", "fn f(a: u8) -> u8 { a + 2 }"),
-        ("typescript", "a.ts", "function f(a: number) { return a + 2; }"),
+        ("typescript", "a.ts", "function f(a: number) { a += 2; }"),
     ] {
         place.run(&format!("new bug-type in-{language} --language {language} --library lib")).ok();
         place.write(&format!("{language}/{file}"), format!("{code}\n"));
         let found = survey(&place, &format!("{language} --bug-types lib/bug-types/in-{language}.toml"));
         assert_eq!(columns(&found["sites"], &["path", "function"]), json!([[file, "f"]]));
-        assert!(text(&found["sites"][0]["diff"]).contains("a - 2"), "{found}");
+        let line = code.lines().find(|line| line.contains('2')).unwrap().replace('+', "-");
+        assert!(text(&found["sites"][0]["diff"]).contains(&format!("\n+{line}\n")), "{found}");
     }
     place.run("check lib").ok().says("8 files");
     place.run("sites cpp --library lib --bug-types in-cpp").ok().says("a template cannot be traced:\n  a.cpp:2 g");
