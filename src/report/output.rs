@@ -12,12 +12,20 @@ pub struct Section {
     pub text: String,
 }
 
+fn cell(value: &Json) -> String {
+    match value.as_f64() {
+        // The last digits of a computed fraction are noise.
+        Some(number) if value.is_f64() => plain(&format!("{number:.11e}").parse().unwrap_or(number).into()),
+        _ if value.is_null() => "-".to_owned(),
+        _ => plain(value),
+    }
+}
+
 /// A list of tables that have the same keys and nothing nested.
 fn rows(output: &Json) -> Option<Vec<Vec<String>>> {
     let rows = output.as_array()?.iter().map(Json::as_object).collect::<Option<Vec<_>>>()?;
     let names: Vec<String> = rows.first()?.keys().cloned().collect();
     let is_flat = rows.iter().all(|it| it.keys().eq(&names) && it.values().all(|it| !it.is_object() && !it.is_array()));
-    let cell = |it: &Json| if it.is_null() { "-".to_owned() } else { plain(it) };
     let cells = rows.iter().map(|row| row.values().map(cell).collect());
     is_flat.then(|| [names].into_iter().chain(cells).collect())
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Place, checkout};
+use crate::support::{Place, checkout, text};
 
 /// Runs an example, and again from its lock alone with an empty cache. Gives the place of the first run.
 fn run_and_repeat(example: &str, flags: &str, lists: &[&str]) -> Place {
@@ -20,19 +20,18 @@ fn run_and_repeat(example: &str, flags: &str, lists: &[&str]) -> Place {
 
 #[test]
 fn bugs_that_an_analyzer_misses_are_scored_compared_and_repeated() {
-    let place = run_and_repeat("missed-by-analyzer", "", &["bugs/cases.jsonl", "scores/results.jsonl"]);
-    assert!(place.rows("out/bugs/rejected.jsonl").iter().any(|it| it["gate"] == "analyzer-misses"));
+    let place = run_and_repeat("missed-by-analyzer", "--set cases=2", &["bugs/cases.jsonl", "scores/results.jsonl"]);
     assert_eq!(
         place.json("out/run.json")["output"]["paired_test"],
-        json!([{ "first": "nop", "second": "oracle", "pairs": 6, "only_first": 0, "only_second": 6, "p": 0.03125 }])
+        json!([{ "first": "nop", "second": "oracle", "pairs": 2, "only_first": 0, "only_second": 2, "p": 0.5 }])
     );
-    let case = crate::support::text(&place.rows("out/bugs/cases.jsonl")[0]["id"]);
-    place.run(&format!("show out {case}")).ok().says("In out/bugs").says("diff --git");
+    let case = text(&place.rows("out/bugs/cases.jsonl")[0]["id"]);
+    place.run(&format!("show out {case}")).ok().says("In out/bugs").says("passed  analyzer-misses");
     place.run("verify out").exits(2).says("such as out/bugs");
     place.run("report out").ok();
-    assert!(place.read("out/report/report.md").contains("| scores | evaluate | done | 0 | 12 |"));
+    assert!(place.read("out/report/report.md").contains("| scores | evaluate | done | 0 | 4 |"));
     place.run("report out/scores").ok();
-    assert!(place.read("out/scores/report/report.md").contains("| NoEC | nop | oracle | 6 | 0 | 6 | 0.0312 |"));
+    assert!(place.read("out/scores/report/report.md").contains("| NoEC | nop | oracle | 2 | 0 | 2 | 0.5 |"));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::scripted::{KEY, Server, says};
-use crate::support::{Place, finish};
+use crate::support::{Place, finish, text};
 
 #[test]
 fn a_repeat_has_the_first_runs_params_inputs_and_files_from_any_folder() {
@@ -83,26 +83,54 @@ fn a_repeat_sends_no_key_to_the_other_runs_provider_unasked() {
     assert_eq!(server.requests().len(), 2);
 }
 
-#[test]
-fn a_repeat_installs_the_versions_in_the_lock() {
+const PREPARE: &str = r#"description = ""
+    params.subject = { description = "", type = "subject" }
+    steps.subject = { uses = "subject", with.source = "{{ params.subject }}" }
+    steps.environment = { uses = "prepare", with.subject = "{{ subject }}" }"#;
+
+/// `open` lets a dependency have any version, and `exact` gives it an old one. A lock gets what the second installs, as
+/// if it had been written before newer versions came out. The repeat is refused unless it downloads just that.
+fn installs_old_versions(example: &str, file: &str, written: &str, [exact, open]: [&str; 2], listed: &str) {
     let place = Place::new();
-    place.copy("examples/pantry", "pantry").write(
-        "prepare.toml",
-        r#"description = ""
-        output = "{{ asked.stdout }}"
-        steps.subject = { uses = "subject", with.source = "pantry" }
-        steps.environment = { uses = "prepare", with.subject = "{{ subject }}" }
-        [steps.asked]
-        uses = "command"
-        with = { environment = "{{ environment }}", run = ["python3", "-m", "pytest", "--version"] }"#,
-    );
-    place.run("run prepare.toml --out out").ok();
-    // As if the lock had been written before today's pytest came out.
-    let mut lock = place.json("out/pipeline.lock");
-    let versions = lock["dependencies"].as_object_mut().unwrap().values_mut().next().unwrap().as_array_mut().unwrap();
-    *versions.iter_mut().find(|it| it.as_str().unwrap().starts_with("pytest==")).unwrap() = "pytest==8.3.4".into();
-    place.write("out/pipeline.lock", lock.to_string());
-    assert!(!place.read("out/run.json").contains("8.3.4"));
-    place.run("run --lock out/pipeline.lock --any-environment --out again").ok();
-    assert_eq!(place.json("again/run.json")["output"], "pytest 8.3.4\n");
+    let [old, mut new] = [("old", exact), ("new", open)].map(|(name, dependency)| {
+        place.copy(example, name).replace(&format!("{name}/{file}"), written, dependency);
+        place
+            .write("prepare.toml", PREPARE)
+            .run(&format!("run prepare.toml --set subject={name} --out {name}-run"))
+            .ok();
+        place.json(&format!("{name}-run/pipeline.lock"))
+    });
+    assert!(old["dependencies"].to_string().contains(listed) && !new["dependencies"].to_string().contains(listed));
+    let [old_tree, new_tree] = [&old["subjects"]["old"], &new["subjects"]["new"]].map(|it| text(&it["tree"]));
+    for table in ["dependencies", "environments"] {
+        new[table][&new_tree] = old[table][&old_tree].clone();
+    }
+    place.write("new-run/pipeline.lock", new.to_string());
+    place.run("run --lock new-run/pipeline.lock --out again").ok();
+}
+
+#[test]
+fn a_repeat_installs_the_versions_in_the_lock_with_pip() {
+    let dependency = ["\"pytest==8.3.4\"", "\"pytest\""];
+    installs_old_versions("examples/pantry", "pyproject.toml", "\"pytest>=8\"", dependency, "pytest==8.3.4");
+}
+
+#[test]
+fn a_repeat_installs_the_versions_in_the_lock_with_cargo() {
+    let dependency = ["[workspace]\n[dependencies]\nitoa = '=1.0.9'", "[workspace]\n[dependencies]\nitoa = '1'"];
+    installs_old_versions("examples/ledger", "Cargo.toml", "[workspace]", dependency, "itoa 1.0.9 ");
+}
+
+#[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
+fn a_repeat_installs_the_versions_in_the_lock_with_npm() {
+    let dependency = [r#""jest": "29.6.4""#, r#""jest": "^29""#];
+    installs_old_versions("examples/basket", "package.json", r#""jest": "29.7.0""#, dependency, "/jest 29.6.4 ");
+}
+
+#[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
+fn a_repeat_installs_the_versions_in_the_lock_with_gradle() {
+    let (file, dependency) = ("planner/build.gradle", ["junit:junit:4.12", "junit:junit:4.+"]);
+    installs_old_versions("examples/timetable", file, "junit:junit:4.13.2", dependency, "junit:junit:4.12");
 }
