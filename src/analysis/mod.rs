@@ -82,3 +82,18 @@ impl Analyzer {
         Ok(found.finish(Some(analyzer))?)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_languages_value_that_no_template_reads_is_a_mistake() {
+        let text = "description = ''\nlanguages.c = { name = 'c', nmae = 'cpp' }\nversion = ['v']\nremedy = ''\n\
+            stages = [{ name = 'scan', command = ['scan', '{{ language.name }}'] }]";
+        let source = Source::new("mine.toml".into(), None, text.as_bytes()).unwrap();
+        let said = Analyzer::compile(&source).err().unwrap().to_string();
+        assert!(said.starts_with("no template reads `language.nmae`\n  --> <built in>/mine.toml:2:29"), "{said}");
+        assert!(said.ends_with("did you mean `name`?"), "{said}");
+    }
+}

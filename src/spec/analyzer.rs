@@ -13,7 +13,8 @@ pub struct AnalyzerFile {
     /// The analyzer, in a sentence.
     #[serde(rename = "description")]
     _description: String,
-    /// The languages that it reads, each with the values that templates see as `language`.
+    /// The languages that it reads, each with the values that templates see as `language`. One that none reads is a
+    /// mistake.
     pub languages: Table<Table>,
     /// A command whose first line of output is its version. It runs before anything is downloaded.
     #[schemars(length(min = 1))]

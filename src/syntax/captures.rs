@@ -14,20 +14,22 @@ const QUOTED_OR_CAPTURE: &str = r#"(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|\$+(?<nam
 pub struct Captured<'a> {
     pub names: Vec<&'a str>,
     pub examples: &'a [Example],
+    /// For each `$NAME` that is not captured. It stays as it is, and is a mistake only if an example fails.
+    pub doubts: Mistakes,
 }
 
 impl Captured<'_> {
     /// The text with a template for each metavariable outside a tag.
-    pub fn in_text(&self, text: &str, at: &At, found: &mut Mistakes) -> String {
+    pub fn in_text(&mut self, text: &str, at: &At, found: &mut Mistakes) -> String {
         self.expand(text, "", at, found)
     }
 
     /// The same for an edit's target, which is none where nothing was captured.
-    pub fn in_target(&self, text: &str, at: &At, found: &mut Mistakes) -> String {
+    pub fn in_target(&mut self, text: &str, at: &At, found: &mut Mistakes) -> String {
         self.expand(text, " or none", at, found)
     }
 
-    fn expand(&self, text: &str, ending: &str, at: &At, found: &mut Mistakes) -> String {
+    fn expand(&mut self, text: &str, ending: &str, at: &At, found: &mut Mistakes) -> String {
         let text = without_dollars_in_tags(text, at, found);
         let expand = |part: &Captures| {
             let Some(written) = part.name("written").filter(|written| !self.is_code(written.as_str())) else {
@@ -40,7 +42,7 @@ impl Captured<'_> {
                     [] => format!("capture it with `pattern = \"${name}\"`, or write a plain dollar as {{{{ '$' }}}}"),
                     names => suggest(name, names),
                 };
-                found.push(at.mistake_near(written.as_str(), message, help));
+                self.doubts.push(at.mistake_near(written.as_str(), message, help));
                 return part[0].to_owned();
             }
             // Three braces in a row would not be a tag; the dash takes the space out again.

@@ -87,6 +87,7 @@ pub fn check(
             error.downcast::<Mistake>().unwrap_or_else(|error| say("cannot run on this example", format!("{error:#}")))
         };
         if let Some(mistake) = verdict.unwrap_or_else(|error| Some(broken(error))) {
+            found.extend(rule.doubts.clone());
             found.push(detail.add_to(mistake, language, &example.before));
         }
     }

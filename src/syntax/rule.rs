@@ -25,6 +25,8 @@ pub struct Rule {
     prefer: Vec<Expr>,
     edits: Vec<CompiledEdit>,
     pub(super) written: rule::Rule,
+    /// What may be why an example fails.
+    pub(super) doubts: Mistakes,
     pub(super) at: At,
 }
 
@@ -66,9 +68,9 @@ impl Rule {
         let when = conditions(&written.when, &at.at("when"), &known, found);
         let keep = conditions(&written.keep, &at.at("keep"), &known, found);
         let prefer = conditions(&written.prefer, &at.at("prefer"), &known, found);
-        let mut captured =
-            Captured { names: matcher.defined_vars().into_iter().collect(), examples: &written.examples };
-        captured.names.sort();
+        let mut names = Vec::from_iter(matcher.defined_vars());
+        names.sort();
+        let mut captured = Captured { names, examples: &written.examples, doubts: Mistakes::default() };
         let mut edits = Vec::new();
         if let Some(text) = &written.rewrite {
             let at = at.at("rewrite");
@@ -79,7 +81,7 @@ impl Rule {
             });
         }
         for (index, edit) in written.edits.iter().enumerate() {
-            edits.extend(CompiledEdit::compile(edit, &at.at("edits").at(index), &known, &captured, found));
+            edits.extend(CompiledEdit::compile(edit, &at.at("edits").at(index), &known, &mut captured, found));
         }
         if written.rewrite.is_none() && written.edits.is_empty() {
             found.push(at.mistake(format!("the rule `{}` changes nothing", written.name), "add `rewrite` or `edits`"));
@@ -90,7 +92,8 @@ impl Rule {
                 at.at("examples").mistake(format!("the rule `{}` has no example of a rewrite", written.name), help),
             );
         }
-        Some(Rule { name: written.name.clone(), matcher, lets, when, each, keep, prefer, edits, written, at })
+        let doubts = captured.doubts;
+        Some(Rule { name: written.name.clone(), matcher, lets, when, each, keep, prefer, edits, written, doubts, at })
     }
 
     /// Each way in which the rule rewrites one match, or why there is none.
@@ -189,7 +192,7 @@ impl CompiledEdit {
         edit: &rule::Edit,
         at: &At,
         known: &[&str],
-        captured: &Captured,
+        captured: &mut Captured,
         found: &mut Mistakes,
     ) -> Option<CompiledEdit> {
         let targets = [

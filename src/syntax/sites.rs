@@ -41,7 +41,7 @@ pub fn in_file<'a>(
     let mut listing = Listing::default();
     let mut patches = HashSet::from([hash::of_bytes(file.text().as_bytes())]);
     for bug_type in bug_types {
-        for rule in bug_type.languages.get(&file.language.name).into_iter().flat_map(|injector| &injector.rules) {
+        for rule in rules_for(bug_type, file) {
             let Matches { injections, mut declined } = matches(rule, file, path, wanted)?;
             for Injection { function, edits } in injections {
                 let span = edits[0].start..edits[0].end;
@@ -62,6 +62,19 @@ pub fn in_file<'a>(
         }
     }
     Ok(listing)
+}
+
+/// The edits of every site of one type, in any function. Some may overlap, or give the same patch.
+pub fn all_edits(file: &Arc<File>, path: &str, bug_type: &BugType) -> Result<Vec<Vec<Splice>>, Mistake> {
+    let mut edits = Vec::new();
+    for rule in rules_for(bug_type, file) {
+        edits.extend(matches(rule, file, path, &|_| true)?.injections.into_iter().map(|injection| injection.edits));
+    }
+    Ok(edits)
+}
+
+fn rules_for<'a>(bug_type: &'a BugType, file: &File) -> &'a [Rule] {
+    bug_type.languages.get(&file.language.name).map_or(&[], |injector| &injector.rules)
 }
 
 pub(super) struct Injection {

@@ -52,6 +52,7 @@ fn captures_work_in_new_text_and_in_targets() {
 
 #[test]
 fn a_dollar_that_is_meant_as_code_stays() {
+    passes("match.pattern = 'g($A)'\nrewrite = '{% if A.children %}$TEMP{% else %}0{% endif %}'", "g(a);", "0;");
     passes("match.pattern = 'g($A)'\nrewrite = '$A.get({{ A }}, $1, $x)'", "g(a);", "$A.get(a, $1, $x);");
     passes("match.pattern = 'g($A)'\nrewrite = '''{{ '$A' | lower }}($A)'''", "g(b);", "$a(b);");
 }

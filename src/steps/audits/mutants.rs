@@ -49,14 +49,14 @@ impl Step for Mutants {
                     continue;
                 };
                 for name in &self.bug_types {
-                    let bug_type = [run.catalog().bug_type(name)?];
-                    for site in sites::in_file(&file, &changed.path, &bug_type, &|_| true)?.sites {
+                    let bug_type = run.catalog().bug_type(name)?;
+                    for edits in sites::all_edits(&file, &changed.path, &bug_type)? {
                         // A deletion may start on the line before.
-                        let first = &site.edits[0];
+                        let first = &edits[0];
                         let lines =
                             file.line_of(first.start)..=file.line_of(first.end.saturating_sub(1).max(first.start));
                         let Some(line) = changed.added.range(lines).next() else { continue };
-                        let Ok(edited) = rewrite::apply(&file, &site.edits, &[]) else { continue };
+                        let Ok(edited) = rewrite::apply(&file, &edits, &[]) else { continue };
                         let mutant =
                             tree.with_files(run.store(), [(changed.path.clone(), file.encode(edited.text)?)])?.id;
                         if mutant != tree.id && mutants.iter().all(|it| it.tree != mutant) {
