@@ -8,7 +8,7 @@ use clap::Args;
 use super::{Exit, Libraries, note, say};
 use crate::catalog::Catalog;
 use crate::fault::bad_input;
-use crate::plan::graph;
+use crate::plan::{Doubt, graph};
 use crate::run::planning::{Planned, Request};
 use crate::spec::{Kind, Library};
 
@@ -49,6 +49,9 @@ impl Planning {
                 hidden.display(),
                 used.display()
             ));
+        }
+        for (_, warning) in planned.plan.all_doubts().iter().filter(|(doubt, _)| *doubt != Doubt::Harmless) {
+            note(&format!("warning: {warning}\n"));
         }
         Ok(planned)
     }

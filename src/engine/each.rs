@@ -7,11 +7,10 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use serde::Deserialize;
 
 use super::quota::{Demand, Quota};
-use super::{Engine, LeftToMerge, Observer, Slice};
-use crate::fault::ends_the_run;
+use super::{Engine, LeftToMerge, Observer, Slice, row_fields};
 use crate::plan::{Each, Step, Until};
 use crate::source::{Mistakes, Table};
-use crate::template::{Scope, Value, table};
+use crate::template::{Scope, Value};
 
 pub const MAX_ITEMS: usize = 1_000_000;
 
@@ -88,6 +87,39 @@ fn standing(until: Option<&Until>, scope: &Scope) -> Result<Standing> {
     })
 }
 
+/// An item's index in the matrix, and its group in the quota.
+type Slot = (usize, usize);
+
+/// The results that count so far.
+#[derive(Default)]
+struct Count {
+    counted: usize,
+    /// For each `distinct` value, the item that is first in the list among those that have it.
+    firsts: HashMap<String, Slot>,
+}
+
+impl Count {
+    /// Gives the group whose place in the quota is free again, if there is one.
+    fn add(&mut self, slot: Slot, standing: Standing) -> Option<usize> {
+        match standing {
+            Standing::InError => return None,
+            Standing::DoesNotCount => return Some(slot.1),
+            Standing::Counts(None) => {}
+            Standing::Counts(Some(value)) => {
+                if let Some(first) = self.firsts.get_mut(&value) {
+                    // The later in the list gives way, whichever finished first.
+                    let (_, group_of_later) = slot.max(*first);
+                    *first = slot.min(*first);
+                    return Some(group_of_later);
+                }
+                self.firsts.insert(value, slot);
+            }
+        }
+        self.counted += 1;
+        None
+    }
+}
+
 impl Engine {
     pub(super) async fn each(
         &self,
@@ -98,13 +130,17 @@ impl Engine {
         observer: Option<&dyn Observer>,
     ) -> Result<Value> {
         let matrix = Matrix::new(step, each, scope)?;
-        let (mut demand, slice) = (matrix.demand(each.until.as_ref(), scope)?, self.slice.filter(|_| step.is_sharded));
+        let mut demand = matrix.demand(each.until.as_ref(), scope)?;
+        let slice = self.slice.filter(|_| step.is_sharded);
         if let Some(slice) = slice.filter(|slice| !(step.runs_a_spec() && *slice == Slice::SETUP)) {
             demand = slice.part_of(demand, matrix.stride(), path);
         }
-        let (wanted, mut quota, mut is_cut_short) = (demand.wanted, Quota::new(demand), slice.is_some());
-        let mut firsts: HashMap<String, (usize, usize)> = HashMap::new();
-        let (mut running, mut rows, mut counted) = (FuturesUnordered::new(), BTreeMap::new(), 0);
+        let wanted = demand.wanted;
+        let mut quota = Quota::new(demand);
+        let mut count = Count::default();
+        let mut running = FuturesUnordered::new();
+        let mut rows = BTreeMap::new();
+        let mut is_cut_short = slice.is_some();
         loop {
             while running.len() < self.window
                 && let Some((index, group)) = quota.take()
@@ -112,33 +148,22 @@ impl Engine {
                 let (key, item) = matrix.item(index);
                 running.push(async move { (index, group, self.row(step, each, scope, path, key, item).await) });
             }
-            observer.inspect(|it| it.advanced(step, counted, wanted, rows.len()));
+            observer.inspect(|it| it.advanced(step, count.counted, wanted, rows.len()));
             let Some((index, group, row)) = running.next().await else { break };
             if LeftToMerge::is(&row) {
                 is_cut_short = true;
                 continue;
             }
-            let (row, counts) = row?;
+            let (row, standing) = row?;
             rows.insert(index, row);
-            match counts {
-                Standing::Counts(None) => counted += 1,
-                Standing::Counts(Some(value)) => match firsts.get_mut(&value) {
-                    // The later in the list gives way, whichever finished first.
-                    Some(first) => {
-                        quota.release(std::mem::replace(first, (*first).min((index, group))).max((index, group)).1)
-                    }
-                    None => {
-                        firsts.insert(value, (index, group));
-                        counted += 1;
-                    }
-                },
-                Standing::DoesNotCount => quota.release(group),
-                Standing::InError => {}
+            if let Some(freed) = count.add((index, group), standing) {
+                quota.release(freed);
             }
         }
         if is_cut_short {
             return Err(LeftToMerge.into());
         }
+        let counted = count.counted;
         if counted < wanted && each.until.as_ref().is_some_and(|until| until.required) {
             let shortfall = format!(
                 "{path}: {counted} of the {wanted} wanted, after trying {} of {} items",
@@ -159,30 +184,18 @@ impl Engine {
         key: String,
         item: Value,
     ) -> Result<(Value, Standing)> {
-        let (path, scope) = (format!("{path}[{key}]"), scope.with_all(item.clone()));
-        let outcome = self.item(step, &scope, &path).await;
-        let outcome =
-            outcome.and_then(|result| Ok((standing(each.until.as_ref(), &scope.with("result", &result))?, result)));
-        let (status, result, error, counts) = match outcome {
-            Ok((counts, result)) => {
+        let path = format!("{path}[{key}]");
+        let scope = scope.with_all(item.clone());
+        let judged = |result: Value| Ok((standing(each.until.as_ref(), &scope.with("result", &result))?, result));
+        let outcome = self.item(step, &scope, &path).await.and_then(judged);
+        let (standing, outcome) = match self.contain(outcome, &path)? {
+            Ok((standing, result)) => {
                 self.primitives.item_finished(&result);
-                ("ok", result, None, counts)
+                (standing, Ok(result))
             }
-            Err(error) if ends_the_run(&error) || error.is::<LeftToMerge>() => return Err(error),
-            Err(error) => {
-                let error = format!("{error:#}");
-                tracing::error!("{path}: {error}");
-                self.shortfalls.lock().expect("not poisoned").errors.push((path, error.clone()));
-                ("error", Value::from(()), Some(error), Standing::InError)
-            }
+            Err(error) => (Standing::InError, Err(error)),
         };
-        let row = [
-            ("key", key.into()),
-            ("item", item),
-            ("status", status.into()),
-            ("result", result),
-            ("error", error.into()),
-        ];
-        Ok((table(row), counts))
+        let fields = [("key", key.into()), ("item", item)].into_iter().chain(row_fields(outcome));
+        Ok((Value::from_pairs(fields), standing))
     }
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::Engine;
-use crate::plan::Gate;
+use crate::plan::{Gate, Refusal};
 use crate::source::as_fatal;
-use crate::template::{Expr, Value, merge, table};
+use crate::template::{Expr, Scope, Value, merge, table};
 
 impl Engine {
     /// A broken gate would misjudge every candidate, so its mistake ends the run.
@@ -19,7 +19,9 @@ impl Engine {
         let none = Value::from(());
         let mut verdict =
             table([("ok", true.into()), ("gate", none.clone()), ("reason", none.clone()), ("feedback", none.clone())]);
-        let (mut provided, mut trail) = (table([]), Vec::new());
+        let mut code = none.clone();
+        let mut provided = table([]);
+        let mut trail = Vec::new();
         for gate in gates {
             let known = merge(inputs.clone(), provided.clone());
             let scope = self.steps(&gate.flow, known, &format!("{path}/{}", gate.name)).await?;
@@ -33,13 +35,25 @@ impl Engine {
                 ("log", optional(&gate.log)?),
             ]));
             if !passed {
-                let reason = gate.reason.text(&scope)?.trim().into();
+                let refusal = refusal(gate, &scope)?;
+                code = Value::from(&refusal.code);
+                let reason = refusal.reason.text(&scope)?.trim().into();
                 let feedback = optional(&gate.feedback)?;
                 verdict = table([("ok", false.into()), ("gate", name), ("reason", reason), ("feedback", feedback)]);
                 break;
             }
             provided = merge(provided, gate.provides.eval(&scope)?);
         }
-        Ok(merge(merge(provided, verdict), table([("gates", trail.into())])))
+        let code = provided.get_attr("code").ok().filter(|own| !own.is_undefined()).unwrap_or(code);
+        Ok(merge(merge(provided, verdict), table([("code", code), ("gates", trail.into())])))
     }
+}
+
+fn refusal<'a>(gate: &'a Gate, scope: &Scope) -> Result<&'a Refusal> {
+    for refusal in &gate.refusals {
+        if refusal.when.as_ref().map_or(Ok(true), |when| when.is_true(scope))? {
+            return Ok(refusal);
+        }
+    }
+    unreachable!("a gate's last refusal has no condition")
 }

@@ -46,8 +46,6 @@ impl std::fmt::Display for Calls {
 
 pub struct Counter<'a> {
     pub primitives: &'a [Signature],
-    /// Holds `params`.
-    pub constants: Scope,
 }
 
 impl Counter<'_> {
@@ -69,7 +67,8 @@ impl Counter<'_> {
     fn step(&self, step: &Step, scope: &Scope) -> Calls {
         // An item or a loop's state hides an outer name.
         let items = step.each.iter().flat_map(|each| &each.lists).map(|(name, _)| name.as_str());
-        let own = items.chain(step.rounds.iter().flat_map(|_| ["state", "round"]));
+        let earlier = step.rounds.iter().flat_map(|rounds| &rounds.until).map(|_| "earlier");
+        let own = items.chain(step.rounds.iter().flat_map(|_| ["state", "round"])).chain(earlier);
         let inside = own.fold(scope.clone(), |scope, name| scope.with(name, template::Value::UNDEFINED));
         let number = |expr: &Expr, scope| expr.if_known(scope).and_then(|it| it.as_usize());
         let mut calls = self.call(step, &inside);
@@ -90,8 +89,7 @@ impl Counter<'_> {
             let Some(plan) = child.preview.get() else {
                 return Calls([(Vec::new(), 1)].into()).times(Err(format!("call in `{}`", step.name)));
             };
-            let constants = Scope::default().with("params", template::value(&plan.params));
-            return Counter { primitives: self.primitives, constants: constants.clone() }.flow(&plan.main, constants);
+            return self.flow(&plan.main, Scope::default().with("params", template::value(&plan.params)));
         }
         if let Action::Primitive(name) = step.action {
             let known =
@@ -99,10 +97,16 @@ impl Counter<'_> {
             let most = self.primitives.iter().find(|it| it.name == name).and_then(|it| (it.most_calls)(&known));
             return Calls([(Vec::new(), 1)].into()).times(most.ok_or(format!("call of `{}`", step.name)));
         }
-        let known = given.into_iter().filter_map(|(key, it)| Some((key, it?)));
-        let inputs = known.fold(self.constants.clone(), |scope, (key, it)| scope.with(&key, it));
         let mut calls = Calls::default();
-        step.inner_flows().into_iter().for_each(|flow| calls.add(self.flow(flow, inputs.clone())));
+        for flow in step.inner_flows() {
+            let left_out = flow.inputs.iter().filter(|input| given.iter().all(|(name, _)| *name != input.name));
+            let defaults =
+                left_out.filter_map(|input| Some((&input.name, input.default.as_ref()?.if_known(&flow.constants)?)));
+            let known = given.iter().filter_map(|(name, value)| Some((name, value.clone()?))).chain(defaults);
+            calls.add(
+                self.flow(flow, known.fold(flow.constants.clone(), |scope, (name, value)| scope.with(name, value))),
+            );
+        }
         calls
     }
 }

@@ -153,6 +153,7 @@ fn label(step: &Step) -> String {
         notes.extend(each.until.as_ref().map(|_| "until a quota".to_owned()));
     }
     notes.extend(step.rounds.as_ref().map(|_| "loop".to_owned()));
+    notes.extend(step.catches.then(|| "catch".to_owned()));
     notes.extend(step.condition.as_ref().map(|_| "if".to_owned()));
     if notes.is_empty() { step.name.clone() } else { format!("{}: {}", step.name, notes.join(", ")) }
 }

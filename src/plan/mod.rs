@@ -2,17 +2,24 @@
 
 pub mod calls;
 mod compile;
+pub mod fields;
+mod gate;
 pub mod graph;
+mod inputs;
+mod pools;
 mod step;
+mod templates;
 
 use std::sync::{Arc, OnceLock};
 
 use petgraph::graph::DiGraph;
 
-pub use compile::{check_gate, compile};
+pub use compile::compile;
+pub use gate::compile_gate;
 
-use crate::source::{At, Json, Table};
-use crate::template::Expr;
+use crate::source::{At, Json, Mistake, Table};
+use crate::spec::params::Type;
+use crate::template::{Expr, Scope};
 
 /// The most model calls of one step, from its written inputs and those of their values that are known.
 pub type MostCalls = fn(&Table<Option<Json>>) -> Option<usize>;
@@ -23,16 +30,40 @@ pub struct Signature {
     pub inputs: schemars::Schema,
     pub output: schemars::Schema,
     pub most_calls: MostCalls,
+    pub shape: fields::ShapeOfCall,
 }
 
 pub struct Plan {
     pub params: Table,
     pub pools: Table<usize>,
     pub main: Arc<Flow>,
+    /// Those that the spec names, whether it uses them or not.
+    pub flows: Table<Arc<Flow>>,
+    pub doubts: Vec<(Doubt, Mistake)>,
+}
+
+/// What may be a mistake, in a spec that may work all the same.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Doubt {
+    /// `check` refuses it, and `run` warns.
+    Likely,
+    /// Both warn.
+    Possible,
+    /// The spec is ready for it, so only `check` warns.
+    Harmless,
+}
+
+pub struct Input {
+    pub name: String,
+    pub kind: Option<Type>,
+    pub default: Option<Expr>,
+    pub at: At,
 }
 
 pub struct Flow {
-    pub inputs: Vec<String>,
+    pub inputs: Vec<Input>,
+    /// Holds `params`, which for a gate has those of its includes too.
+    pub constants: Scope,
     /// An edge runs from a step to one that needs it.
     pub steps: DiGraph<Step, ()>,
     pub output: Option<Expr>,
@@ -48,7 +79,15 @@ pub struct Step {
     pub each: Option<Each>,
     pub is_sharded: bool,
     pub rounds: Option<Loop>,
+    pub catches: bool,
+    pub asserts: Vec<Claim>,
+    pub expects: Vec<Claim>,
     pub at: At,
+}
+
+pub struct Claim {
+    pub that: Expr,
+    pub otherwise: Expr,
 }
 
 pub enum Action {
@@ -100,6 +139,7 @@ pub struct Until {
 pub struct Loop {
     pub max: Expr,
     pub condition: Option<Expr>,
+    pub until: Option<Expr>,
     pub state: Expr,
     pub next: Expr,
 }
@@ -109,11 +149,34 @@ pub struct Gate {
     pub stage: Option<String>,
     pub flow: Flow,
     pub pass: Expr,
-    pub reason: Expr,
+    /// The last has no condition.
+    pub refusals: Vec<Refusal>,
     pub feedback: Option<Expr>,
     pub log: Option<Expr>,
     pub provides: Expr,
     pub provided: Vec<String>,
+}
+
+pub struct Refusal {
+    pub when: Option<Expr>,
+    pub code: String,
+    pub reason: Expr,
+}
+
+impl Plan {
+    /// Its own, and those about its child specs.
+    pub fn all_doubts(&self) -> Vec<(Doubt, Mistake)> {
+        let mut doubts = self.doubts.clone();
+        for step in self.main.all_steps() {
+            let Action::Spec(child) = &step.action else { continue };
+            for doubt in child.preview.get().map(Plan::all_doubts).unwrap_or_default() {
+                if !doubts.contains(&doubt) {
+                    doubts.push(doubt);
+                }
+            }
+        }
+        doubts
+    }
 }
 
 impl Step {

@@ -11,7 +11,6 @@ use crate::fault::bad_input;
 use crate::record::{self, read_lines};
 use crate::source::{Json, plain};
 
-const BUCKETS: [&str; 5] = ["short", "mid-short", "mid-long", "long", "very-long"];
 /// What rows are charted and filtered by, where a row has it: a title and a field.
 pub const FACETS: [(&str, &str); 8] = [
     ("Agent", "agent"),
@@ -53,11 +52,6 @@ impl Chart {
     }
 }
 
-/// Buckets go from short to long, and other values keep their order.
-fn position(value: &Json) -> Option<usize> {
-    BUCKETS.iter().position(|it| value == it)
-}
-
 fn fill(holder: &mut Json, name: &str) {
     match name.split_once('.') {
         _ if !(holder.is_object() || holder.is_null()) => {}
@@ -90,11 +84,18 @@ impl Rows {
         !self.rows.is_empty() && self.rows.iter().all(|row| field(row, name).is_ok_and(|it| !it.is_null()))
     }
 
+    /// Buckets go from short to long, and other values keep their order.
+    fn position(&self, name: &str, value: &Json) -> Option<u64> {
+        let row =
+            (name == "context.bucket").then(|| self.rows.iter().find(|row| row["context"]["bucket"] == *value))??;
+        row["context"]["length"].as_u64()
+    }
+
     /// The different values of a field, each with its number of rows.
     pub fn counts(&self, name: &str) -> Result<Vec<(Json, usize)>> {
         let groups = groups(self.rows.iter(), &[name.to_owned()], |row| *row)?;
         let mut counts: Vec<_> = groups.into_iter().map(|(mut values, rows)| (values.remove(0), rows.len())).collect();
-        counts.sort_by_key(|(value, _)| position(value));
+        counts.sort_by_cached_key(|(value, _)| self.position(name, value));
         Ok(counts)
     }
 
@@ -119,7 +120,8 @@ impl Rows {
         let rates = self.question(&["agent", name]).answer();
         let mut rates =
             rates.map_err(|error| bad_input(format!("{}: {error}", record::RESULTS), "correct the file"))?;
-        rates.sort_by_key(|it| (it.group.get("agent").map(plain), it.group.get(name).and_then(position)));
+        let position = |rate: &Rate| self.position(name, rate.group.get(name)?);
+        rates.sort_by_cached_key(|rate| (rate.group.get("agent").map(plain), position(rate)));
         let bar = |rate: Rate| Bar {
             label: rate.group.values().map(plain).collect::<Vec<_>>().join(" · "),
             length: rate.rate.unwrap_or(0.0),

@@ -1,5 +1,6 @@
 //! Runs a spec in a folder, and its child runs in theirs.
 
+pub mod checking;
 mod children;
 mod claim;
 mod execution;

@@ -178,6 +178,18 @@ impl At {
         self.source.mistake_at(span.start + within.unwrap_or(0), message, help)
     }
 
+    /// The same, but never at a longer name that holds the word, nor at this place's own key.
+    pub fn mistake_at_word(&self, word: &str, message: impl Into<String>, help: impl Into<String>) -> Mistake {
+        let span = self.span();
+        let text = self.source.text.get(span.clone()).unwrap_or_default();
+        let is_letter = |sign: char| sign.is_alphanumeric() || sign == '_';
+        let is_whole = |start: &usize| {
+            *start > 0 && !text[..*start].ends_with(is_letter) && !text[start + word.len()..].starts_with(is_letter)
+        };
+        let within = text.match_indices(word).map(|(start, _)| start).find(is_whole);
+        self.source.mistake_at(span.start + within.unwrap_or(0), message, help)
+    }
+
     pub fn regex(&self, pattern: &str) -> Result<regex::Regex, Mistake> {
         regex::Regex::new(pattern).map_err(|error| {
             let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");

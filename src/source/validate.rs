@@ -14,6 +14,13 @@ pub fn check(value: &mut Json, schema: &Schema, at: &At, templates: bool) -> Mis
     walk.mistakes
 }
 
+/// Checks a table of templates, of which `place` says where each key was written.
+pub fn check_placed(table: &mut Json, schema: &Schema, at: &At, place: &dyn Fn(&str) -> Option<At>) -> Mistakes {
+    let mut walk = Walk { root: schema.as_value(), templates: true, mistakes: Mistakes::default() };
+    walk.table(table, schema.as_value(), at, &|key| place(key).unwrap_or_else(|| at.at(key)));
+    walk.mistakes
+}
+
 struct Walk<'a> {
     root: &'a Json,
     templates: bool,
@@ -33,7 +40,7 @@ impl<'a> Walk<'a> {
         let fitting: Vec<&Json> = forms.iter().copied().filter(|form| has_type(value, form)).collect();
         let Some(form) = fitting.first() else { return self.wrong_type(value, &forms, at) };
         match value {
-            Json::Object(_) => self.table(value, form, at),
+            Json::Object(_) => self.table(value, form, at, &|key| at.at(key)),
             Json::Array(items) => {
                 if items.is_empty() && form.get("minItems").is_some() {
                     self.mistakes.push(at.mistake(format!("`{}` is empty", at.dotted()), "give at least one item"));
@@ -71,18 +78,18 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn table(&mut self, value: &mut Json, schema: &'a Json, at: &At) {
+    fn table(&mut self, value: &mut Json, schema: &'a Json, at: &At, place: &dyn Fn(&str) -> At) {
         let Json::Object(table) = value else { return };
         let known = schema.get("properties").and_then(Json::as_object);
         let others = schema.get("additionalProperties").filter(|it| **it != Json::Bool(false));
         let mut hints = Vec::new();
         table.retain(|key, value| {
             match (known.and_then(|known| known.get(key)).or(others), known) {
-                (Some(schema), _) => self.value(value, schema, &at.at(key)),
-                (None, None) => self.value(value, &Json::Bool(true), &at.at(key)),
+                (Some(schema), _) => self.value(value, schema, &place(key)),
+                (None, None) => self.value(value, &Json::Bool(true), &place(key)),
                 (None, Some(known)) => {
                     let help = suggest(key, known.keys());
-                    self.mistakes.push(at.at(key).mistake(format!("unknown key `{key}`"), &help));
+                    self.mistakes.push(place(key).mistake(format!("unknown key `{key}`"), &help));
                     hints.push(help);
                     return false;
                 }

@@ -1,14 +1,12 @@
-//! A spec as written, and the merging of its includes.
-
-use std::sync::Arc;
+//! A spec as written.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::interface::{Example, Inputs};
 use super::params::Param;
 use super::slurm::Slurm;
-use super::{Kind, Library};
-use crate::source::{At, Json, MAX_DEPTH, Mistakes, Source, Table};
+use crate::source::{At, Json, Mistake, Table};
 
 /// An experiment, or a file of flows to include.
 #[derive(Deserialize, JsonSchema)]
@@ -48,16 +46,19 @@ pub struct Flow {
     /// What the flow does, in a sentence.
     #[serde(default, rename = "description")]
     _description: String,
-    /// The names that a step must give in `with`.
+    /// What a step gives it in `with` and `forward`.
     #[serde(default)]
-    pub inputs: Vec<String>,
+    pub inputs: Inputs,
     #[serde(default)]
     pub steps: Table<Step>,
     /// The flow's result. A template.
     pub output: Json,
+    /// Calls that `check` makes.
+    #[serde(default)]
+    pub examples: Vec<Example>,
 }
 
-/// One node of the DAG. It has exactly one of `uses`, `spec`, `gates` and `value`.
+/// One node of the DAG. It has one of `uses`, `spec`, `gates`, `value` and `decide`, unless it only asserts or expects.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
@@ -71,9 +72,23 @@ pub struct Step {
     pub gates: Option<Json>,
     /// A template whose value is the step's result.
     pub value: Option<Json>,
+    /// A decision table. The first row that applies gives the step's result; with no such row it is none.
+    pub decide: Option<Vec<Choice>>,
     /// The inputs. Templates.
     #[serde(default)]
     pub with: Table,
+    /// Inputs that are passed on under their own names: `suite`, or `params.seed` as `seed`.
+    #[serde(default)]
+    pub forward: Vec<String>,
+    /// Gives one row with `status`, `result` and `error`, so that an error does not fail the flow around the step.
+    #[serde(default)]
+    pub catch: bool,
+    /// What must hold before each call. Otherwise the call is in error.
+    #[serde(default)]
+    pub assert: Vec<Claim>,
+    /// What should hold of the step's whole `result`. Otherwise the run goes on, and falls short.
+    #[serde(default)]
+    pub expect: Vec<Claim>,
     /// A template; when it is false the step is skipped and its result is none.
     #[serde(rename = "if")]
     pub condition: Option<Json>,
@@ -93,6 +108,25 @@ pub struct Step {
     /// Repeats the step in rounds.
     #[serde(rename = "loop")]
     pub rounds: Option<Loop>,
+}
+
+/// A row of a decision table.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Choice {
+    /// A condition. Without one the row always applies.
+    pub when: Option<Json>,
+    /// A template.
+    pub then: Json,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Claim {
+    /// A condition.
+    pub that: Json,
+    /// What to say if it is false. A template.
+    pub otherwise: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -118,6 +152,8 @@ pub struct Loop {
     /// Checked before each round, with `state` and `round`.
     #[serde(rename = "while")]
     pub condition: Option<Json>,
+    /// Checked after each round, with its `result`. With it the step sees the `earlier` results, and gives all as `results`.
+    pub until: Option<Json>,
     /// The first `state`.
     #[serde(default)]
     pub state: Table,
@@ -138,78 +174,8 @@ pub struct Spec {
     pub steps: Table<(Step, At)>,
     pub output: Option<(Json, At)>,
     pub slurm: Slurm,
-}
-
-impl Spec {
-    /// None when a file is too broken for further checks to mean anything.
-    pub fn load(source: &Arc<Source>, library: &Library, mistakes: &mut Mistakes) -> Option<Spec> {
-        let mut spec = Spec { name: source.stem().to_owned(), ..Spec::default() };
-        spec.merge(source, library, &mut Vec::new(), mistakes)?;
-        Some(spec)
-    }
-
-    /// Only what another kind of file includes.
-    pub fn included(names: &[String], root: &At, library: &Library, mistakes: &mut Mistakes) -> Option<Spec> {
-        let mut spec = Spec::default();
-        spec.include(names, root, library, &mut Vec::new(), mistakes).map(|()| spec)
-    }
-
-    fn include(
-        &mut self,
-        names: &[String],
-        root: &At,
-        library: &Library,
-        chain: &mut Vec<String>,
-        mistakes: &mut Mistakes,
-    ) -> Option<()> {
-        for (index, name) in names.iter().enumerate() {
-            let included = mistakes.take(find_include(name, &root.at("include").at(index), library, chain))?;
-            self.merge(&included, library, chain, mistakes)?;
-        }
-        Some(())
-    }
-
-    fn merge(
-        &mut self,
-        source: &Arc<Source>,
-        library: &Library,
-        chain: &mut Vec<String>,
-        mistakes: &mut Mistakes,
-    ) -> Option<()> {
-        let file: SpecFile = source.parse_leniently(mistakes)?;
-        let root = source.root();
-        if let Some(folders) = &file.library {
-            mistakes.take(library.add_named(folders, &root.at("library")))?;
-        }
-        chain.push(source.shown());
-        self.include(&file.include, &root, library, chain, mistakes)?;
-        chain.pop();
-        self.description = file.description;
-        self.slurm = file.slurm.over(&self.slurm);
-        self.params.extend(placed(file.params, &root.at("params")));
-        self.set.extend(placed(file.set, &root.at("set")));
-        self.pools.extend(placed(file.pools, &root.at("pools")));
-        self.flows.extend(placed(file.flows, &root.at("flows")));
-        self.steps.extend(placed(file.steps, &root.at("steps")));
-        self.output = file.output.map(|output| (output, root.at("output"))).or(self.output.take());
-        Some(())
-    }
-}
-
-fn find_include(name: &str, at: &At, library: &Library, chain: &[String]) -> Result<Arc<Source>, Mistakes> {
-    let Some(found) = library.spec(name, Some(at.source()))? else {
-        let flows = library.names(Kind::Flows).into_iter().map(|it| format!("flows/{it}.toml"));
-        let known = flows.chain(library.names(Kind::Specs).into_iter().map(|it| format!("{it}.toml")));
-        return Err(at.mistake(format!("cannot find `{name}` to include"), crate::text::suggest(name, known)).into());
-    };
-    if chain.contains(&found.shown()) {
-        let cycle = format!("includes form a cycle: {} -> {}", chain.join(" -> "), found.shown());
-        return Err(at.mistake(cycle, "move what they share into a file of its own").into());
-    }
-    if chain.len() >= MAX_DEPTH {
-        return Err(at.mistake(format!("includes nest deeper than the limit of {MAX_DEPTH}"), "flatten them").into());
-    }
-    Ok(found)
+    /// The names that two includes define, of which the later won.
+    pub clashes: Vec<Mistake>,
 }
 
 pub fn placed<T>(table: Table<T>, at: &At) -> Table<(T, At)> {

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::file::Step;
+use super::interface::{Example, Inputs};
 use crate::source::{Json, Table};
 
 /// A check that a candidate must pass.
@@ -15,8 +16,8 @@ pub struct GateFile {
     _description: String,
     /// The names it uses, from the `with` of the gate list or from what earlier gates provide.
     #[serde(default)]
-    pub inputs: Vec<String>,
-    /// Files of flows for its steps. With any, it does not see the flows of the spec that uses it.
+    pub inputs: Inputs,
+    /// Files of flows for its steps, with their params and pools. With any, it does not see the flows of the spec that uses it.
     #[serde(default)]
     pub include: Vec<String>,
     /// Another gate. This one joins every list that holds it, right after it.
@@ -30,6 +31,11 @@ pub struct GateFile {
     pub pass: Json,
     /// Why it was refused, in a few words; the funnel counts equal reasons. A template.
     pub reason: String,
+    /// A stable name for that reason, which specs can branch on. By default the gate's name.
+    pub code: Option<String>,
+    /// Other reasons to refuse. The first that applies takes the place of `reason` and `code`.
+    #[serde(default)]
+    pub refusals: Vec<Refusal>,
     /// The details of a refusal. A template.
     pub feedback: Option<String>,
     /// The `log` of a step, to keep with the candidate. A template.
@@ -37,4 +43,17 @@ pub struct GateFile {
     /// Values for later gates and for the verdict, once the gate has passed. Templates.
     #[serde(default)]
     pub provides: Table,
+    /// Calls that `check` makes.
+    #[serde(default)]
+    pub examples: Vec<Example>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Refusal {
+    /// A condition, checked once `pass` is false.
+    pub when: Json,
+    pub code: String,
+    /// A template.
+    pub reason: String,
 }

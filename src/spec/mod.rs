@@ -6,6 +6,8 @@ pub mod bug_type;
 pub mod detector;
 pub mod file;
 pub mod gate;
+mod include;
+pub mod interface;
 pub mod language;
 pub mod library;
 pub mod log_format;

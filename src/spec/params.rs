@@ -1,6 +1,7 @@
 //! A spec's params, and their values after `[set]` and `--set`.
 
 use anyhow::Result;
+use minijinja::value::{Value, ValueKind};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -18,6 +19,8 @@ pub struct Param {
     /// By default, the type of `default`, or else a string.
     #[serde(rename = "type")]
     pub declared: Option<Type>,
+    /// The type of a list's items. By default that of the items of `default` or `choices`.
+    pub items: Option<Type>,
     /// Without one, the param must be set.
     pub default: Option<Json>,
     /// The only values allowed.
@@ -44,6 +47,42 @@ pub enum Type {
     Subject,
 }
 
+impl Type {
+    pub fn fits(self, value: &Json) -> bool {
+        match self {
+            Type::String | Type::Subject => value.is_string(),
+            Type::Integer => value.is_i64(),
+            Type::Number => value.is_number(),
+            Type::Boolean => value.is_boolean(),
+            Type::List => value.is_array(),
+            Type::Table => value.is_object(),
+        }
+    }
+
+    pub fn fits_value(self, value: &Value) -> bool {
+        match self {
+            Type::String | Type::Subject => value.kind() == ValueKind::String,
+            Type::Integer => value.is_integer(),
+            Type::Number => value.kind() == ValueKind::Number,
+            Type::Boolean => value.kind() == ValueKind::Bool,
+            Type::List => matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable),
+            Type::Table => value.kind() == ValueKind::Map,
+        }
+    }
+
+    /// The type in words, and an example of it.
+    pub fn described(self) -> (&'static str, &'static str) {
+        match self {
+            Type::String | Type::Subject => ("a string", "\"text\""),
+            Type::Integer => ("a whole number", "10"),
+            Type::Number => ("a number", "1.5"),
+            Type::Boolean => ("true or false", "true"),
+            Type::List => ("a list", "[\"a\", \"b\"]"),
+            Type::Table => ("a table", "{ key = 1 }"),
+        }
+    }
+}
+
 /// A problem and its remedy.
 pub type Refusal = (String, String);
 
@@ -59,6 +98,14 @@ impl Param {
         })
     }
 
+    /// None if nothing says whether `2024` in a list is a name or a number.
+    fn item_kind(&self) -> Option<Type> {
+        let defaults = self.default.iter().flat_map(crate::source::items);
+        let samples: Vec<&Json> = defaults.chain(&self.choices).collect();
+        let are_texts = !samples.is_empty() && samples.iter().all(|sample| sample.is_string());
+        self.items.or((are_texts || self.names.is_some()).then_some(Type::String))
+    }
+
     /// The value that `--set` means. Text that does not fit the type stays text, for `accept` to refuse.
     fn parse(&self, text: &str) -> Json {
         let as_toml = |text: &str| serde_json::to_value(text.trim().parse::<toml::Value>().ok()?).ok();
@@ -66,23 +113,28 @@ impl Param {
             Type::String | Type::Subject => text.into(),
             Type::List if !text.trim_start().starts_with('[') => {
                 let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
-                items.map(|item| item.parse::<i64>().map_or(Json::from(item), Json::from)).collect()
+                let parse_item = |item: &str| match self.item_kind() {
+                    Some(Type::String | Type::Subject) => item.into(),
+                    Some(_) => as_toml(item).unwrap_or(item.into()),
+                    None => item.parse::<i64>().map_or(Json::from(item), Json::from),
+                };
+                items.map(parse_item).collect()
             }
             _ => as_toml(text).filter(|it| !it.is_null()).unwrap_or(text.into()),
         }
     }
 
     fn accept(&self, name: &str, value: Json, library: &Library) -> Result<Json, Refusal> {
-        let (fits, wanted, example) = match self.kind() {
-            Type::String | Type::Subject => (value.is_string(), "a string", "\"text\""),
-            Type::Integer => (value.is_i64(), "a whole number", "10"),
-            Type::Number => (value.is_number(), "a number", "1.5"),
-            Type::Boolean => (value.is_boolean(), "true or false", "true"),
-            Type::List => (value.is_array(), "a list", "[\"a\", \"b\"]"),
-            Type::Table => (value.is_object(), "a table", "{ key = 1 }"),
-        };
-        if !fits {
+        if !self.kind().fits(&value) {
+            let (wanted, example) = self.kind().described();
             return Err((format!("`{name}` must be {wanted}, but is {value}"), format!("write it like `{example}`")));
+        }
+        if let Some(kind) = self.items
+            && let Some(item) = value.as_array().and_then(|items| items.iter().find(|item| !kind.fits(item)))
+        {
+            let (wanted, example) = kind.described();
+            let problem = format!("each item of `{name}` must be {wanted}, but one is {item}");
+            return Err((problem, format!("write it like `{example}`")));
         }
         if let Some(min) = self.min.filter(|min| value.as_f64().is_some_and(|number| number < *min)) {
             return Err((format!("`{name}` is too small: {value}"), format!("use {min} or more")));
@@ -123,8 +175,8 @@ impl Param {
     }
 }
 
-/// The value of every param that has one. Mistakes in files are noted; a bad `--set` is the error.
-pub fn resolve(spec: &Spec, sets: &[String], library: &Library, mistakes: &mut Mistakes) -> Result<Table> {
+/// The values that the files give, as defaults or in `[set]`.
+pub fn defaults(spec: &Spec, library: &Library, mistakes: &mut Mistakes) -> Table {
     let mut values = Table::new();
     let defaults =
         spec.params.iter().filter_map(|(name, (it, at))| Some((name, it.default.clone()?, at.at("default"))));
@@ -134,6 +186,12 @@ pub fn resolve(spec: &Spec, sets: &[String], library: &Library, mistakes: &mut M
             Err((problem, remedy)) => mistakes.push(at.mistake(problem, remedy)),
         }
     }
+    values
+}
+
+/// The value of every param that has one. Mistakes in files are noted; a bad `--set` is the error.
+pub fn resolve(spec: &Spec, sets: &[String], library: &Library, mistakes: &mut Mistakes) -> Result<Table> {
+    let mut values = defaults(spec, library, mistakes);
     for set in sets {
         let (name, text) = set
             .split_once('=')

@@ -1,7 +1,9 @@
-//! The results of steps that later steps take as inputs. Only their `id` or `name` is read.
+//! The results of steps that later steps take as inputs. Little but their `id` or `name` is read.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::suite::buckets::Buckets;
 
 /// The result of `prepare` or of `baseline`.
 #[derive(Deserialize, JsonSchema)]
@@ -15,6 +17,8 @@ pub struct EnvironmentHandle {
 #[schemars(extend("additionalProperties" = true))]
 pub struct SuiteHandle {
     pub id: String,
+    #[serde(default)]
+    pub buckets: Buckets,
 }
 
 /// The result of `bench`.

@@ -30,6 +30,7 @@ pub use shared::{Run, Turns};
 use crate::engine::Primitives;
 use crate::fault::ends_the_run;
 use crate::hash;
+use crate::plan::fields::{Call, Shape, ShapeOfCall};
 use crate::plan::{MostCalls, Signature};
 use crate::record::journal::{Parts, StepLine};
 use crate::source::{At, Json, Table};
@@ -56,6 +57,11 @@ trait Step: DeserializeOwned + JsonSchema + Send + 'static {
         Some(0)
     }
 
+    /// For `check`: the shape of the result, where the inputs tell more of it than its schema does.
+    fn shape(call: &mut Call) -> Shape {
+        call.result()
+    }
+
     fn run(self, run: Arc<Run>) -> impl Future<Output = Result<Self::Output>>;
 }
 
@@ -64,6 +70,7 @@ pub struct Primitive {
     pub inputs: fn() -> Schema,
     pub output: fn() -> Schema,
     most_calls: MostCalls,
+    shape: ShapeOfCall,
     call: for<'a> fn(&'a Dispatcher, Json, &'a str, &'a At) -> LocalBoxFuture<'a, Result<Json>>,
 }
 
@@ -73,6 +80,7 @@ const fn primitive<S: Step>() -> Primitive {
         inputs: || schemars::schema_for!(S),
         output: || schemars::schema_for!(S::Output),
         most_calls: S::most_calls,
+        shape: S::shape,
         call: |dispatcher, inputs, path, at| dispatcher.call_cached::<S>(inputs, path, at).boxed_local(),
     }
 }
@@ -96,7 +104,13 @@ pub fn primitives() -> impl Iterator<Item = &'static Primitive> {
 
 pub fn signatures() -> Vec<Signature> {
     primitives()
-        .map(|it| Signature { name: it.name, inputs: (it.inputs)(), output: (it.output)(), most_calls: it.most_calls })
+        .map(|it| Signature {
+            name: it.name,
+            inputs: (it.inputs)(),
+            output: (it.output)(),
+            most_calls: it.most_calls,
+            shape: it.shape,
+        })
         .collect()
 }
 

@@ -1,6 +1,7 @@
 //! A subject's usable tests, with the functions that each one reaches.
 
 pub mod baseline;
+pub mod buckets;
 pub mod coverage;
 pub mod replay;
 pub mod resident;
@@ -15,6 +16,7 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::buckets::Bucket;
 use crate::record::baseline::{MeasuredTest, Measurement};
 use crate::syntax::Function;
 use crate::workshop::environment::Environment;
@@ -54,35 +56,6 @@ pub struct Suite {
     reaching: HashMap<usize, Vec<usize>>,
 }
 
-/// By how many functions a test reaches.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Bucket {
-    Short,
-    MidShort,
-    MidLong,
-    Long,
-    VeryLong,
-}
-
-impl Bucket {
-    pub fn of(length: usize) -> Bucket {
-        match length {
-            ..=40 => Bucket::Short,
-            41..=70 => Bucket::MidShort,
-            71..=120 => Bucket::MidLong,
-            121..=150 => Bucket::Long,
-            _ => Bucket::VeryLong,
-        }
-    }
-}
-
-impl std::fmt::Display for Bucket {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
 impl Suite {
     pub fn new(environment: Arc<Environment>, functions: Vec<Traced>, measurement: Measurement) -> Suite {
         let ids = |test: &MeasuredTest| {
@@ -115,7 +88,7 @@ impl Suite {
 
     pub fn reaching_in(&self, function: usize, bucket: Option<Bucket>) -> Vec<String> {
         let tests = self.reaching.get(&function).into_iter().flatten();
-        let fitting = tests.filter(|test| bucket.is_none_or(|it| it == Bucket::of(self.contexts[**test].len())));
+        let fitting = tests.filter(|test| bucket.is_none_or(|it| it.holds(self.contexts[**test].len())));
         fitting.map(|test| self.measurement.tests[*test].name.clone()).collect()
     }
 
@@ -130,8 +103,9 @@ impl Suite {
         tests.map(|test| self.measurement.tests[*test].ms as f64 / 1000.0).sum()
     }
 
-    pub fn buckets_reaching(&self, function: usize) -> HashSet<Bucket> {
-        self.reaching.get(&function).into_iter().flatten().map(|test| Bucket::of(self.contexts[*test].len())).collect()
+    /// The lengths of the contexts of the tests that reach a function.
+    pub fn lengths_reaching(&self, function: usize) -> HashSet<usize> {
+        self.reaching.get(&function).into_iter().flatten().map(|test| self.contexts[*test].len()).collect()
     }
 
     /// The ids of the functions that a test reaches, in order of first entry.

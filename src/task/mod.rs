@@ -21,13 +21,14 @@ pub mod trials;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::diff;
 use crate::source::Table;
 
 /// A line of `tasks.jsonl`.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Task {
     pub id: String,
@@ -54,7 +55,7 @@ pub struct Task {
 }
 
 /// How a task's tests are run.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Setting {
     pub image: String,
@@ -76,7 +77,7 @@ pub struct Setting {
     pub unsupported: Option<String>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Origin {
     pub format: Format,
@@ -87,7 +88,7 @@ pub struct Origin {
     pub lists: Table<String>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Format {
     #[default]

@@ -10,10 +10,10 @@ use crate::source::{At, Mistake};
 use crate::text::suggest;
 
 /// For suggestions only: minijinja cannot list its filters.
-const COMMON_FILTERS: &str = "abs as_table batch bool camel capitalize capture chain default dictsort digest each first flatten float \
-    format groupby indent int items join last length lines list lookup lower map max merge min pascal regex_escape \
+const COMMON_FILTERS: &str = "abs as_table batch bool camel capitalize capture chain default dictsort diff_files digest each first first_error flatten float \
+    format groupby indent int items join last length lines list lookup lower map max merge min pascal percent_of pick regex_escape \
     regex_replace reject rejectattr replace required results reverse round select selectattr shell_word shuffle slice snake sort split \
-    string sum title tojson trim unique upper where words zip";
+    string sum title tojson total trim unique upper where words zip";
 const COMMON_TESTS: &str = "boolean defined divisibleby endingwith eq even false ge gt in integer iterable le lt \
     mapping matching ne none number odd sequence startingwith string true undefined";
 

@@ -4,25 +4,26 @@
 
 mod filters;
 mod names;
+mod rows;
 mod scope;
+pub mod term;
+mod text;
 
 use std::sync::{Arc, LazyLock};
 
-use minijinja::machinery::{Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Serde, ValueKind};
-use minijinja::{Environment, ErrorKind, Expression, UndefinedBehavior};
+use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 
 pub use filters::{flatten, invalid, merge, quoted, regex};
 pub use minijinja::Value;
 pub use scope::Scope;
+use text::{Template, explain};
 
 pub use crate::source::{At, Json, Mistake, Mistakes, Source, Table, is_template};
 use crate::text::suggest;
 
 const FUEL: u64 = 20_000_000;
-/// minijinja recurses along a chain of operators or of `elif`s, and a longer one could overflow the stack.
-const MOST_TOKENS: usize = 1000;
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
@@ -31,6 +32,7 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
     environment.set_syntax(syntax());
     filters::add_to(&mut environment);
+    rows::add_to(&mut environment);
     environment
 });
 
@@ -48,13 +50,15 @@ pub struct Expr {
 }
 
 #[derive(Clone)]
-enum Form {
+pub enum Form {
     Literal(Value),
-    /// Exactly one `{{ }}`, which keeps its value's type. Like `Text`, it has the names that it uses.
-    Typed(Arc<Expression<'static, 'static>>, Vec<String>),
-    Text(Arc<Environment<'static>>, Vec<String>),
+    Template(Arc<Template>),
     List(Vec<Expr>),
     Table(Vec<(Value, Expr)>),
+    /// Conditions, each with the value that it leads to.
+    Decision(Vec<(Option<Expr>, Expr)>),
+    /// What cannot be evaluated, and why.
+    Failing(Box<Mistake>),
 }
 
 /// A name that a template uses, with its attributes: `params.cases`.
@@ -78,7 +82,7 @@ impl Expr {
     pub fn compile(json: &Json, at: &At, mistakes: &mut Mistakes) -> Expr {
         let form = match json {
             Json::String(text) if is_template(text) => {
-                mistakes.take(compile_text(text, at)).unwrap_or(Form::Literal(Value::from(())))
+                mistakes.take(Template::compile(text, at)).map_or(Form::Literal(Value::from(())), Form::Template)
             }
             Json::Array(items) => {
                 Form::List(items.iter().enumerate().map(|(i, it)| Expr::compile(it, &at.at(i), mistakes)).collect())
@@ -105,11 +109,19 @@ impl Expr {
     /// A whole file as one template.
     pub fn file(source: &Arc<Source>) -> Result<Expr, Mistake> {
         let at = source.root();
-        Ok(Expr { form: compile_text(&source.text, &at)?, at })
+        Ok(Expr { form: Form::Template(Template::compile(&source.text, &at)?), at })
     }
 
     pub fn table(table: &Table, at: &At, mistakes: &mut Mistakes) -> Expr {
         Expr::compile(&table.clone().into_iter().collect(), at, mistakes)
+    }
+
+    pub fn of_form(form: Form, at: At) -> Expr {
+        Expr { form, at }
+    }
+
+    pub fn form(&self) -> &Form {
+        &self.form
     }
 
     pub fn at(&self) -> &At {
@@ -118,11 +130,14 @@ impl Expr {
 
     pub fn references(&self) -> Vec<Reference> {
         match &self.form {
-            Form::Literal(_) => Vec::new(),
+            Form::Literal(_) | Form::Failing(_) => Vec::new(),
             Form::List(items) => items.iter().flat_map(Expr::references).collect(),
             Form::Table(entries) => entries.iter().flat_map(|(_, it)| it.references()).collect(),
-            Form::Typed(_, names) | Form::Text(_, names) => {
-                names.iter().map(|path| Reference { path: path.clone(), at: self.at.clone() }).collect()
+            Form::Decision(rows) => {
+                rows.iter().flat_map(|(when, then)| when.iter().chain([then])).flat_map(Expr::references).collect()
+            }
+            Form::Template(template) => {
+                template.names.iter().map(|path| Reference { path: path.clone(), at: self.at.clone() }).collect()
             }
         }
     }
@@ -130,8 +145,16 @@ impl Expr {
     pub fn eval(&self, scope: &Scope) -> Result<Value, Mistake> {
         let evaluated = match &self.form {
             Form::Literal(value) => Ok(value.clone()),
-            Form::Typed(expression, _) => expression.eval(scope.value()),
-            Form::Text(own, _) => own.get_template("").and_then(|it| it.render(scope.value())).map(Value::from),
+            Form::Template(template) => template.eval(scope),
+            Form::Failing(mistake) => return Err((**mistake).clone()),
+            Form::Decision(rows) => {
+                for (when, then) in rows {
+                    if when.as_ref().map_or(Ok(true), |when| when.is_true(scope))? {
+                        return then.eval(scope);
+                    }
+                }
+                Ok(Value::from(()))
+            }
             Form::List(items) => return items.iter().map(|item| item.eval(scope)).collect(),
             Form::Table(entries) => {
                 let pairs = entries.iter().map(|(key, it)| Ok((key.clone(), it.eval(scope)?)));
@@ -160,19 +183,28 @@ impl Expr {
 
     pub fn is_true(&self, scope: &Scope) -> Result<bool, Mistake> {
         let value = self.eval(scope)?;
-        // `"a == b"` without braces would be text, and text is always true.
-        if matches!(self.form, Form::Literal(_) | Form::Text(..)) && value.kind() == ValueKind::String {
-            return Err(self.at.mistake("a condition must be one expression", "write it as \"{{ ... }}\""));
-        }
-        Ok(value.is_true())
+        if self.is_text() { Err(self.not_a_condition()) } else { Ok(value.is_true()) }
     }
 
     /// Notes a condition that is text, before anything runs.
     pub fn into_condition(self, mistakes: &mut Mistakes) -> Expr {
-        if matches!(&self.form, Form::Text(..)) || matches!(&self.form, Form::Literal(it) if it.as_str().is_some()) {
-            mistakes.push(self.at.mistake("a condition must be one expression", "write it as \"{{ ... }}\""));
+        if self.is_text() {
+            mistakes.push(self.not_a_condition());
         }
         self
+    }
+
+    /// `"a == b"` without braces is text, and text is always true.
+    fn is_text(&self) -> bool {
+        match &self.form {
+            Form::Literal(value) => value.kind() == ValueKind::String,
+            Form::Template(template) => template.is_text(),
+            _ => false,
+        }
+    }
+
+    fn not_a_condition(&self) -> Mistake {
+        self.at.mistake("a condition must be one expression", "write it as \"{{ ... }}\"")
     }
 
     pub fn text(&self, scope: &Scope) -> Result<String, Mistake> {
@@ -212,36 +244,6 @@ impl Expr {
         }
         self.at.mistake("the template uses an undefined value", "check its attributes and indexes")
     }
-}
-
-fn compile_text(text: &str, at: &At) -> Result<Form, Mistake> {
-    let broken = |error: minijinja::Error| {
-        let line = text.lines().nth(error.line().unwrap_or(1).saturating_sub(1)).unwrap_or_default();
-        let help = "close each `{{` with `}}`, each `{%` with `%}`, and each quote and bracket";
-        at.mistake_near(line.trim(), format!("broken template: {}", explain(&error)), help)
-    };
-    let trimmed = text.trim_start_matches(' ').trim_end();
-    let tokens = tokenize(trimmed, false, ENVIRONMENT.syntax().clone()).map(|it| it.map(|(token, _)| token));
-    let tokens: Vec<Token> = tokens.collect::<Result<_, _>>().map_err(broken)?;
-    let mut tags = tokens.split(|token| matches!(token, Token::VariableEnd | Token::BlockEnd));
-    let branches = tokens.iter().filter(|token| matches!(token, Token::Ident("elif"))).count();
-    if tags.any(|tag| tag.len() + 2 * branches > MOST_TOKENS) {
-        return Err(at.mistake(format!("an expression is longer than the limit of {MOST_TOKENS} tokens"), "split it"));
-    }
-    filters::check_names(&tokens, &ENVIRONMENT, at)?;
-    let ends = tokens.iter().filter(|token| matches!(token, Token::VariableEnd)).count();
-    if let ([Token::VariableStart, .., Token::VariableEnd], 1) = (tokens.as_slice(), ends) {
-        let inner = trimmed[2..trimmed.len() - 2].to_owned();
-        let expression = ENVIRONMENT.compile_expression_owned(inner).map_err(broken)?;
-        return Ok(Form::Typed(Arc::new(expression), names::used_by(text).map_err(broken)?));
-    }
-    let mut own = ENVIRONMENT.clone();
-    own.add_template_owned("", text.to_owned()).map_err(broken)?;
-    Ok(Form::Text(Arc::new(own), names::used_by(text).map_err(broken)?))
-}
-
-fn explain(error: &minijinja::Error) -> String {
-    error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)
 }
 
 pub fn value(from: &impl serde::Serialize) -> Value {
@@ -296,6 +298,36 @@ mod tests {
         check("{{ case.depth + 1 }}", Ok("4"));
         check("{{ {'a': {'b': 1} } }}", Ok(r#"{"a":{"b":1}}"#));
         check("{{ case.depth }}{{ case.depth }}", Ok(r#""33""#));
+    }
+
+    #[test]
+    fn signs_that_control_white_space_are_no_part_of_the_expression() {
+        for template in ["{{- case.depth }}", "{{+ case.depth -}}", "\n{{-case.depth}}\n", "{# note #}{{ case.depth }}"]
+        {
+            check(template, Ok("3"));
+        }
+        check("{{- -case.depth }}", Ok("-3"));
+        check("{{-1}}", Ok("-1"));
+        check("{{ }}", Err("broken template"));
+    }
+
+    #[test]
+    fn rows_are_summed_and_narrowed() {
+        check("{{ [0.1, 0.2] | total(6) }}", Ok("0.3"));
+        check("{{ [[] | total(6), [1, 2] | total, [1, none] | total(6)] }}", Ok("[0,3,null]"));
+        check("{{ [1 | percent_of(3), 0 | percent_of(4), 1 | percent_of(0)] }}", Ok("[33.3,0.0,null]"));
+        check("{{ [{'error': none}, {'error': 'a'}, {'error': 'b'}] | first_error }}", Ok(r#""a""#));
+        check("{{ [{'error': none}] | first_error }}", Ok("null"));
+        check("{{ case | pick('depth') }}", Ok(r#"{"depth":3}"#));
+        check("{{ case | pick('dept') }}", Err("did you mean `depth`?"));
+    }
+
+    #[test]
+    fn a_diff_is_split_only_where_a_file_starts() {
+        let diff = r"'diff --git a b\n+diff --git c\ndiff --git d e\n-x\n'";
+        check(&format!("{{{{ {diff} | diff_files }}}}"), Ok(r#"["a b\n+diff --git c","d e\n-x\n"]"#));
+        check(r"{{ '--- a\n' | diff_files }}", Ok(r#"["\n--- a\n"]"#));
+        check("{{ '' | diff_files }}", Ok("[]"));
     }
 
     #[test]

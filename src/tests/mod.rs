@@ -2,4 +2,10 @@
 
 mod child_specs;
 mod engine;
+mod examples;
+mod fields;
+mod folder;
+mod includes;
 mod layout;
+mod pools;
+mod steps;

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::catalog::Catalog;
-use crate::run::planning;
+use crate::cli::note;
+use crate::run::checking;
 use crate::source::Source;
 use crate::spec::Kind;
 
 pub fn check(kind: Kind, source: &Arc<Source>, catalog: &Catalog) -> Result<()> {
-    match kind {
-        Kind::Gates => crate::plan::check_gate(source, &catalog.library, &crate::steps::signatures()).into_result()?,
-        _ => drop(planning::compile(source, &[], 1, false, catalog)?),
-    }
-    Ok(())
+    let checked = match kind {
+        Kind::Gates => checking::gate(source, catalog)?,
+        _ => checking::spec(source, catalog)?,
+    };
+    checked.warnings.iter().for_each(|warning| note(&format!("warning: {warning}\n")));
+    Ok(checked.mistakes.into_result()?)
 }

@@ -18,8 +18,7 @@ impl Run {
     pub(super) fn print_plan(&self, Planned { spec, plan, .. }: &Planned, out: &Path) {
         let (params, outline) = (shown_params(&plan.params), graph::outline(&plan.main, 1));
         let constants = Scope::default().with("params", template::value(&plan.params));
-        let calls =
-            Counter { primitives: &steps::signatures(), constants: constants.clone() }.flow(&plan.main, constants);
+        let calls = Counter { primitives: &steps::signatures() }.flow(&plan.main, constants);
         if self.json {
             let steps: Vec<&str> = outline.lines().map(|line| &line[2..]).collect();
             return say(&format!(

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::sites::Site;
 use crate::steps::handles::SuiteHandle;
 use crate::steps::{Run, Step};
-use crate::suite::{Bucket, Place};
+use crate::suite::Place;
 
 /// Gives what an agent needs to know of a site: the quickest test that reaches it, and what else that test reaches.
 #[derive(Deserialize, JsonSchema)]
@@ -18,7 +18,7 @@ pub struct MakeBrief {
     /// An item of the result of `sites`.
     site: Site,
     /// The test's context must be in this bucket.
-    bucket: Option<Bucket>,
+    bucket: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -37,12 +37,10 @@ impl Step for MakeBrief {
     type Output = Brief;
 
     async fn run(self, run: Arc<Run>) -> Result<Brief> {
+        let bucket = self.suite.buckets.named(self.bucket.as_deref())?;
         let suite = run.suite(&self.suite)?;
-        let test = suite
-            .reaching_in(self.site.function, self.bucket)
-            .into_iter()
-            .next()
-            .context("no test reaches the site")?;
+        let test =
+            suite.reaching_in(self.site.function, bucket).into_iter().next().context("no test reaches the site")?;
         let (context, place) = (suite.context(&test)?, |id: &usize| suite.functions[*id].place());
         let sites = [&self.site.function].into_iter().chain(&self.site.nearby).filter(|id| context.contains(id));
         Ok(Brief {

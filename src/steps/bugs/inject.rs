@@ -11,7 +11,6 @@ use crate::spec::bug_type::Extent;
 use crate::steps::handles::{Named, SuiteHandle};
 use crate::steps::{Run, Step, in_background};
 use crate::store::TreeId;
-use crate::suite::Bucket;
 use crate::syntax::mark::Mark;
 use crate::syntax::{File, rewrite};
 
@@ -26,7 +25,7 @@ pub struct Inject {
     /// An entry of the result of `load`.
     bug_type: Named,
     /// Only a test whose context is in this bucket is `eligible`.
-    bucket: Option<Bucket>,
+    bucket: Option<String>,
 }
 
 /// A tree with a bug in it.
@@ -64,6 +63,7 @@ impl Step for Inject {
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Bug> {
+        let bucket = self.suite.buckets.named(self.bucket.as_deref())?;
         let (suite, site) = (run.suite(&self.suite)?, self.site);
         let extent = run.catalog().bug_type(&self.bug_type.name)?.file.extent;
         in_background(move || {
@@ -74,7 +74,7 @@ impl Step for Inject {
             let mark = Mark::of_edits(&clean, &buggy, &site.edits);
             let (location, lines) = Bug::locate(&buggy, &site.path, &mark, extent);
             let tree = clean_tree.with_files(run.store(), [(site.path, bytes)])?.id;
-            let (reaching, eligible) = (suite.reaching(site.function), suite.reaching_in(site.function, self.bucket));
+            let (reaching, eligible) = (suite.reaching(site.function), suite.reaching_in(site.function, bucket));
             Ok(Bug { tree, location, lines, reaching, eligible, extent, mark })
         })
         .await

@@ -5,7 +5,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::plan::fields::{Call, Shape};
 use crate::source::{Json, Table};
+use crate::spec::bug_type::BugTypeFile;
+use crate::spec::transform::TransformFile;
 use crate::steps::handles::{EnvironmentHandle, Named};
 use crate::steps::{Run, Step};
 
@@ -28,6 +31,17 @@ enum Loadable {
 impl Step for Load {
     const NAME: &str = "load";
     type Output = Table;
+
+    fn shape(call: &mut Call) -> Shape {
+        let of_kind = |kind: &String| match kind.as_str() {
+            "bug-types" => Shape::of::<BugTypeFile>(),
+            "transforms" => Shape::of::<TransformFile>(),
+            _ => Shape::table([("checker_guide", Shape::text().or_none())]),
+        };
+        let Some(kinds) = call.input("kind").exact_texts() else { return call.result() };
+        let described = Shape::any_of(kinds.iter().map(of_kind)).with("languages", Shape::list(Shape::text()));
+        Shape::map(described.with("name", Shape::text()).with("digest", Shape::text()))
+    }
 
     async fn run(self, run: Arc<Run>) -> Result<Table> {
         let describe = |name: &String| -> Result<Json> {

@@ -12,7 +12,6 @@ use super::sites::Site;
 use crate::steps::handles::{Named, SuiteHandle};
 use crate::steps::{Run, Step, in_background};
 use crate::store::TreeId;
-use crate::suite::Bucket;
 use crate::syntax::mark::Mark;
 
 /// Finds the bug in an edit of the clean tree: the change in the site's function, or else the first in a function that
@@ -28,7 +27,7 @@ pub struct Locate {
     /// An entry of the result of `load`.
     bug_type: Named,
     /// Only a test whose context is in this bucket is `eligible`.
-    bucket: Option<Bucket>,
+    bucket: Option<String>,
 }
 
 impl Step for Locate {
@@ -41,6 +40,7 @@ impl Step for Locate {
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Bug> {
+        let bucket = self.suite.buckets.named(self.bucket.as_deref())?;
         let (suite, extent) = (run.suite(&self.suite)?, run.catalog().bug_type(&self.bug_type.name)?.file.extent);
         in_background(move || {
             let hunks = hunks(&run, &suite, &suite.environment.tree, &run.tree(&self.tree)?)?;
@@ -55,7 +55,7 @@ impl Step for Locate {
             {
                 Some(Hunk { path, files: [clean, buggy], edits, functions, .. }) => {
                     let tests: IndexSet<String> =
-                        functions.iter().flat_map(|id| suite.reaching_in(*id, self.bucket)).collect();
+                        functions.iter().flat_map(|id| suite.reaching_in(*id, bucket)).collect();
                     (path, buggy.clone(), Mark::of_edits(clean, buggy, edits), Vec::from_iter(tests))
                 }
                 None => {

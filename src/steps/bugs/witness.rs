@@ -11,7 +11,6 @@ use crate::source::Json;
 use crate::steps::handles::{Named, SuiteHandle};
 use crate::steps::projects::test::Tested;
 use crate::steps::{Run, Step};
-use crate::suite::Bucket;
 use crate::syntax::bug_type::Injector;
 use crate::toolchain::outcome::Failure;
 
@@ -45,7 +44,7 @@ pub struct Witness {
     replay: Vec<String>,
     /// How many functions it reaches.
     length: usize,
-    bucket: Bucket,
+    bucket: String,
 }
 
 impl Step for ChooseWitness {
@@ -83,7 +82,7 @@ impl Step for ChooseWitness {
             withheld: self.tested.failed.keys().cloned().collect(),
             replay: environment.test_command(std::slice::from_ref(test), true)?,
             length,
-            bucket: Bucket::of(length),
+            bucket: self.suite.buckets.name_of(length).to_owned(),
         }))
     }
 }

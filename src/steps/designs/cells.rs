@@ -11,7 +11,7 @@ use crate::fault::bad_input;
 use crate::hash;
 use crate::source::{Json, Table};
 use crate::steps::{Run, Step};
-use crate::suite::Bucket;
+use crate::suite::buckets::Buckets;
 use crate::text::suggest;
 use crate::workshop::subject::{name_of, without_password};
 
@@ -29,6 +29,9 @@ pub struct Cells {
     /// Cuts the design down to this many cases, drawn by `seed`. With 0 it stays whole.
     sample: usize,
     seed: Json,
+    /// The context buckets that quotas may name, as `baseline` takes them.
+    #[serde(default)]
+    buckets: Buckets,
 }
 
 /// Stands for a cell for each combination of its lists.
@@ -43,7 +46,7 @@ struct Quota {
     depths: Vec<usize>,
     /// By default any bucket will do.
     #[serde(default)]
-    buckets: Vec<Bucket>,
+    buckets: Vec<String>,
     /// Each by its name, or as it is written in `subjects`. By default any subject will do.
     #[serde(default)]
     subjects: Vec<String>,
@@ -59,7 +62,7 @@ pub struct Cell {
     pub cases: usize,
     pub bug_type: String,
     pub depth: usize,
-    pub bucket: Option<Bucket>,
+    pub bucket: Option<String>,
     pub subject: Option<String>,
     sequence: Vec<String>,
 }
@@ -73,16 +76,17 @@ impl Quota {
         for bug_type in &self.bug_types {
             for depth in &self.depths {
                 for bucket in or_any(&self.buckets) {
-                    cells.extend(or_any(&self.subjects).into_iter().map(|it| self.cell(bug_type, *depth, bucket, it)));
+                    cells.extend(
+                        or_any(&self.subjects).into_iter().map(|it| self.cell(bug_type, *depth, bucket.clone(), it)),
+                    );
                 }
             }
         }
         cells
     }
 
-    fn cell(&self, bug_type: &str, depth: usize, bucket: Option<Bucket>, subject: Option<String>) -> Cell {
-        let narrowed: String =
-            bucket.map(|it| it.to_string()).iter().chain(&subject).map(|it| format!(", {it}")).collect();
+    fn cell(&self, bug_type: &str, depth: usize, bucket: Option<String>, subject: Option<String>) -> Cell {
+        let narrowed: String = bucket.iter().chain(&subject).map(|it| format!(", {it}")).collect();
         Cell {
             id: format!("{}: {bug_type}, depth {depth}{narrowed}", self.name),
             group: self.name.clone(),
@@ -143,6 +147,9 @@ impl Cells {
             |problem: String, remedy: String| Err(bad_input(format!("the quota `{}` {problem}", quota.name), remedy));
         if let Some(name) = quota.subjects.iter().find(|name| !self.subjects.contains(name)) {
             return refuse(format!("names `{name}`, which is not among the subjects"), suggest(name, &self.subjects));
+        }
+        for name in &quota.buckets {
+            self.buckets.named(Some(name))?;
         }
         for depth in quota.depths.iter().filter(|_| !quota.sequences.is_empty()) {
             let sequence = quota.sequences.get(&depth.to_string()).map(Vec::as_slice).unwrap_or_default();

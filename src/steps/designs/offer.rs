@@ -11,6 +11,7 @@ use crate::steps::bugs::sites::Site;
 use crate::steps::handles::SuiteHandle;
 use crate::steps::{Run, Step, in_background};
 use crate::suite::Suite;
+use crate::suite::buckets::Bucket;
 
 /// A cell is offered at most this many items for each case that it wants.
 const ITEMS_PER_CASE: usize = 12;
@@ -65,23 +66,25 @@ impl Step for MakeOffer {
 
     async fn run(self, run: Arc<Run>) -> Result<Offer> {
         let suite = run.suite(&self.suite)?;
-        in_background(move || Ok(self.offer(&suite))).await
+        let buckets = self.cells.iter().map(|cell| self.suite.buckets.named(cell.bucket.as_deref()));
+        let buckets: Vec<Option<Bucket>> = buckets.collect::<Result<_>>()?;
+        in_background(move || Ok(self.offer(&suite, &buckets))).await
     }
 }
 
 impl MakeOffer {
     /// For each cell, the sites that are its own, and those that it may borrow.
-    fn deal(&self, suite: &Suite) -> Vec<[Vec<usize>; 2]> {
+    fn deal(&self, suite: &Suite, buckets: &[Option<Bucket>]) -> Vec<[Vec<usize>; 2]> {
         let cells = &self.cells;
         let mut lists: Vec<[Vec<usize>; 2]> = vec![Default::default(); cells.len()];
         for (index, site) in self.sites.iter().enumerate() {
-            let buckets = suite.buckets_reaching(site.function);
-            let fits = |cell: &Cell| {
+            let lengths = suite.lengths_reaching(site.function);
+            let fits = |cell: &Cell, bucket: Option<Bucket>| {
                 cell.bug_type == site.bug_type
-                    && cell.bucket.is_none_or(|it| buckets.contains(&it))
+                    && bucket.is_none_or(|bucket| lengths.iter().any(|length| bucket.holds(*length)))
                     && cell.subject.as_ref().is_none_or(|it| *it == site.subject)
             };
-            let fitting: Vec<usize> = (0..cells.len()).filter(|cell| fits(&cells[*cell])).collect();
+            let fitting: Vec<usize> = (0..cells.len()).filter(|cell| fits(&cells[*cell], buckets[*cell])).collect();
             let neediest =
                 fitting.iter().copied().min_by_key(|cell| lists[*cell][0].len() * 1000 / cells[*cell].cases.max(1));
             fitting.into_iter().for_each(|cell| lists[cell][usize::from(Some(cell) != neediest)].push(index));
@@ -89,10 +92,11 @@ impl MakeOffer {
         lists
     }
 
-    fn offer(&self, suite: &Suite) -> Offer {
+    /// `buckets` are those of the cells.
+    fn offer(&self, suite: &Suite, buckets: &[Option<Bucket>]) -> Offer {
         let (mut supply, mut items) = (Table::new(), Vec::new());
         let is_quick = |site: &usize| suite.seconds_reaching(self.sites[*site].function) <= self.quick_seconds;
-        for ((index, cell), [own, borrowed]) in self.cells.iter().enumerate().zip(self.deal(suite)) {
+        for ((index, cell), [own, borrowed]) in self.cells.iter().enumerate().zip(self.deal(suite, buckets)) {
             // Other cells use their own sites from the front.
             let (quick, slow): (Vec<usize>, Vec<usize>) =
                 own.into_iter().chain(borrowed.into_iter().rev()).partition(is_quick);

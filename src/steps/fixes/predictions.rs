@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::stored::fall_short;
 use crate::fault::bad_input;
+use crate::plan::fields::{Call, Shape};
 use crate::source::{Table, plain};
 use crate::steps::tables::pinning::pinned;
 use crate::steps::{Run, Step};
@@ -32,6 +33,11 @@ pub struct Predictions {
 impl Step for Predictions {
     const NAME: &str = "predictions";
     type Output = Vec<Table>;
+
+    fn shape(_: &mut Call) -> Shape {
+        let row = Shape::table(["case", "agent", "setting"].map(|name| (name, Shape::text())));
+        Shape::list(row.with("patch", Shape::text().or_none()).opened())
+    }
 
     async fn run(self, run: Arc<Run>) -> Result<Vec<Table>> {
         let ids: HashMap<String, &String> =

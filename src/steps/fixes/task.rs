@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::stored::Stored;
+use crate::plan::fields::{Call, Shape};
 use crate::source::Json;
 use crate::steps::{Run, Step};
 
@@ -18,6 +19,10 @@ pub struct ReadTask {
 impl Step for ReadTask {
     const NAME: &str = "task";
     type Output = Json;
+
+    fn shape(_: &mut Call) -> Shape {
+        Shape::of::<crate::task::Task>()
+    }
 
     async fn run(self, run: Arc<Run>) -> Result<Json> {
         Ok(serde_json::to_value(self.task.load(&run)?)?)

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stored::fall_short;
 use crate::fault::bad_input;
+use crate::plan::fields::{Call, Shape};
 use crate::source::Table;
 use crate::steps::tables::pinning::pinned;
 use crate::steps::wrong_input::WrongInput;
@@ -111,6 +112,15 @@ impl Tasks {
 impl Step for Tasks {
     const NAME: &str = "tasks";
     type Output = Imported;
+
+    fn shape(call: &mut Call) -> Shape {
+        let result = call.result();
+        if call.input("fields").is_void() {
+            result.with("tasks", Shape::list(result.field("tasks").item().closed()))
+        } else {
+            result
+        }
+    }
 
     async fn run(self, run: Arc<Run>) -> Result<Imported> {
         if self.sources.is_empty() {

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::prompt::render;
 use crate::fault::bad_input;
-use crate::model::structured::Shape;
-use crate::model::{Message, Request, Role};
+use crate::model::{Message, Request, Role, structured};
+use crate::plan::fields::{Call, Shape};
 use crate::record::reply::ReplyStatus;
 use crate::source::{Json, Table};
 use crate::steps::{Run, Step};
@@ -63,6 +63,11 @@ impl Step for Ask {
     const NAME: &str = "model";
     type Output = Answer;
 
+    fn shape(call: &mut Call) -> Shape {
+        let schema = call.input("schema");
+        call.result().with("value", if schema.is_void() { Shape::none() } else { schema.read_as_schema().or_none() })
+    }
+
     fn most_calls(known: &Table<Option<Json>>) -> Option<usize> {
         let repairs = match known.get("repairs").filter(|it| **it != Some(Json::Null)) {
             _ if !known.contains_key("schema") => 0,
@@ -75,7 +80,7 @@ impl Step for Ask {
     async fn run(self, run: Arc<Run>) -> Result<Answer> {
         let (provider, model) = run.catalog().model(&self.model)?;
         let schema = self.schema.map(|it| json!(it));
-        let shape = schema.as_ref().map(Shape::new).transpose();
+        let shape = schema.as_ref().map(structured::Shape::new).transpose();
         let shape = shape.map_err(|error| bad_input(error.to_string(), "correct the `model` step"))?;
         let content = match &schema {
             Some(schema) => render(&run, "with-schema", &json!({ "prompt": self.prompt, "schema": schema }))?,

@@ -6,6 +6,7 @@ use heck::ToSnakeCase;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::plan::fields::{Call, Shape};
 use crate::source::{Json, plain};
 use crate::steps::{Run, Step, in_background};
 
@@ -59,6 +60,10 @@ impl Shortlist {
 impl Step for Shortlist {
     const NAME: &str = "shortlist";
     type Output = Shortlisted;
+
+    fn shape(call: &mut Call) -> Shape {
+        call.result().with("kept", Shape::list(call.row("items")))
+    }
 
     async fn run(self, _: Arc<Run>) -> Result<Shortlisted> {
         in_background(move || Ok(self.choose())).await

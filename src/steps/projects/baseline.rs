@@ -10,6 +10,7 @@ use crate::steps::{Run, Step};
 use crate::store::TreeId;
 use crate::suite::Suite;
 use crate::suite::baseline::{Baseline, Unit};
+use crate::suite::buckets::Buckets;
 
 /// Runs and traces the clean suite, and sets aside the tests that cannot be trusted.
 #[derive(Deserialize, JsonSchema)]
@@ -23,6 +24,9 @@ pub struct MeasureBaseline {
     /// A test or class that takes longer is set aside.
     #[schemars(range(min = 0))]
     max_seconds: f64,
+    /// The context buckets, for the steps that take this suite. By default those of `flows/buckets.toml`.
+    #[serde(default)]
+    buckets: Buckets,
 }
 
 /// A suite. Steps that take an `environment` take this too.
@@ -39,6 +43,9 @@ pub struct Measured {
     methods: usize,
     /// How many were set aside; `run.json` lists them.
     set_aside: usize,
+    /// Left out if they are the default ones.
+    #[serde(skip_serializing_if = "Buckets::is_default")]
+    buckets: Buckets,
 }
 
 impl Step for MeasureBaseline {
@@ -69,6 +76,7 @@ impl Step for MeasureBaseline {
             tests: measurement.tests.len(),
             methods: measurement.tests.iter().map(|test| test.methods.max(1)).sum(),
             set_aside: measurement.set_aside.len(),
+            buckets: self.buckets,
         };
         let mut findings = run.folder.findings();
         let summary = findings.subjects.entry(measured.subject.clone()).or_default();

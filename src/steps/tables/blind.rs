@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::fields;
 use crate::fault::bad_input;
 use crate::formats::diff::{self, FileDiff};
+use crate::plan::fields::{Call, Shape};
 use crate::source::{Json, Table};
 use crate::steps::{Run, Step};
 use crate::text::{globs, regex};
@@ -36,6 +37,11 @@ pub struct Blind {
 impl Step for Blind {
     const NAME: &str = "blind";
     type Output = Vec<Table>;
+
+    fn shape(call: &mut Call) -> Shape {
+        call.names_fields_of("rows", &["field"]);
+        Shape::list(call.row("rows").merged(&Shape::table([("changed_lines", Shape::number())])))
+    }
 
     async fn run(self, _: Arc<Run>) -> Result<Vec<Table>> {
         self.blind()

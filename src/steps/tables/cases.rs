@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::pinning::pinned;
 use crate::fault::bad_input;
+use crate::plan::fields::{Call, Shape};
 use crate::record::summary::Summary;
 use crate::record::{self, read_lines};
 use crate::source::{Json, Table};
@@ -29,6 +30,12 @@ pub struct Cases {
 impl Step for Cases {
     const NAME: &str = "cases";
     type Output = Vec<Table>;
+
+    fn shape(_: &mut Call) -> Shape {
+        Shape::list(
+            Shape::of::<record::case::Case>().with("diff", Shape::text()).with("depth", Shape::number()).opened(),
+        )
+    }
 
     async fn run(self, run: Arc<Run>) -> Result<Vec<Table>> {
         Summary::of_benchmark(&self.folder)?;

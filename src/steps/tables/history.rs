@@ -9,6 +9,7 @@ use serde_json::json;
 use super::pinning::pinned;
 use crate::fault::bad_input;
 use crate::formats::history;
+use crate::plan::fields::{Call, Shape};
 use crate::source::Json;
 use crate::steps::{Run, Step, in_background};
 use crate::template;
@@ -33,6 +34,10 @@ pub struct History {
 impl Step for History {
     const NAME: &str = "history";
     type Output = Vec<Json>;
+
+    fn shape(_: &mut Call) -> Shape {
+        Shape::list(Shape::table(["id", "message", "patch"].map(|name| (name, Shape::text()))))
+    }
 
     async fn run(self, run: Arc<Run>) -> Result<Vec<Json>> {
         let regex = |pattern: &String| {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fields;
 use crate::hash;
+use crate::plan::fields::{Call, Shape};
 use crate::report::field;
 use crate::source::Json;
 use crate::steps::{Run, Step};
@@ -41,6 +42,11 @@ pub struct Pair {
 impl Step for Match {
     const NAME: &str = "match";
     type Output = Vec<Pair>;
+
+    fn shape(call: &mut Call) -> Shape {
+        call.names_fields_of("left", &["same", "near"]);
+        Shape::list(call.result().item().with("left", call.row("left")).with("right", call.row("right").or_none()))
+    }
 
     async fn run(self, _: Arc<Run>) -> Result<Vec<Pair>> {
         self.pairs()

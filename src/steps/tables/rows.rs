@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::fields;
 use super::pinning::pinned;
 use crate::fault::bad_input;
+use crate::plan::fields::{Call, Shape};
 use crate::record::read_lines;
 use crate::source::{Json, Table, plain};
 use crate::steps::{Run, Step};
@@ -36,6 +37,11 @@ pub struct Rows {
 impl Step for Rows {
     const NAME: &str = "rows";
     type Output = Vec<Table>;
+
+    fn shape(call: &mut Call) -> Shape {
+        let needed = call.row("needs").texts().into_iter().map(|name| (name, Shape::text()));
+        Shape::list(Shape::table(needed).opened())
+    }
 
     async fn run(self, run: Arc<Run>) -> Result<Vec<Table>> {
         let rows = read_lines(&self.file)?.collect::<Result<_>>()?;

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::fields;
 use crate::hash;
+use crate::plan::fields::{Call, Shape};
 use crate::report::groups;
 use crate::source::Json;
 use crate::steps::{Run, Step};
@@ -26,6 +27,11 @@ pub struct Sample {
 impl Step for Sample {
     const NAME: &str = "sample";
     type Output = Vec<Json>;
+
+    fn shape(call: &mut Call) -> Shape {
+        call.names_fields_of("rows", &["by"]);
+        Shape::list(call.row("rows"))
+    }
 
     async fn run(self, _: Arc<Run>) -> Result<Vec<Json>> {
         self.sample()

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::fields;
+use crate::plan::fields::{Call, Shape};
 use crate::report::field;
 use crate::source::{Json, Table, items, plain};
 use crate::steps::wrong_input::WrongInput;
@@ -38,6 +39,13 @@ pub struct Selected {
 impl Step for Select {
     const NAME: &str = "select";
     type Output = Selected;
+
+    fn shape(call: &mut Call) -> Shape {
+        call.names_fields_of("rows", &["distinct"]);
+        call.reads("rows", "only", call.input("only").field_names());
+        let dropped = ["id", "gate", "reason", "feedback"].map(|name| (name, Shape::unknown()));
+        Shape::table([("kept", Shape::list(call.row("rows"))), ("dropped", Shape::list(Shape::table(dropped)))])
+    }
 
     async fn run(self, _: Arc<Run>) -> Result<Selected> {
         Ok(self.select()?)

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::fields;
+use crate::plan::fields::{Call, Shape};
 use crate::report::groups;
 use crate::source::{Json, Table, plain};
 use crate::steps::wrong_input::WrongInput;
@@ -26,6 +27,11 @@ pub struct Split {
 impl Step for Split {
     const NAME: &str = "split";
     type Output = Vec<Json>;
+
+    fn shape(call: &mut Call) -> Shape {
+        call.names_fields_of("rows", &["together"]);
+        Shape::list(call.row("rows").merged(&Shape::table([("split", Shape::text())])))
+    }
 
     async fn run(self, _: Arc<Run>) -> Result<Vec<Json>> {
         self.split()
