@@ -8,4 +8,5 @@ mod folder;
 mod includes;
 mod layout;
 mod pools;
+mod shipped;
 mod steps;

@@ -136,6 +136,46 @@ fn write_keys(page: &mut String, schema: &Value, shown: &mut Vec<Value>) -> std:
     Ok(())
 }
 
+/// The shipped files of a folder, by name.
+fn shipped(folder: &str) -> impl Iterator<Item = (String, Value)> {
+    let folder = checkout(folder);
+    let names = files_under(&folder).into_keys().filter(|name| name.ends_with(".toml") && !name.contains('/'));
+    names.map(move |name| (name.clone(), toml::from_str(&std::fs::read_to_string(folder.join(name)).unwrap()).unwrap()))
+}
+
+fn write_flows(page: &mut String) -> std::fmt::Result {
+    writeln!(page, "\n## shipped flows\n\nA spec gets these by `include`. A star marks an input without a default.")?;
+    for (file, json) in shipped("specs/flows") {
+        let Some(flows) = json["flows"].as_object() else { continue };
+        writeln!(
+            page,
+            "\n### flows/{file}\n\n{}\n\n| Flow or input | Meaning |\n|---|---|",
+            cell(&json["description"])
+        )?;
+        for (name, flow) in flows {
+            writeln!(page, "| **{name}** | {} |", cell(&flow["description"]))?;
+            for (name, input) in flow["inputs"].as_object().into_iter().flatten() {
+                let star = if input.get("default").is_some() { "" } else { "*" };
+                writeln!(page, "| `{name}`{star} | {} |", cell(input.get("description").unwrap_or(input)))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write_gates(page: &mut String) -> std::fmt::Result {
+    writeln!(page, "\n## shipped gates\n\n| Name | Inputs | Codes | Requires |\n|---|---|---|---|")?;
+    let listed = |names: Vec<&Value>| Vec::from_iter(names.iter().map(|name| format!("`{}`", cell(name)))).join(", ");
+    for (file, gate) in shipped("specs/gates") {
+        let name = Value::from(file.trim_end_matches(".toml"));
+        let inputs = listed(gate["inputs"].as_array().into_iter().flatten().collect());
+        let codes = gate["refusals"].as_array().into_iter().flatten().map(|refusal| &refusal["code"]);
+        let codes = listed(codes.chain([gate.get("code").unwrap_or(&name)]).collect());
+        writeln!(page, "| `{}` | {inputs} | {codes} | {} |", cell(&name), cell(&gate["description"]))?;
+    }
+    Ok(())
+}
+
 #[test]
 fn the_reference_is_what_the_schemas_say() -> std::fmt::Result {
     let (place, mut shown) = (Place::new(), Vec::new());
@@ -153,6 +193,8 @@ fn the_reference_is_what_the_schemas_say() -> std::fmt::Result {
         let inputs = it["with"]["properties"].as_object().into_iter().flatten().map(|(key, _)| format!("`{key}`"));
         writeln!(page, "| `{name}` | {} | {} |", Vec::from_iter(inputs).join(", "), cell(&it["with"]["description"]))?;
     }
+    write_flows(&mut page)?;
+    write_gates(&mut page)?;
     let file = checkout("docs/reference.md");
     if std::env::var_os("UPDATE").is_some() {
         std::fs::write(&file, &page).unwrap();
