@@ -134,3 +134,14 @@ fn a_repeat_installs_the_versions_in_the_lock_with_gradle() {
     let (file, dependency) = ("planner/build.gradle", ["junit:junit:4.12", "junit:junit:4.+"]);
     installs_old_versions("examples/timetable", file, "junit:junit:4.13.2", dependency, "junit:junit:4.12");
 }
+
+#[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
+fn a_repeat_installs_the_versions_in_the_lock_with_maven() {
+    let dependency = |version| {
+        let name = "<groupId>commons-cli</groupId><artifactId>commons-cli</artifactId>";
+        format!("<dependencies><dependency>{name}<version>{version}</version></dependency>")
+    };
+    let (exact, open) = (dependency("1.4"), dependency("[1.4,1.6)"));
+    installs_old_versions("examples/warehouse", "pom.xml", "<dependencies>", [&exact, &open], "commons-cli:1.4");
+}

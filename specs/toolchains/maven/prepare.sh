@@ -8,6 +8,8 @@ scratch=$2
 shift 2
 # shellcheck source-path=SCRIPTDIR
 . "$tools/online.sh"
+# shellcheck source-path=SCRIPTDIR
+. "$tools/versions.sh"
 
 # Without the extension there is no model of the build, and the resident runner's check will say so.
 mkdir -p "$scratch/extension/META-INF/sisu"
@@ -17,13 +19,21 @@ if compile -cp "$home/lib/*" -d "$scratch/extension" "$tools"/extension/*.java; 
 fi
 
 # Surefire downloads its provider only when a test class matches. No method does, so no test runs with the network.
-online "$@" "-Dmaven.ext.class.path=$scratch/extension" "-Dpipeline.model=$PWD/.pipeline/model" "-Dpipeline.deps=$deps" \
-  '-Dtest=*Test*#noTestHasThisName' -Dmaven.test.failure.ignore=true test
+build() {
+  online "$@" "-Dmaven.ext.class.path=$scratch/extension" "-Dpipeline.model=$PWD/.pipeline/model" "-Dpipeline.deps=$deps" \
+    '-Dtest=*Test*#noTestHasThisName' -Dmaven.test.failure.ignore=true test
+}
+
+if [ ! -f "$scratch/pinned.txt" ]; then
+  build "$@"
+elif ! build "$@" || ! list_versions | cmp -s - "$scratch/pinned.txt"; then
+  forget_other_versions "$scratch/pinned.txt"
+  build "$@"
+fi
+list_versions >"$deps/versions.txt"
 
 # These files would make an offline build refuse what came through a mirror.
 find "$deps/.m2/repository" -name _remote.repositories -exec rm {} +
 echo '<settings><offline>true</offline></settings>' >"$deps/.m2/settings.xml"
-(cd "$deps/.m2/repository" && find . -name '*.jar') |
-  sed -E 's,^\./(.*)/([^/]+)/([^/]+)/[^/]+$,\1:\2:\3,; s,/,.,g' | LC_ALL=C sort -u >"$deps/versions.txt"
 
 install_runner
