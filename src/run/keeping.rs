@@ -21,7 +21,7 @@ pub fn keep_data_files(run: &Run) -> Result<()> {
         let is_spec = [Kind::Specs, Kind::Flows].iter().any(|kind| name.starts_with(kind.folder()));
         if library::is_built_in(&source) {
             built_in.extend(group.keys().cloned());
-        } else if is_spec && !library::shipped_digests().contains(&source.digest()) {
+        } else if is_spec {
             texts.insert(name, source.text.clone());
         }
         files.extend(group);

@@ -138,6 +138,23 @@ fn two_nodes_give_one_machines_cases_and_scores_even_if_one_dies() {
 
 #[test]
 #[ignore = "needs Slurm; run by tests/run --full"]
+fn an_experiment_with_child_runs_is_divided_and_repeated() {
+    let cluster = Cluster::start();
+    let place = &cluster.place;
+    place.write("sweep.toml", std::fs::read(crate::support::checkout("examples/depth-sweep.toml")).unwrap());
+    cluster.ends(cluster.submit("run sweep.toml --set depths=0,1 --out out"), 0);
+    let built = ["1", "2"].map(|shard| place.json(&format!("out/shards/{shard}/run.json"))["children"].clone());
+    assert!(built.iter().all(|children| children.as_object().unwrap().len() == 1) && built[0] != built[1]);
+    assert_eq!(place.steps_run("out/bugs/1", "test"), [""; 0]);
+    place.run("run --lock out/pipeline.lock --out again").ok();
+    for list in ["bugs/0/cases.jsonl", "bugs/1/cases.jsonl"] {
+        assert_eq!(place.read(&format!("again/{list}")), place.read(&format!("out/{list}")));
+    }
+    assert_eq!(place.json("again/run.json")["output"], place.json("out/run.json")["output"]);
+}
+
+#[test]
+#[ignore = "needs Slurm; run by tests/run --full"]
 fn a_submitter_cancels_on_ctrl_c_and_another_takes_over_from_a_dead_one() {
     let cluster = Cluster::start();
     let spec = r#"description = ""

@@ -114,7 +114,7 @@ fn embedded(library: &Library, path: &Path) -> Result<Arc<Source>> {
     library.peek(kind, name)?.ok_or_else(missing)
 }
 
-/// In a folder, other projects' TOML files are passed over.
+/// In a folder, other projects' TOML files and the copies in run folders are passed over.
 fn data_files(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
@@ -128,7 +128,8 @@ fn data_files(path: &Path) -> Result<Vec<PathBuf>> {
         (is_toml && (kind_by_folder(file).is_some() || by_keys()))
             || (is_prompt(file) && file.with_file_name("").ends_with(Kind::Prompts.folder()))
     };
-    let walk = ignore::WalkBuilder::new(path).sort_by_file_path(Path::cmp).build();
+    let is_source = |entry: &ignore::DirEntry| !crate::record::is_run_folder(entry.path());
+    let walk = ignore::WalkBuilder::new(path).filter_entry(is_source).sort_by_file_path(Path::cmp).build();
     let files: Vec<PathBuf> = walk.flatten().map(ignore::DirEntry::into_path).filter(is_ours).collect();
     if files.is_empty() {
         return Err(bad_input(format!("{} holds no data file", path.display()), "give a file, or a library folder"));
