@@ -77,9 +77,11 @@ pub fn unread(toolchain: &Arc<Source>, changes: &Json, library: &Library) -> Res
     let base = base.map(|base| base.json()).transpose()?.unwrap_or_default();
     let mut read = BTreeSet::new();
     let mut merged = Json::Null;
-    for layer in [base, own, changes.clone()] {
-        // A script that is handed all the vars knows only those that its own file was written with.
-        let takes_all = Reads::of("vars", &layer, &toolchain.root()).whole;
+    let takes_all = |layer: &Json| Reads::of("vars", layer, &toolchain.root()).whole;
+    let has_own_scripts = toolchain.path.as_ref().is_some_and(|path| path.with_extension("").is_dir());
+    // A script that is handed all the vars knows only those of the file that it belongs to.
+    let readers = [takes_all(&base), takes_all(&own) || (takes_all(&base) && has_own_scripts), takes_all(changes)];
+    for (layer, takes_all) in [base, own, changes.clone()].into_iter().zip(readers) {
         merged = overridden(merged, layer);
         read.extend(names(&merged).filter(|_| takes_all).cloned());
     }
@@ -98,6 +100,16 @@ pub fn unread(toolchain: &Arc<Source>, changes: &Json, library: &Library) -> Res
         help: suggest(name, &read),
     };
     Ok(unread.into_iter().map(explain).collect())
+}
+
+pub fn keep_those_that_none_reads(vars: &mut Vec<Unread>, library: &Library) -> Result<(), Mistakes> {
+    for name in library.names(Kind::Toolchains) {
+        let Some(toolchain) = library.peek(Kind::Toolchains, &name)?.filter(|_| !vars.is_empty()) else { continue };
+        let changes = json!({ "vars": Json::from_iter(vars.iter().map(|var| (var.name.clone(), true))) });
+        let still = unread(&toolchain, &changes, library)?;
+        vars.retain(|var| still.iter().any(|other| other.name == var.name));
+    }
+    Ok(())
 }
 
 fn names(file: &Json) -> impl Iterator<Item = &String> {
@@ -134,6 +146,21 @@ mod tests {
         assert_eq!(said("toolchain = 'cargo'\noverrides.vars.own = 1\nfetch.command = ['{{ vars.own }}']"), "");
         // Its `prepare` is handed all the vars.
         assert!(said("toolchain = 'pytest'\noverrides.vars.extra = []").ends_with("did you mean `extras`?"));
+    }
+
+    #[test]
+    fn a_var_may_be_for_another_toolchain_or_for_an_own_script_that_is_handed_them_all() {
+        let (folder, library) = (tempfile::tempdir().unwrap(), Library::default());
+        let cargo = library.get(Kind::Toolchains, "cargo").unwrap();
+        let mut vars = unread(&cargo, &json!({ "vars": { "extras": [], "nothing": 1 } }), &library).unwrap();
+        keep_those_that_none_reads(&mut vars, &library).unwrap();
+        assert_eq!(Vec::from_iter(vars.iter().map(|var| &var.name)), ["nothing"]);
+
+        let text = b"extends = 'pytest'\nvars.own = 1";
+        let mine = Source::new("mine.toml".into(), Some(folder.path().join("mine.toml")), text).unwrap();
+        assert!(check_toolchain(&mine, &library).is_err());
+        std::fs::create_dir(folder.path().join("mine")).unwrap();
+        assert!(check_toolchain(&mine, &library).is_ok());
     }
 
     #[test]

@@ -207,7 +207,12 @@ impl OpenBench {
         };
         let library = &run.catalog().library;
         let source = library.get(Kind::Toolchains, &name)?;
-        if let Some(var) = vars::unread(&source, &serde_json::json!(self.overrides), library)?.pop() {
+        let mut unread = vars::unread(&source, &serde_json::json!(self.overrides), library)?;
+        // Unless one is named, the var may be meant for another task's toolchain.
+        if name != self.toolchain {
+            vars::keep_those_that_none_reads(&mut unread, library)?;
+        }
+        if let Some(var) = unread.pop() {
             return Err(WrongInput::new("overrides", var.message, var.help).into());
         }
         let mut overrides =
