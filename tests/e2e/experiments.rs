@@ -12,7 +12,12 @@ fn run_and_repeat(example: &str, flags: &str, lists: &[&str]) -> Place {
     theirs.write("experiment.toml", text).run(&format!("run experiment.toml --out out {flags}")).ok();
     mine.write("pipeline.lock", theirs.read("out/pipeline.lock")).run("run --lock pipeline.lock --out again").ok();
     for list in lists {
-        assert_eq!(mine.read(&format!("again/{list}")), theirs.read(&format!("out/{list}")), "{list}");
+        let [again, first] = [(&mine, "again"), (&theirs, "out")].map(|(place, out)| {
+            let mut rows = place.rows(&format!("{out}/{list}"));
+            rows.iter_mut().for_each(|row| drop(row.as_object_mut().unwrap().remove("seconds")));
+            rows
+        });
+        assert_eq!(again, first, "{list}");
     }
     assert_eq!(mine.json("again/run.json")["output"], theirs.json("out/run.json")["output"]);
     theirs
