@@ -110,7 +110,7 @@ impl Findings {
         let of_codes = self.codes.iter().filter_map(|(Place { name, .. }, miss)| {
             let (at, known) = miss.as_ref()?;
             let message = format!("no gate in the list refuses with the code `{name}`");
-            Some((Some(Doubt::Harmless), at.mistake_near(name, message, suggest(name, known))))
+            Some((Some(Doubt::Possible), at.mistake_near(name, message, suggest(name, known))))
         });
         for (doubt, mistake) in of_fields.chain(of_types).chain(of_codes) {
             match doubt {

@@ -156,8 +156,9 @@ impl Reader<'_> {
         if let Some(name) = left.as_text() {
             self.findings.note_test(name, self.at);
         }
-        if let Term::Item(_, key) = left
+        if let Term::Item(verdict, key) = left
             && key.as_text() == Some("code")
+            && self.term(verdict, stance).has("gates")
             && let Some(known) = left_shape.exact_texts().filter(|known| !known.is_empty())
         {
             for code in [right_shape.texts(), right_shape.item().texts()].concat() {
