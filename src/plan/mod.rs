@@ -95,7 +95,7 @@ pub enum Action {
     Flow(String, Arc<Flow>),
     Gates(Vec<Arc<Gate>>),
     Value(Expr),
-    Spec(ChildSpec),
+    Spec(Box<ChildSpec>),
 }
 
 /// A spec that is a step. It is planned when the step runs, since its params may depend on other steps.

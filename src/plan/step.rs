@@ -72,7 +72,7 @@ impl Compiler<'_> {
             return self.uses(used, given, at);
         }
         if let Some(spec) = &step.spec {
-            return Some(Action::Spec(ChildSpec { given: spec.clone(), preview: Default::default() }));
+            return Some(Action::Spec(Box::new(ChildSpec { given: spec.clone(), preview: Default::default() })));
         }
         if let Some(gates) = &step.gates {
             return self.gate_list(gates, given.names(), at.at("gates"));
