@@ -141,7 +141,7 @@ impl Lock {
             let problem = format!("the run differs from the set-up or the shards that it goes on from:{lines}");
             return Err(bad_input(problem, "give every part the same files, params and sandbox"));
         }
-        let other = if what == "the environment's" { "pass --any-environment" } else { "run without --locked" };
+        let other = if what == "the environment's" { "pass --any-environment" } else { "run without the lock" };
         Err(bad_input(format!("the run differs from its lock:{lines}"), format!("restore what differs, or {other}")))
     }
 

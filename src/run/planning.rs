@@ -73,10 +73,8 @@ impl Request<'_> {
             None => {}
         }
         let plan = plan::compile(&spec, values, self.jobs, library, &signatures(), &mut found);
-        if found.is_empty() {
-            let parents = [self.parents, std::slice::from_ref(source)].concat();
-            preview::children(&plan, &parents, library, &mut found)?;
-        }
+        let parents = [self.parents, std::slice::from_ref(source)].concat();
+        preview::children(&plan, &parents, library, &mut found)?;
         Ok(found.finish(Some((spec, plan)))?)
     }
 
