@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::catalog::Catalog;
 use crate::formats::{compile_commands, coverage, diff, sarif};
-use crate::model::structured::Shape;
+use crate::model::structured::AnswerSchema;
 use crate::model::wire::Endpoint;
 use crate::source::{Source, Table};
 use crate::spec::{Kind, Library};
@@ -68,9 +68,10 @@ fn importers(bytes: &[u8]) {
 }
 
 fn answers(bytes: &[u8]) {
-    static SHAPE: LazyLock<Shape> = LazyLock::new(|| {
+    static SHAPE: LazyLock<AnswerSchema> = LazyLock::new(|| {
         let names = json!({ "type": "array", "items": { "type": "string" } });
-        Shape::new(&json!({ "type": "object", "required": ["names"], "properties": { "names": names } })).unwrap()
+        AnswerSchema::new(&json!({ "type": "object", "required": ["names"], "properties": { "names": names } }))
+            .unwrap()
     });
     let text = String::from_utf8_lossy(bytes);
     let _ = SHAPE.read(&text);

@@ -1,5 +1,6 @@
 //! From a spec's name to its checked plan, for `run`, `graph` and `check`.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -9,7 +10,7 @@ use super::{Exit, Libraries, note, say};
 use crate::catalog::Catalog;
 use crate::fault::bad_input;
 use crate::plan::{Doubt, graph};
-use crate::run::planning::{Planned, Request};
+use crate::run::planning::{Planned, Planner};
 use crate::spec::{Kind, Library};
 
 #[derive(Args)]
@@ -41,11 +42,11 @@ impl Planning {
             bad_input(format!("there is no spec `{given}`"), library.suggest(Kind::Specs, &stem))
         };
         let source = library.spec(given, None)?.ok_or_else(unknown)?;
-        let request = Request { sets: &self.sets, jobs, is_complete, ..Request::default() };
-        let planned = request.plan(source, Catalog::new(library))?;
-        for (hidden, used) in planned.catalog.library.hidden().into_iter().filter(|_| Path::new(given).is_file()) {
+        let planner = Planner { sets: &self.sets, jobs, is_complete, ..Planner::default() };
+        let planned = planner.plan(source, Catalog::new(library))?;
+        for (hidden, used) in BTreeSet::from_iter(&planned.plan.hidden) {
             note(&format!(
-                "warning: {} is not used, since the spec's own folder has {}; for a shipped spec, give only its name",
+                "warning: {} is not used, since a spec's own folder has {}; for a shipped spec, give only its name",
                 hidden.display(),
                 used.display()
             ));

@@ -76,9 +76,13 @@ impl Verify {
                 "run its command again",
             ));
         }
+        let no_cases = || bad_input(format!("{} has no cases", self.dir.display()), summary.hint(&self.dir));
+        if summary.counts.cases == 0 {
+            return Err(no_cases());
+        }
         let all: Vec<Case> = read_lines(&self.dir.join(record::CASES))?.collect::<Result<_>>()?;
         if all.is_empty() {
-            return Err(bad_input(format!("{} has no cases", self.dir.display()), summary.hint(&self.dir)));
+            return Err(no_cases());
         }
         let total = all.len();
         let cases = self.choose(all);

@@ -11,7 +11,7 @@ const MAX_BYTES: u64 = 512 << 20;
 const LONGEST_MESSAGE: usize = 64 << 10;
 const IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-pub struct Report {
+pub struct Scan {
     pub alerts: Vec<Alert>,
     /// The id and the text of each notification below the level `error`.
     pub notifications: Vec<(String, String)>,
@@ -41,18 +41,18 @@ fn at<'a>(list: &'a Json, index: &Json) -> &'a Json {
     index.as_u64().map_or(&Json::Null, |index| &list[index as usize])
 }
 
-pub fn read_file(path: &std::path::Path) -> Result<Report> {
+pub fn read_file(path: &std::path::Path) -> Result<Scan> {
     ensure!(path.metadata()?.len() <= MAX_BYTES, "it is larger than the limit of 512 MiB");
     read(&std::fs::read(path)?)
 }
 
 /// A run that says it failed is an error, and never an empty list.
-pub fn read(bytes: &[u8]) -> Result<Report> {
+pub fn read(bytes: &[u8]) -> Result<Scan> {
     let log: Json =
         serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).context("it is not JSON")?;
     ensure!(log["version"].as_str().is_some_and(|it| it.starts_with("2.1")), "it is not SARIF 2.1");
     ensure!(items(&log["runs"]).next().is_some(), "it has no runs");
-    let mut report = Report { alerts: Vec::new(), notifications: Vec::new() };
+    let mut report = Scan { alerts: Vec::new(), notifications: Vec::new() };
     for run in items(&log["runs"]) {
         for invocation in items(&run["invocations"]) {
             for it in items(&invocation["toolExecutionNotifications"])

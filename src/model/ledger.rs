@@ -104,7 +104,8 @@ impl Ledger {
         let call = Call { endpoint: provider.endpoint(), body: provider.body(model, request), features: None };
         let key = hash::of(&("answer", provider.url_of(call.endpoint).as_str(), provider.body(model, known_as), round));
         let entry = Address { provider: provider.clone(), model: model.to_owned(), key };
-        let recorded = locked(&self.answers).get(&entry.key);
+        let mut ledgers = std::iter::successors(Some(self), |ledger| ledger.parent.as_ref());
+        let recorded = ledgers.find_map(|ledger| locked(&ledger.answers).get(&entry.key));
         let body = call.body.clone();
         let reply = match recorded {
             Some(reply) => reply,

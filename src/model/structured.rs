@@ -8,11 +8,13 @@ use crate::source::Json;
 
 const MOST_PROBLEMS: usize = 5;
 
-pub struct Shape(Validator);
+pub struct AnswerSchema(Validator);
 
-impl Shape {
-    pub fn new(schema: &Json) -> Result<Shape> {
-        jsonschema::validator_for(schema).map(Shape).map_err(|error| anyhow!("`schema` is not a JSON Schema: {error}"))
+impl AnswerSchema {
+    pub fn new(schema: &Json) -> Result<AnswerSchema> {
+        jsonschema::validator_for(schema)
+            .map(AnswerSchema)
+            .map_err(|error| anyhow!("`schema` is not a JSON Schema: {error}"))
     }
 
     /// The last value in the text that fits, or else what is wrong with the longest.
@@ -54,7 +56,7 @@ mod tests {
     #[test]
     fn the_answer_is_found_among_prose_and_drafts() {
         let schema = json!({ "type": "object", "required": ["p"], "properties": { "p": { "maximum": 1 } } });
-        let read = |text: &str| Shape::new(&schema).unwrap().read(text).map(|it| it["p"].clone());
+        let read = |text: &str| AnswerSchema::new(&schema).unwrap().read(text).map(|it| it["p"].clone());
         assert_eq!(read("Sure {really}:\n```json\n{\"p\": 0.5}\n```\nSee [1]."), Ok(json!(0.5)));
         assert_eq!(read("{\"p\": 0} or rather {\"p\": 1}"), Ok(json!(1)));
         assert!(read("<think>{\"p\": 0}</think> no idea").unwrap_err()[0].contains("no valid JSON"));
@@ -64,7 +66,7 @@ mod tests {
 
     #[test]
     fn broken_json_gets_its_parse_error_and_no_part_of_it_is_taken() {
-        let shape = Shape::new(&json!({ "type": "object", "required": ["p"] })).unwrap();
+        let shape = AnswerSchema::new(&json!({ "type": "object", "required": ["p"] })).unwrap();
         for (text, expected) in [
             ("See [1]:\n```json\n{\"p\": 1,}\n```", "trailing comma at line 1 column 9, near `{\"p\": 1,}"),
             ("{\"p\": \"é\nè\"}", "control character"),

@@ -61,7 +61,7 @@ pub fn compile(
     let flows =
         spec.flows.iter().filter_map(|(name, (_, at))| Some((name.clone(), compiler.flow(name, at)?))).collect();
     let Compiler { pools, doubts, .. } = compiler;
-    let mut plan = Plan { pools, main: Arc::new(main), params, flows, doubts };
+    let mut plan = Plan { hidden: Vec::new(), pools, main: Arc::new(main), params, flows, doubts };
     // These need a whole plan.
     if mistakes.is_empty() {
         pools::check_order(&mut plan, mistakes);

@@ -31,7 +31,7 @@ pub fn compile_gate(
     if let Some(gate) = gate.as_ref().filter(|_| mistakes.is_empty()) {
         fields::follow_gate(gate, primitives).report(&mut doubts, &mut mistakes);
     }
-    let plan = Plan { params, pools, main: Arc::new(main), flows: Table::new(), doubts };
+    let plan = Plan { hidden: Vec::new(), params, pools, main: Arc::new(main), flows: Table::new(), doubts };
     mistakes.finish(gate.map(|gate| (Arc::new(gate), plan)))
 }
 

@@ -34,6 +34,8 @@ pub struct Signature {
 }
 
 pub struct Plan {
+    /// Files of `--library` that are not used, each with the one that is.
+    pub hidden: Vec<(std::path::PathBuf, std::path::PathBuf)>,
     pub params: Table,
     pub pools: Table<usize>,
     pub main: Arc<Flow>,

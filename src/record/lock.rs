@@ -8,10 +8,11 @@ use anyhow::Result;
 
 use super::baseline::Measurement;
 use super::lock_file::{LockFile, Pin, Recipe};
+use super::moves::{self, Moves};
 use super::subject::Subject;
-use super::{FORMAT, LOCK, RunFolder};
+use super::{FORMAT, LIBRARY, LOCK, RunFolder};
 use crate::fault::bad_input;
-use crate::source::{Json, Table, items};
+use crate::source::Table;
 use crate::spec::library::shipped_digests;
 use crate::spec::{Kind, Library};
 use crate::store::TreeId;
@@ -33,6 +34,8 @@ pub struct Lock {
     current: Mutex<LockFile>,
     /// Whether it obeys a lock that a release with other files wrote.
     is_of_other_release: bool,
+    /// The files that were the user's own. No built-in file may take their place.
+    own_files: BTreeSet<String>,
     /// The first shipped file that differs from that release's.
     renewed: OnceLock<String>,
 }
@@ -46,7 +49,13 @@ impl Lock {
             (given, _) => LockFile::to_obey(given)?,
         };
         let lender = from.and_then(Path::parent).map(|it| Path::new(".").join(it));
-        Ok(Lock::obeying(lender, earlier, strictness))
+        // The first release kept copies of just the user's own files.
+        let copies = lender.as_deref().unwrap_or(dir).join(LIBRARY);
+        let is_own = |name: &&String| earlier.recipe.spec.is_empty() && copies.join(name).is_file();
+        let own_files: Vec<String> = earlier.files.keys().filter(is_own).cloned().collect();
+        let mut lock = Lock::obeying(lender, earlier, strictness);
+        lock.own_files.extend(own_files);
+        Ok(lock)
     }
 
     /// For a run that goes on from a set-up or from shards.
@@ -56,21 +65,23 @@ impl Lock {
 
     /// For the child run in `dir`, which is `folder` inside this run's.
     pub fn for_child(&self, folder: &str, dir: &Path) -> Result<Lock> {
-        let earlier = match (self.earlier.child(folder), self.strictness) {
-            (_, Strictness::Free) => return Lock::new(dir, None, Strictness::Free),
-            (Some(earlier), _) => earlier,
-            // A set-up may not have come so far.
-            (None, Strictness::Partial) => LockFile { baselines: self.earlier.baselines.clone(), ..Default::default() },
-            (None, _) => anyhow::bail!("the lock has no child run {folder}, so that cannot be repeated"),
-        };
-        Ok(Lock::obeying(self.lender.as_ref().map(|lender| lender.join(folder)), earlier, self.strictness))
+        if self.strictness == Strictness::Free {
+            return Lock::new(dir, None, Strictness::Free);
+        }
+        // A set-up may not have come so far, nor a run in which an earlier child failed.
+        let unreached =
+            || LockFile { baselines: self.earlier.baselines.clone(), unfinished: true, ..LockFile::default() };
+        let earlier = self.earlier.child(folder).unwrap_or_else(unreached);
+        let strictness = if earlier.unfinished { Strictness::Partial } else { self.strictness };
+        Ok(Lock::obeying(self.lender.as_ref().map(|lender| lender.join(folder)), earlier, strictness))
     }
 
     fn obeying(lender: Option<PathBuf>, earlier: LockFile, strictness: Strictness) -> Lock {
         let (pipeline, shipped) = (env!("CARGO_PKG_VERSION").into(), crate::hash::of(shipped_digests()));
         let is_of_other_release = strictness != Strictness::Free && earlier.format > 0 && earlier.shipped != shipped;
         let current = Mutex::new(LockFile { format: FORMAT, pipeline, shipped, ..LockFile::default() });
-        Lock { lender, earlier, strictness, current, is_of_other_release, renewed: OnceLock::new() }
+        let own_files = earlier.recipe.own.clone();
+        Lock { lender, earlier, strictness, current, is_of_other_release, own_files, renewed: OnceLock::new() }
     }
 
     fn current(&self) -> MutexGuard<'_, LockFile> {
@@ -86,22 +97,41 @@ impl Lock {
         self.current().params = params;
     }
 
-    /// A file or a folder may have moved, since its content is pinned when it is read.
+    /// A file or a folder may have moved, since its content is compared when it is read.
     pub fn check_params(&self) -> Result<()> {
-        let params = self.current().params.clone();
-        let is_input = |value: &Json| value.as_str().is_some_and(|it| self.earlier.recipe.inputs.contains_key(it));
-        let has_moved = |name: &String| {
-            let Some((was, is)) = self.earlier.params.get(name).zip(params.get(name)) else { return false };
-            let (was, is) = (items(was), items(is));
-            was.len() == is.len() && was.iter().zip(is).all(|(was, is)| was == is || (is_input(was) && is != ""))
-        };
+        let (params, moves) = (self.current().params.clone(), self.moves());
         // Another release could not pin a param that it did not have.
         let is_pinned = |name: &String| !self.is_of_other_release || self.earlier.params.contains_key(name);
         let shown = |params: &Table| {
-            let compared = params.iter().filter(|(name, _)| is_pinned(name) && !has_moved(name));
+            let compared = params.iter().filter(|(name, _)| is_pinned(name) && !moves.contains_key(*name));
             compared.map(|(name, it)| (name.clone(), it.to_string())).collect()
         };
         self.compare("the param", &shown(&self.earlier.params), &shown(&params), true)
+    }
+
+    fn moves(&self) -> Moves {
+        moves::between(&self.earlier, &self.current().params)
+    }
+
+    /// Notes that a step has read `digest` from a file or a folder, which is at `path` from the run folder.
+    pub fn input(&self, given: &str, path: String, digest: &str) -> Result<()> {
+        self.note_recipe(|recipe| {
+            let input = recipe.inputs.entry(given.to_owned()).or_default();
+            input.path = path;
+            input.digests.insert(digest.to_owned());
+        });
+        // The parts of a run read different parts of one input.
+        if self.is_strict() { moves::check_content(&self.earlier, &self.moves(), given, digest) } else { Ok(()) }
+    }
+
+    /// For the outermost run, once it has ended: a param may differ from the lock only to say where an input is.
+    pub fn check_moves_were_read(&self, children: BTreeMap<String, LockFile>) -> Result<()> {
+        let read = LockFile { recipe: self.current().recipe.clone(), children, ..LockFile::default() };
+        if self.is_strict() { moves::check_read(&read, &self.moves()) } else { Ok(()) }
+    }
+
+    fn is_strict(&self) -> bool {
+        matches!(self.strictness, Strictness::Locked | Strictness::AnyEnvironment)
     }
 
     pub fn note_recipe<T>(&self, change: impl FnOnce(&mut Recipe) -> T) -> T {
@@ -147,31 +177,24 @@ impl Lock {
 
     /// Reads every data file that the lock names, so that a changed one is refused before anything runs.
     pub fn check_files_ahead(&self, library: &Library) -> Result<()> {
-        for (folder, file) in self
-            .earlier
-            .files
-            .keys()
-            .filter(|_| self.strictness != Strictness::Free)
-            .filter_map(|it| it.split_once('/'))
-        {
-            if let Some((kind, name)) = Kind::named(folder)
-                .filter(|kind| *kind != Kind::Specs)
-                .and_then(|kind| Some((kind, file.strip_suffix(kind.extension())?)))
-            {
-                library.find(kind, name)?;
-            }
+        let pinned = self.obeyed().into_iter().flat_map(|lock| lock.files.keys());
+        for (kind, name) in pinned.filter_map(|name| Kind::of_pinned(name)).filter(|(kind, _)| *kind != Kind::Specs) {
+            library.find(kind, name)?;
         }
         self.files(library, [])
     }
 
     /// Notes the data files read so far, and `more`.
     pub fn files(&self, library: &Library, more: impl IntoIterator<Item = (String, String)>) -> Result<()> {
-        let used = library.used().into_iter().map(|(name, source)| (name, source.digest()));
-        let files: BTreeMap<String, String> = used.chain(more).collect();
-        let (ours, pinned): (BTreeMap<_, _>, _) = files
-            .clone()
-            .into_iter()
-            .partition(|(_, digest)| self.is_of_other_release && shipped_digests().contains(digest));
+        let used = library.used();
+        let digests = used.iter().map(|(name, source)| (name.clone(), source.digest()));
+        let files: BTreeMap<String, String> = digests.chain(more).collect();
+        let replaces_own =
+            |name: &String| self.own_files.contains(name) && used.get(name).is_some_and(|it| it.path.is_none());
+        let is_renewable = |(name, digest): &(String, String)| {
+            self.is_of_other_release && shipped_digests().contains(digest) && !replaces_own(name)
+        };
+        let (ours, pinned): (BTreeMap<_, _>, _) = files.clone().into_iter().partition(is_renewable);
         if let Some((name, _)) = ours.iter().find(|(name, digest)| self.earlier.files.get(*name) != Some(digest)) {
             self.renewed.get_or_init(|| name.clone());
         }
@@ -247,6 +270,11 @@ impl Lock {
         self.earlier.files.keys()
     }
 
+    /// What a child run had pinned when it failed.
+    pub fn unfinished(&self) -> LockFile {
+        LockFile { unfinished: true, ..self.current().clone() }
+    }
+
     /// Only a run that has finished saves its lock, so that the lock always describes the cases beside it.
     pub fn save(&self, folder: &RunFolder, children: BTreeMap<String, LockFile>) -> Result<LockFile> {
         let mut saved = self.current().clone();
@@ -254,7 +282,7 @@ impl Lock {
             tracing::warn!(
                 "the lock is of another release. Shipped files such as {name} differ, and so may the results"
             );
-        } else if matches!(self.strictness, Strictness::Locked | Strictness::AnyEnvironment) {
+        } else if self.is_strict() {
             // The lock that was obeyed is handed on, with this run's names and places.
             let own = std::mem::replace(&mut saved, self.earlier.clone());
             saved.subjects.extend(own.subjects);

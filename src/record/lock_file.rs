@@ -32,12 +32,15 @@ pub struct LockFile {
     /// The first release did not write it.
     #[serde(default)]
     pub recipe: Recipe,
+    /// For a child run that failed: it pins only what the run had come to.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
     /// The locks of its child runs, by folder. The baselines that they agree on are among this lock's own.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub children: BTreeMap<String, LockFile>,
 }
 
-/// How to start the run again. None of it is compared.
+/// How to start the run again.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Recipe {
@@ -47,12 +50,26 @@ pub struct Recipe {
     pub params: Table,
     /// The name of each subject, by the folder, URL or name that was given for it.
     pub sources: BTreeMap<String, String>,
-    /// The files and folders whose content is pinned, as they were given, each with its path from the run folder.
-    pub inputs: BTreeMap<String, String>,
+    /// For those that were folders, the path from the run folder.
+    pub folders: BTreeMap<String, String>,
+    /// The params from which a URL's user and password were taken out.
+    pub withheld: BTreeSet<String>,
+    /// The other files and folders that the run read, as they were given.
+    pub inputs: BTreeMap<String, Input>,
+    /// The names in `files` of the user's own.
+    pub own: BTreeSet<String>,
     /// The names in `files` of the specs that others give by a path.
     pub links: BTreeMap<String, String>,
-    /// The user's own specs and flows.
+    /// Those of the user's own files that need nothing beside them, and hold no address of a server.
     pub texts: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Input {
+    /// From the run folder.
+    pub path: String,
+    /// Of what steps read there.
+    pub digests: BTreeSet<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -70,7 +87,11 @@ impl LockFile {
     pub fn to_obey(path: &Path) -> Result<LockFile> {
         if !path.is_file() {
             let problem = format!("there is no lock file {}", path.display());
-            return Err(bad_input(problem, "run once without --locked, or name one with --lock"));
+            let inside = path.is_dir().then(|| format!("name the file, as in {}", path.join(super::LOCK).display()));
+            return Err(bad_input(
+                problem,
+                inside.unwrap_or("run once without a lock, or name one with --lock".into()),
+            ));
         }
         LockFile::read(path)
     }
@@ -102,6 +123,11 @@ impl LockFile {
             facts.extend(of_child.into_iter().map(|(name, it)| (format!("in {folder}, {name}"), it)));
         }
         facts
+    }
+
+    /// Whether the run or one of its children read this file or folder.
+    pub fn has_input(&self, given: &str) -> bool {
+        self.recipe.inputs.contains_key(given) || self.children.values().any(|child| child.has_input(given))
     }
 
     pub fn child(&self, folder: &str) -> Option<LockFile> {

@@ -9,6 +9,8 @@ pub mod funnel;
 pub mod journal;
 pub mod lock;
 pub mod lock_file;
+mod moves;
+mod paths;
 pub mod reply;
 pub mod shard;
 pub mod subject;
@@ -23,6 +25,8 @@ use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
+
+pub use paths::way_from;
 
 use crate::fault::{bad_input, unfit};
 use crate::source::Json;
@@ -72,6 +76,8 @@ pub struct RunFolder {
     pub log: File,
     findings: Mutex<summary::Findings>,
     writing: Mutex<Writing>,
+    /// Of `cases.jsonl` and `results.jsonl`, those that this run has written. An earlier run may have left the other.
+    lists: Mutex<Vec<&'static str>>,
     /// The steps whose child runs are in the folders of their names.
     pub parent_steps: Vec<String>,
 }
@@ -110,7 +116,7 @@ impl RunFolder {
         }
         undo::roll_back(dir)?;
         let (findings, writing) = (Mutex::default(), Mutex::new(Writing::Freely));
-        Ok(RunFolder { dir: dir.to_owned(), log, findings, writing, parent_steps: Vec::new() })
+        Ok(RunFolder { dir: dir.to_owned(), log, findings, writing, lists: Mutex::default(), parent_steps: Vec::new() })
     }
 
     /// From now on, each change can be undone until `commit`.
@@ -135,6 +141,7 @@ impl RunFolder {
             let problem = format!("cannot write {name}, since the step `{step}` has its child runs in that folder");
             return Err(bad_input(problem, "rename the step"));
         }
+        self.note_list(name);
         let path = self.dir.join(name);
         let mut writing = self.writing.lock().expect("not poisoned");
         // An attempt has been paid for, however the run ends.
@@ -158,9 +165,20 @@ impl RunFolder {
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
         check_path(name)?;
         if std::fs::read(self.dir.join(name)).is_ok_and(|old| old == bytes) {
+            self.note_list(name);
             return Ok(());
         }
         self.change(name, |path| write_atomically(path, bytes))
+    }
+
+    fn note_list(&self, name: &str) {
+        self.lists.lock().expect("not poisoned").extend([CASES, RESULTS].into_iter().find(|list| *list == name));
+    }
+
+    /// The lines of `cases.jsonl` or `results.jsonl`, if this run has written that.
+    pub fn own_rows(&self, name: &str) -> Result<Vec<Json>> {
+        let is_own = self.lists.lock().expect("not poisoned").contains(&name) && self.dir.join(name).is_file();
+        if is_own { read_lines(&self.dir.join(name))?.collect() } else { Ok(Vec::new()) }
     }
 
     pub fn findings(&self) -> MutexGuard<'_, summary::Findings> {
@@ -205,24 +223,6 @@ pub fn inside(dir: &Path, name: &str) -> Result<PathBuf> {
     let path = dir.join(name).canonicalize()?;
     anyhow::ensure!(path.starts_with(dir.canonicalize()?) && path.is_file(), "it is not a file inside the folder");
     Ok(path)
-}
-
-/// A relative path stays true when a project moves with its specs and its runs.
-pub fn way_from(folder: &Path, file: &Path) -> Result<String> {
-    let (folder, file) = (resolved(&std::path::absolute(folder)?), resolved(&std::path::absolute(file)?));
-    let shared = folder.components().zip(file.components()).take_while(|(ours, theirs)| ours == theirs).count();
-    let mut way: PathBuf = folder.components().skip(shared).map(|_| "..").collect();
-    way.extend(file.components().skip(shared));
-    Ok(way.to_string_lossy().into_owned())
-}
-
-/// Like `canonicalize`, for a folder that may not exist yet.
-fn resolved(path: &Path) -> PathBuf {
-    match (path.canonicalize(), path.parent(), path.file_name()) {
-        (Ok(real), ..) => real,
-        (_, Some(parent), Some(name)) => resolved(parent).join(name),
-        _ => path.to_owned(),
-    }
 }
 
 pub fn pretty(value: &impl serde::Serialize) -> Result<Vec<u8>> {

@@ -44,7 +44,7 @@ pub fn list(dir: &Path, rows: &Rows) -> Result<(Vec<Filter>, Vec<Card>)> {
         let options = counts.iter().map(|(value, count)| (plain(value), *count)).collect();
         filters.push(Filter { title, name, values: counts.into_iter().map(|(value, _)| value).collect(), options });
     }
-    let folder = Folder(dir.canonicalize()?);
+    let folder = RunFiles(dir.canonicalize()?);
     let entries = rows.rows.iter().take(MOST_ENTRIES).map(|row| folder.entry(row, &filters)).collect();
     Ok((filters, entries))
 }
@@ -61,9 +61,9 @@ pub fn flattened(row: &Json, prefix: &str) -> Vec<(String, Json)> {
     row.as_object().into_iter().flatten().flat_map(inner).collect()
 }
 
-struct Folder(PathBuf);
+struct RunFiles(PathBuf);
 
-impl Folder {
+impl RunFiles {
     /// A page is passed around, so no row or link of someone else's folder may bring other files into it.
     fn open(&self, name: &str) -> Option<std::fs::File> {
         std::fs::File::open(crate::record::inside(&self.0, name).ok()?).ok()

@@ -1,29 +1,28 @@
 //! The runs of a spec's `spec` steps. Each is an ordinary run, in a folder inside its parent's.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result, bail};
 
-use super::claim::Claim;
 use super::execution::{Descent, Ended, Execution};
-use super::planning::{Planned, Request};
-use super::{Repeat, Setting, Watcher, preview, shown_params};
+use super::planning::{Planned, Planner};
+use super::reservation::Reservation;
+use super::{Family, Watcher, preview, shown_params};
 use crate::catalog::Catalog;
 use crate::engine::{LeftToMerge, Shortfalls, Slice};
 use crate::plan::{Action, ChildResult, Step};
-use crate::record::lock::Lock;
 use crate::record::lock_file::LockFile;
 use crate::record::summary::{ChildRun, Status, Summary};
-use crate::record::{self, children};
-use crate::source::{Json, Mistakes, Source, Table};
+use crate::record::{self, RunFolder, children};
+use crate::source::{Mistakes, Source, Table};
 use crate::steps;
 use crate::template::{self, Value};
 
 pub struct Children {
     pub parent: Arc<steps::Run>,
-    pub setting: Arc<Setting>,
+    pub family: Arc<Family>,
     /// The parent's.
     pub watcher: Arc<dyn Watcher>,
     /// The parent's spec, after those above it.
@@ -46,12 +45,12 @@ enum State {
 impl Children {
     pub fn new(
         parent: Arc<steps::Run>,
-        setting: Arc<Setting>,
+        family: Arc<Family>,
         watcher: Arc<dyn Watcher>,
         specs: Vec<Arc<Source>>,
         are_provisional: bool,
     ) -> Children {
-        Children { parent, setting, watcher, specs, are_provisional, by_folder: Mutex::default() }
+        Children { parent, family, watcher, specs, are_provisional, by_folder: Mutex::default() }
     }
 
     fn all(&self) -> MutexGuard<'_, BTreeMap<String, Child>> {
@@ -68,46 +67,44 @@ impl Children {
             .map_err(|error| step.at.at("with").mistake(format!("{error:#}"), "check the template"))?;
         let (params, dir): (Table, _) = (serde_json::from_value(params)?, self.parent.folder.dir.join(&folder));
         let lock = self.parent.lock.for_child(&folder, &dir)?;
-        let planned = self.plan(step, params.clone(), &folder, &lock)?;
+        let planned = self.plan(step, params.clone(), &folder)?;
         let is_divisible = planned.plan.main.has(&|step| step.is_sharded);
         if slice.is_some() && step.each.is_some() && !is_divisible {
             // The set-up has nothing to prepare here, and the run itself is some shard's.
             return Err(LeftToMerge.into());
         }
-        let claim = Claim::for_child(planned, &dir, slice.filter(|_| is_divisible), lock);
+        let reservation = Reservation::for_child(planned, &dir, slice.filter(|_| is_divisible), lock);
         let in_child = || format!("in {}", dir.display());
-        let execution = Arc::new(self.start(claim.with_context(in_child)?, &folder)?);
+        let execution = Arc::new(self.start(reservation.with_context(in_child)?, &folder)?);
         let child = |results, state| Child { params: shown_params(&params), results, state };
         self.all().insert(folder.clone(), child(0, State::UnderWay(execution.clone())));
 
         let output = execution.work().await.map(Some);
         let ended = execution.end(&output)?;
-        let result = output.and_then(|_| result_of(&dir, &ended));
+        let result = output.and_then(|_| result_of(&execution.run().folder, &ended));
         let results = result.as_ref().map_or(0, |result| result.results.len());
         self.all().insert(folder, child(results, State::Ended(Box::new(ended))));
         Ok(template::value(&result.with_context(in_child)?))
     }
 
-    fn plan(&self, step: &Step, given: Table, folder: &str, lock: &Lock) -> Result<Planned> {
-        let (library, jobs) = (&self.parent.services.catalog.library, self.setting.workshop.jobs);
-        let request = Request { given, step: Some(&step.at), parents: &self.specs, jobs, ..Request::default() };
+    fn plan(&self, step: &Step, given: Table, folder: &str) -> Result<Planned> {
+        let (library, jobs) = (&self.parent.services.catalog.library, self.family.workshop.jobs);
+        let planner = Planner { given, step: Some(&step.at), parents: &self.specs, jobs, ..Planner::default() };
         let Action::Spec(child) = &step.action else { bail!("the step {} names no spec", step.name) };
         let source = preview::find(step, child, &self.specs, library)?;
-        match library.kept().zip(lock.obeyed()).filter(|(_, lock)| !lock.recipe.spec.is_empty()) {
-            Some((kept, lock)) => {
-                let folder = kept.folder.with_file_name(folder);
-                let repeat = Repeat { lock, folder, libraries: &library.roots(), is_online: kept.is_online };
-                repeat.plan_child(request, &self.setting.out)
-            }
-            None => request.plan(source.clone(), Catalog::new(library.for_child(&source)?)),
-        }
+        planner.plan(source.clone(), Catalog::new(library.for_child(&source, folder)?))
     }
 
-    fn start(&self, claim: Claim, folder: &str) -> Result<Execution> {
-        let ledger = self.parent.ledger.for_child(self.setting.answers_of_child(&claim)?);
+    fn start(&self, reservation: Reservation, folder: &str) -> Result<Execution> {
+        let ledger = self.parent.ledger.for_child(self.family.answers_of_child(&reservation)?);
         let (specs, turns) = (self.specs.clone(), self.parent.turns.clone());
         let descent = Descent { specs, turns, is_provisional: self.are_provisional };
-        Execution::under(descent, claim, self.setting.clone(), ledger, self.watcher.for_child(folder))
+        Execution::under(descent, reservation, self.family.clone(), ledger, self.watcher.for_child(folder))
+    }
+
+    /// Whether their parent has none.
+    pub fn are_outermost(&self) -> bool {
+        self.specs.len() == 1
     }
 
     pub fn under_way(&self) -> Vec<Arc<Execution>> {
@@ -147,7 +144,7 @@ impl Children {
 
     pub fn locks(&self) -> BTreeMap<String, LockFile> {
         let mut locks = BTreeMap::new();
-        self.each_ended(|folder, ended| locks.extend(ended.lock.clone().map(|lock| (folder.clone(), lock))));
+        self.each_ended(|folder, ended| drop(locks.insert(folder.clone(), ended.lock.clone())));
         locks
     }
 
@@ -179,20 +176,16 @@ impl Children {
     }
 }
 
-fn result_of(dir: &Path, Ended { summary, lock, .. }: &Ended) -> Result<ChildResult> {
-    if lock.is_none() {
+fn result_of(folder: &RunFolder, Ended { summary, is_kept, .. }: &Ended) -> Result<ChildResult> {
+    if !is_kept {
         bail!("the folder still holds an earlier run, whose cases are not this step's");
     }
-    let rows = |name: &str| -> Result<Vec<Json>> {
-        let file = dir.join(name);
-        if file.is_file() { record::read_lines(&file)?.collect() } else { Ok(Vec::new()) }
-    };
     Ok(ChildResult {
-        folder: dir.to_string_lossy().into_owned(),
+        folder: folder.dir.to_string_lossy().into_owned(),
         fell_short: summary.status == Status::Short,
         output: summary.output.clone(),
-        cases: rows(record::CASES)?,
-        results: rows(record::RESULTS)?,
+        cases: folder.own_rows(record::CASES)?,
+        results: folder.own_rows(record::RESULTS)?,
         cost: summary.cost,
     })
 }

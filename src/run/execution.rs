@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::children::Children;
-use super::claim::{Claim, Earlier};
 use super::planning::Planned;
-use super::tally::Tally;
-use super::{Setting, Watcher, outcome, seconds};
+use super::reservation::{Earlier, Reservation};
+use super::tally::FunnelSoFar;
+use super::{Family, Watcher, keeping, outcome, seconds};
 use crate::engine::{Engine, LeftToMerge, Primitives, Shortfalls, Slice};
 use crate::fault::Fault;
 use crate::model::ledger::Ledger;
@@ -51,8 +51,9 @@ pub(super) struct Descent {
 
 pub struct Ended {
     pub summary: Summary,
-    /// None unless the run has become the folder's own.
-    pub lock: Option<LockFile>,
+    /// Whether the run has become the folder's own.
+    pub is_kept: bool,
+    pub(super) lock: LockFile,
     /// The folders whose changes the parent must keep or undo with its own.
     pub(super) unsettled: Vec<PathBuf>,
 }
@@ -60,7 +61,7 @@ pub struct Ended {
 /// What the engine calls.
 struct Steps {
     primitives: Dispatcher,
-    tally: Tally,
+    tally: FunnelSoFar,
     children: Children,
     is_provisional: bool,
 }
@@ -84,28 +85,38 @@ impl Primitives for Steps {
 
 impl Execution {
     /// For the outermost run.
-    pub fn start(claim: Claim, setting: Setting, ledger: Arc<Ledger>, watcher: Arc<dyn Watcher>) -> Result<Execution> {
-        setting.workshop.store.use_for(&claim.folder.dir)?;
-        Execution::under(Descent::default(), claim, Arc::new(setting), ledger, watcher)
+    pub fn start(
+        reservation: Reservation,
+        family: Family,
+        ledger: Arc<Ledger>,
+        watcher: Arc<dyn Watcher>,
+    ) -> Result<Execution> {
+        family.workshop.store.use_for(&reservation.folder.dir)?;
+        Execution::under(Descent::default(), reservation, Arc::new(family), ledger, watcher)
     }
 
     pub(super) fn under(
         above: Descent,
-        claim: Claim,
-        setting: Arc<Setting>,
+        reservation: Reservation,
+        family: Arc<Family>,
         ledger: Arc<Ledger>,
         watcher: Arc<dyn Watcher>,
     ) -> Result<Execution> {
-        let Claim { planned: Planned { source, spec, plan, catalog }, folder, lock, slice, origin, earlier } = claim;
-        let services = Services::new(catalog, setting.workshop.clone());
+        let Reservation { planned: Planned { source, spec, plan, catalog }, folder, lock, slice, origin, earlier } =
+            reservation;
+        let services = Services::new(catalog, family.workshop.clone());
         let run = Arc::new(steps::Run::new(services, folder, lock, ledger, above.turns)?);
-        let (shard, jobs) = (slice.and(setting.shard.clone()), setting.workshop.jobs);
+        let (shard, jobs) = (slice.and(family.shard.clone()), family.workshop.jobs);
         let specs = [above.specs, vec![source]].concat();
         let children =
-            Children::new(run.clone(), setting, watcher.clone(), specs, above.is_provisional || earlier.is_some());
+            Children::new(run.clone(), family, watcher.clone(), specs, above.is_provisional || earlier.is_some());
         let is_provisional = above.is_provisional;
-        let steps =
-            Arc::new(Steps { primitives: Dispatcher::new(run), tally: Tally::default(), children, is_provisional });
+        let steps = Arc::new(Steps {
+            primitives: Dispatcher::new(run),
+            tally: FunnelSoFar::default(),
+            children,
+            is_provisional,
+        });
         let engine = Engine::new(&plan, jobs, slice, steps.clone(), watcher);
         let execution =
             Execution { name: spec.name, plan, origin, earlier, shard, engine, steps, started: Instant::now() };
@@ -113,7 +124,7 @@ impl Execution {
         Ok(execution)
     }
 
-    fn run(&self) -> &steps::Run {
+    pub(super) fn run(&self) -> &steps::Run {
         &self.steps.children.parent
     }
 
@@ -131,7 +142,11 @@ impl Execution {
             ledger.settle().await;
         }
         self.run().store().space.check()?;
-        template::to_json(&output?)
+        let output = template::to_json(&output?)?;
+        if self.steps.children.are_outermost() {
+            self.run().lock.check_moves_were_read(self.steps.children.locks())?;
+        }
+        Ok(output)
     }
 
     /// Its own, and those of the child runs that have not ended.
@@ -193,7 +208,12 @@ impl Execution {
         }
         self.roll_back()?;
         self.post(&summary)?;
-        Ok(Ended { summary, lock: None, unsettled: Vec::new() })
+        // A file that differs from the lock may be why the run has failed.
+        let _ = run.pin_files();
+        keeping::note_own_files(run);
+        let mut lock = run.lock.unfinished();
+        children.locks().into_iter().for_each(|(folder, child)| lock.add_child(folder, child));
+        Ok(Ended { summary, is_kept: false, lock, unsettled: Vec::new() })
     }
 
     fn keep(&self, summary: Summary) -> Result<Ended> {
@@ -202,7 +222,7 @@ impl Execution {
             // This is what stays beside the earlier run, if that comes back.
             self.post(&summary)?;
         }
-        let lock = outcome::save(run, &self.plan, &summary, children.locks(), children.setting.keeps_trees)?;
+        let lock = outcome::save(run, &self.plan, &summary, children.locks(), children.family.keeps_trees)?;
         let mut unsettled = children.unsettled();
         if self.steps.is_provisional {
             unsettled.push(run.folder.dir.clone());
@@ -210,7 +230,7 @@ impl Execution {
             run.folder.commit()?;
             unsettled.drain(..).try_for_each(|dir| record::settle(&dir, true))?;
         }
-        Ok(Ended { summary, lock: Some(lock), unsettled })
+        Ok(Ended { summary, is_kept: true, lock, unsettled })
     }
 
     fn roll_back(&self) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Copies the data files that a run used into its folder, as a library.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -12,21 +12,30 @@ use crate::spec::library::{self, BUILT_IN, Files};
 use crate::steps::Run;
 use crate::store::tree::check_path;
 
+/// With these, a lock can be repeated without its folder.
+pub fn note_own_files(run: &Run) {
+    let library = &run.services.catalog.library;
+    let mut own = library.used();
+    own.retain(|_, source| !library::is_built_in(source) && !library::is_as_shipped(source));
+    let stays_out = [Kind::Toolchains, Kind::Analyzers, Kind::Agents, Kind::Providers, Kind::Subjects];
+    let in_lock = own.iter().filter(|(name, _)| !stays_out.iter().any(|kind| name.starts_with(kind.folder())));
+    let texts = in_lock.map(|(name, source)| (name.clone(), source.text.clone())).collect();
+    run.lock.note_recipe(|recipe| {
+        (recipe.texts, recipe.own, recipe.links) = (texts, own.into_keys().collect(), library.links())
+    });
+}
+
 pub fn keep_data_files(run: &Run) -> Result<()> {
     let (library, folder) = (&run.services.catalog.library, run.folder.dir.join(LIBRARY));
-    let (mut files, mut built_in, mut texts) = (Files::new(), BTreeSet::new(), BTreeMap::new());
+    let (mut files, mut built_in) = (Files::new(), BTreeSet::new());
     for (name, source) in library.used() {
         let mut group = files_beside(run, &name, &source)?;
-        group.insert(name.clone(), source.text.clone().into_bytes());
-        let is_spec = [Kind::Specs, Kind::Flows].iter().any(|kind| name.starts_with(kind.folder()));
+        group.insert(name, source.text.clone().into_bytes());
         if library::is_built_in(&source) {
             built_in.extend(group.keys().cloned());
-        } else if is_spec {
-            texts.insert(name, source.text.clone());
         }
         files.extend(group);
     }
-    run.lock.note_recipe(|recipe| (recipe.texts, recipe.links) = (texts, library.links()));
     // An outdated copy of these would be taken for the run's own. Nothing else there is ours to remove.
     let is_read_unasked = |name: &&String| {
         [Kind::Toolchains, Kind::Languages, Kind::Analyzers].iter().any(|kind| name.starts_with(kind.folder()))

@@ -2,7 +2,6 @@
 
 pub mod checking;
 mod children;
-mod claim;
 mod execution;
 mod keeping;
 mod outcome;
@@ -10,16 +9,17 @@ mod parts;
 pub mod planning;
 mod preview;
 mod repeat;
+mod reservation;
 mod tally;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use claim::{Claim, check_folder};
 pub use execution::Execution;
 pub use outcome::shown_params;
 pub use parts::{Packing, Start};
-pub use repeat::Repeat;
+pub use repeat::Original;
+pub use reservation::{Reservation, check_folder};
 
 use crate::engine::Observer;
 use crate::record::shard::Shard;
@@ -28,7 +28,7 @@ use crate::source::Table;
 use crate::workshop::worker::Workshop;
 
 /// What holds for a run and all its child runs.
-pub struct Setting {
+pub struct Family {
     /// The outermost run's folder.
     pub out: PathBuf,
     pub workshop: Arc<Workshop>,

@@ -27,6 +27,7 @@ pub fn save(
     with_trees: bool,
 ) -> Result<LockFile> {
     run.pin_files()?;
+    keeping::note_own_files(run);
     keeping::keep_data_files(run)?;
     keep_trees(run, with_trees && summary.counts.cases > 0)?;
     run.folder.write(record::PLAN, &record::pretty(&graph::describe(&plan.main))?)?;
@@ -57,14 +58,28 @@ fn keep_trees(run: &steps::Run, are_wanted: bool) -> Result<()> {
 /// A subject is pinned by its content, so a param that names one is only noted.
 pub fn note_params(planned: &Planned, lock: &Lock) {
     let is_subject = |(name, _): &(String, Json)| planned.spec.params[name].0.kind() == Type::Subject;
-    let (subjects, pinned) = shown_params(&planned.plan.params).into_iter().partition(is_subject);
+    let params = &planned.plan.params;
+    let (subjects, pinned): (Table, Table) = shown_params(params).into_iter().partition(is_subject);
     lock.note_params(pinned);
-    lock.note_recipe(|recipe| (recipe.spec, recipe.params) = (planned.source.name.clone(), subjects));
+    let has_password = |name: &&String| without_passwords(&params[*name]) != params[*name];
+    // A repeat finds a subject by its content.
+    let withheld = params.keys().filter(has_password).filter(|name| !subjects.contains_key(*name)).cloned().collect();
+    lock.note_recipe(|recipe| {
+        (recipe.spec, recipe.params, recipe.withheld) = (planned.source.name.clone(), subjects, withheld)
+    });
 }
 
 pub fn shown_params(params: &Table) -> Table {
-    let hide = |value: &Json| serde_json::from_str(&without_password(&value.to_string())).unwrap_or_default();
-    params.iter().map(|(name, value)| (name.clone(), hide(value))).collect()
+    params.iter().map(|(name, value)| (name.clone(), without_passwords(value))).collect()
+}
+
+fn without_passwords(value: &Json) -> Json {
+    match value {
+        Json::String(text) => without_password(text).into(),
+        Json::Array(items) => items.iter().map(without_passwords).collect(),
+        Json::Object(table) => table.iter().map(|(key, inner)| (key.clone(), without_passwords(inner))).collect(),
+        other => other.clone(),
+    }
 }
 
 pub fn summarize(name: &str, plan: &Plan, run: &steps::Run, status: Status, shortfalls: Shortfalls) -> Result<Summary> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Claim, Setting, Watcher};
+use super::{Family, Reservation, Watcher};
 use crate::engine::Slice;
 use crate::fault::bad_input;
 use crate::model::budget::Budget;
@@ -47,12 +47,14 @@ impl Start {
     }
 }
 
-impl Setting {
+impl Family {
     /// For the outermost run. `budget` is in US dollars.
-    pub fn ledger(&self, claim: &Claim, budget: Option<f64>, is_offline: bool) -> Result<Arc<Ledger>> {
-        let budget = budget.map(|limit| Allowance::Budget(Mutex::new(self.budget(claim, limit))));
+    pub fn ledger(&self, reservation: &Reservation, budget: Option<f64>, is_offline: bool) -> Result<Arc<Ledger>> {
+        let budget = budget.map(|limit| Allowance::Budget(Mutex::new(self.budget(reservation, limit))));
         let allowance = if is_offline { Allowance::Offline } else { budget.unwrap_or(Allowance::Any) };
-        let mut answers = Answers::open(&self.out, claim.lock.lender());
+        // An edit to a sweep may give a child the questions that another had.
+        let lenders = reservation.child_folders().into_iter().chain(reservation.lock.lender().map(Path::to_owned));
+        let mut answers = Answers::open(&self.out, lenders);
         for folder in self.start.folders() {
             self.workshop.keep_private(folder);
             match self.shard {
@@ -64,7 +66,7 @@ impl Setting {
     }
 
     /// Each shard may spend an even part of what is left of the budget. The merge may spend what they leave.
-    fn budget(&self, claim: &Claim, limit: f64) -> Budget {
+    fn budget(&self, reservation: &Reservation, limit: f64) -> Budget {
         let (mut budget, of_parts) = (Budget::new(limit), self.start.folders().flat_map(|dir| exchanges_under(dir)));
         match &self.shard {
             Some(shard) => {
@@ -73,16 +75,15 @@ impl Setting {
             }
             None => budget.count_shards(of_parts),
         }
-        for dir in claim.child_folders().iter().chain([&self.out]) {
+        for dir in reservation.child_folders().iter().chain([&self.out]) {
             exchanges(dir).for_each(|exchange| budget.count(&exchange));
         }
         budget
     }
 
-    /// The outermost folder has adopted what shards' child runs were told.
-    pub(super) fn answers_of_child(&self, claim: &Claim) -> Result<Answers> {
-        let dir = &claim.folder.dir;
-        let mut answers = Answers::open(dir, claim.lock.lender().into_iter().chain([&*self.out]));
+    pub(super) fn answers_of_child(&self, reservation: &Reservation) -> Result<Answers> {
+        let dir = &reservation.folder.dir;
+        let mut answers = Answers::open(dir, reservation.lock.lender());
         for folder in self.start.folders().filter(|_| self.shard.is_some()) {
             answers.borrow(folder);
             answers.borrow(&folder.join(dir.strip_prefix(&self.out)?));

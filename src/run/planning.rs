@@ -1,6 +1,5 @@
 //! From a spec's file to its checked plan.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -23,7 +22,7 @@ pub struct Planned {
 
 /// What a spec is planned with.
 #[derive(Default)]
-pub struct Request<'a> {
+pub struct Planner<'a> {
     /// Params from a lock or from a parent's step. One that is none keeps its default.
     pub given: Table,
     /// Params that the parent's step gives, but whose values are not known yet.
@@ -32,8 +31,6 @@ pub struct Request<'a> {
     pub step: Option<&'a At>,
     /// Each `--set`. They win over `given`.
     pub sets: &'a [String],
-    /// For a repeat: where files and folders that params name are now.
-    pub moved: BTreeMap<String, String>,
     /// The specs above this one, outermost first.
     pub parents: &'a [Arc<Source>],
     pub jobs: usize,
@@ -49,10 +46,10 @@ pub fn compile(
     is_complete: bool,
     catalog: &Catalog,
 ) -> Result<(Spec, Plan)> {
-    Request { sets, jobs, is_complete, ..Request::default() }.compile(source, catalog)
+    Planner { sets, jobs, is_complete, ..Planner::default() }.compile(source, catalog)
 }
 
-impl Request<'_> {
+impl Planner<'_> {
     pub fn plan(&self, source: Arc<Source>, catalog: Catalog) -> Result<Planned> {
         let (spec, plan) = self.compile(&source, &catalog)?;
         Ok(Planned { source, spec, plan, catalog })
@@ -66,21 +63,25 @@ impl Request<'_> {
         self.compile_named(&spec, &values, |name| !self.is_given(name), catalog, &mut found)?;
         values.extend(self.accept_given(&spec, catalog, &mut found)?);
         values.sort_keys();
-        values.values_mut().for_each(|value| self.follow_moves(value));
         match self.step {
             Some(step) => self.check_complete(&spec, &values, step, &mut found),
             None if self.is_complete => found.extend(params::unset(&spec, &values)),
             None => {}
         }
-        let plan = plan::compile(&spec, values, self.jobs, library, &signatures(), &mut found);
+        let mut plan = plan::compile(&spec, values, self.jobs, library, &signatures(), &mut found);
+        plan.hidden = library.hidden();
         let parents = [self.parents, std::slice::from_ref(source)].concat();
-        preview::children(&plan, &parents, library, &mut found)?;
+        let hidden_from_children = preview::children(&plan, &parents, library, &mut found)?;
+        plan.hidden.extend(hidden_from_children);
         Ok(found.finish(Some((spec, plan)))?)
     }
 
+    pub(super) fn is_set(&self, name: &str) -> bool {
+        self.sets.iter().any(|set| set.split('=').next().map(str::trim) == Some(name))
+    }
+
     fn is_given(&self, name: &str) -> bool {
-        let is_set = self.sets.iter().any(|set| set.split('=').next().map(str::trim) == Some(name));
-        !is_set && self.given.get(name).is_some_and(|value| !value.is_null())
+        !self.is_set(name) && self.given.get(name).is_some_and(|value| !value.is_null())
     }
 
     pub(super) fn accept_given(&self, spec: &Spec, catalog: &Catalog, found: &mut Mistakes) -> Result<Table> {
@@ -132,14 +133,6 @@ impl Request<'_> {
             }
         }
         Ok(())
-    }
-
-    fn follow_moves(&self, value: &mut Json) {
-        match value {
-            Json::String(path) => *path = self.moved.get(path).unwrap_or(path).clone(),
-            Json::Array(items) => items.iter_mut().for_each(|item| self.follow_moves(item)),
-            _ => {}
-        }
     }
 
     fn check_complete(&self, spec: &Spec, values: &Table, step: &At, found: &mut Mistakes) {

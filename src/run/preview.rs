@@ -1,10 +1,11 @@
 //! Checks the specs that are steps before anything runs, with those of their params that are known by then.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::planning::Request;
+use super::planning::Planner;
 use crate::catalog::Catalog;
 use crate::plan::{Action, ChildSpec, Plan, Step};
 use crate::record::children::RESERVED;
@@ -15,24 +16,31 @@ use crate::template::{self, Scope};
 /// Of a sweep's items, this many are checked ahead. The others are checked when they run.
 const MOST_ITEMS: usize = 200;
 
-/// `parents` ends with the spec of `plan`.
-pub fn children(plan: &Plan, parents: &[Arc<Source>], library: &Library, found: &mut Mistakes) -> Result<()> {
+/// `parents` ends with the spec of `plan`. Gives the `hidden` of the children's plans.
+pub fn children(
+    plan: &Plan,
+    parents: &[Arc<Source>],
+    library: &Library,
+    found: &mut Mistakes,
+) -> Result<Vec<(PathBuf, PathBuf)>> {
     for step in parent_steps(plan).into_iter().filter(|step| RESERVED.contains(&step.name.as_str())) {
         let problem = format!("a child run cannot have the folder `{}`, which every run keeps for itself", step.name);
         found.push(step.at.mistake(problem, "rename the step"));
     }
     let constants = Scope::default().with("params", template::value(&plan.params));
+    let mut hidden = Vec::new();
     for step in plan.main.all_steps() {
         let Action::Spec(child) = &step.action else { continue };
         let Some(source) = found.take(find(step, child, parents, library)) else { continue };
-        // In a repeat, each child run has files of its own, which are read when it starts.
-        if library.kept().is_none()
-            && let Err(error) = preview(step, child, &source, &constants, parents, library)
+        // In a repeat, another child's files may stand in here, so a mistake shows only when the child starts.
+        if let Err(error) = preview(step, child, &source, &constants, parents, library)
+            && library.kept().is_none()
         {
             found.extend(error.downcast()?);
         }
+        hidden.extend(child.preview.get().into_iter().flat_map(|plan| plan.hidden.clone()));
     }
-    Ok(())
+    Ok(hidden)
 }
 
 /// The spec's own steps that have child runs, at any depth.
@@ -49,6 +57,9 @@ pub fn find(
     library: &Library,
 ) -> Result<Arc<Source>, Mistakes> {
     let (at, given) = (step.at.at("spec"), &child.given);
+    if crate::source::is_template(given) {
+        return Err(at.mistake("`spec` cannot be a template", "write a step for each spec, with an `if`").into());
+    }
     let unknown = || at.mistake(format!("there is no spec `{given}`"), library.suggest(Kind::Specs, given));
     let source = library.spec(given, Some(at.source()))?.ok_or_else(unknown)?;
     if parents.iter().any(|parent| parent.text == source.text) {
@@ -74,27 +85,27 @@ fn preview(
     // A step that is switched off may have params that make no sense.
     let is_off = step.condition.as_ref().and_then(|it| it.if_known(constants)).is_some_and(|it| !it.is_true());
     let known = if is_off { &Scope::default() } else { constants };
-    let catalog = Catalog::new(library.for_child(source)?);
-    let for_all = Request { parents, ..request(step, known) };
+    let catalog = Catalog::new(library.for_child(source, &step.name)?);
+    let for_all = Planner { parents, ..planner(step, known) };
     let (spec, mut plan) = for_all.compile(source, &catalog)?;
     let mut found = Mistakes::default();
     for scope in items(step, known) {
-        request(step, &scope).accept_given(&spec, &catalog, &mut found)?;
+        planner(step, &scope).accept_given(&spec, &catalog, &mut found)?;
     }
     plan.params.retain(|name, _| !for_all.unknown.contains(name));
     child.preview.get_or_init(|| plan);
     Ok(found.into_result()?)
 }
 
-fn request<'a>(step: &'a Step, scope: &Scope) -> Request<'a> {
-    let mut request = Request { step: Some(&step.at), jobs: 1, ..Request::default() };
+fn planner<'a>(step: &'a Step, scope: &Scope) -> Planner<'a> {
+    let mut planner = Planner { step: Some(&step.at), jobs: 1, ..Planner::default() };
     for (name, value) in step.with.entries_if_known(scope) {
         match value.and_then(|value| template::to_json(&value).ok()) {
-            Some(value) => drop(request.given.insert(name, value)),
-            None => request.unknown.push(name),
+            Some(value) => drop(planner.given.insert(name, value)),
+            None => planner.unknown.push(name),
         }
     }
-    request
+    planner
 }
 
 /// A scope for each item of the step's `each`, as far as its lists are known.

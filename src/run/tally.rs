@@ -12,7 +12,7 @@ use crate::template::Value;
 
 /// What is on its way to `benchmark`.
 #[derive(Default)]
-pub struct Tally {
+pub struct FunnelSoFar {
     seen: Mutex<Seen>,
 }
 
@@ -31,7 +31,7 @@ struct Candidate {
     verdict: Verdict,
 }
 
-impl Tally {
+impl FunnelSoFar {
     /// Gives a summary the funnel so far, unless a step has counted the whole.
     pub fn fill_in(&self, summary: &mut Summary) {
         let seen = self.seen.lock().expect("not poisoned");

@@ -92,6 +92,14 @@ impl Kind {
         Kind::ALL.into_iter().find(|kind| [kind.folder(), kind.singular()].contains(&name))
     }
 
+    /// The kind and the name of a data file in a lock, such as `gates/builds.toml`. None for a script beside one.
+    pub fn of_pinned(pinned: &str) -> Option<(Kind, &str)> {
+        let (folder, file) = pinned.split_once('/')?;
+        let kind = Kind::named(folder)?;
+        let is_beside = [Kind::Agents, Kind::Analyzers].contains(&kind) && file.contains('/');
+        Some((kind, file.strip_suffix(kind.extension()).filter(|_| !is_beside)?))
+    }
+
     pub fn singular(self) -> &'static str {
         self.folder().trim_end_matches('s')
     }

@@ -45,6 +45,8 @@ trait Step: DeserializeOwned + JsonSchema + Send + 'static {
     const VERSION: Option<u32> = None;
     /// Whether its errors may pass, as those of a sandbox do.
     const RETRIED: bool = false;
+    /// The input that names files or folders outside the run. A repeat may find those elsewhere.
+    const PATHS: Option<&str> = None;
     type Output: Serialize + JsonSchema;
 
     /// A digest of whatever the result depends on beside the inputs.
@@ -135,7 +137,10 @@ impl Dispatcher {
         Dispatcher { run }
     }
 
-    async fn call_cached<S: Step>(&self, inputs: Json, path: &str, at: &At) -> Result<Json> {
+    async fn call_cached<S: Step>(&self, mut inputs: Json, path: &str, at: &At) -> Result<Json> {
+        if let Some((key, kept)) = S::PATHS.zip(self.run.catalog().library.kept()) {
+            inputs.get_mut(key).into_iter().for_each(|paths| kept.follow_moves(paths));
+        }
         // The slower reading is the one that says where and why.
         let step = S::deserialize(&inputs).or_else(|_| at.at("with").read(inputs.clone()))?;
         let Some(version) = S::VERSION else { return Ok(serde_json::to_value(step.run(self.run.clone()).await?)?) };

@@ -28,7 +28,7 @@ pub struct Survey {
     pub languages: Vec<String>,
     /// How many files were searched.
     pub files: usize,
-    pub sites: Vec<Site>,
+    pub sites: Vec<ListedSite>,
     pub declined: Vec<DeclinedMatch>,
     pub skipped: Vec<Skipped>,
     /// The bug types that have no rules for its languages.
@@ -36,7 +36,7 @@ pub struct Survey {
 }
 
 #[derive(Serialize)]
-pub struct Site {
+pub struct ListedSite {
     /// As in a run.
     pub id: String,
     pub bug_type: String,
@@ -146,7 +146,7 @@ fn of_file(
             Ok(edited) => {
                 let diff = String::from_utf8_lossy(&patch::of_edit(&path, &bytes, &edited)?).into_owned();
                 let function = functions[&site.function].0.name.clone();
-                survey.sites.push(Site { id, bug_type, rule, path, line, function, diff });
+                survey.sites.push(ListedSite { id, bug_type, rule, path, line, function, diff });
             }
             Err(error) => survey.declined.push(DeclinedMatch { bug_type, rule, path, line, reason: error.to_string() }),
         }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::compare::Comparison;
-use super::examples::{Detail, Tried};
+use super::examples::{Detail, ExampleRun};
 use super::rule::Rule;
 use super::{File, Language, Languages, Matcher, examples, rewrite, sites};
 use crate::source::{At, Mistakes, Source, Table};
@@ -61,7 +61,7 @@ impl BugType {
                     let file = examples::parse(&in_language.language, &example.before)?;
                     let sites::Matches { injections, declined } = sites::matches(rule, &file, "an example", &|_| true)?;
                     let results = injections.iter().map(|one| Ok(rewrite::apply(&file, &one.edits, &[])?.text));
-                    Ok(Tried { results: results.collect::<Result<_>>()?, declined })
+                    Ok(ExampleRun { results: results.collect::<Result<_>>()?, declined })
                 };
                 let judge = |before: &File, after: &File| {
                     let comparison = Comparison::new(before, after);

@@ -38,7 +38,7 @@ impl Detail {
 }
 
 /// What a rule made of an example.
-pub struct Tried {
+pub struct ExampleRun {
     pub results: Vec<String>,
     pub declined: Vec<Declined>,
 }
@@ -53,7 +53,7 @@ pub fn parse(language: &Arc<Language>, text: &str) -> Result<Arc<File>> {
 pub fn check(
     rule: &Rule,
     language: &Arc<Language>,
-    rewrite: impl Fn(&Example) -> Result<Tried>,
+    rewrite: impl Fn(&Example) -> Result<ExampleRun>,
     judge: impl Fn(&File, &File) -> Option<String>,
     detail: Detail,
 ) -> Mistakes {
@@ -61,7 +61,7 @@ pub fn check(
     for (index, example) in rule.written.examples.iter().enumerate() {
         let at = rule.at.at("examples").at(index);
         let say = |problem: &str, help: String| at.mistake(format!("the rule `{}` {problem}", rule.name), help);
-        let verdict = rewrite(example).and_then(|Tried { results, declined }| {
+        let verdict = rewrite(example).and_then(|ExampleRun { results, declined }| {
             let gave = || format!("it gave:\n{}", results[..results.len().min(RESULTS_SHOWN)].join("\nor:\n"));
             if let Some(broken) = results.iter().find(|result| parse(language, result).is_err()) {
                 return Ok(Some(say("also gives code that does not parse", format!("it gave:\n{broken}"))));

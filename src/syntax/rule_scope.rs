@@ -73,17 +73,17 @@ struct Helpers {
 impl Object for Helpers {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let index = self.subject.file.language.helpers.get_index_of(key.as_str()?)?;
-        Some(Value::from_object(Helper { helpers: self.clone(), index }))
+        Some(Value::from_object(BoundHelper { helpers: self.clone(), index }))
     }
 }
 
 #[derive(Debug)]
-struct Helper {
+struct BoundHelper {
     helpers: Arc<Helpers>,
     index: usize,
 }
 
-impl Object for Helper {
+impl Object for BoundHelper {
     fn call(self: &Arc<Self>, _: &mut State<'_, '_>, arguments: &[Value]) -> Result<Value, Error> {
         let Helpers { subject, functions, trouble, depth } = &*self.helpers;
         let (name, helper::Helper { args: parameters, body, .. }) =

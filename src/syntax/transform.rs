@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::compare::Comparison;
 use super::declined::{Declined, Reason};
-use super::examples::{Detail, Tried};
+use super::examples::{Detail, ExampleRun};
 use super::mark::{Clean, Mark};
 use super::node::MarkedFile;
 use super::rewrite::{self, Rewritten};
@@ -89,7 +89,7 @@ impl Transform {
     }
 }
 
-fn run_example(rule: &Rule, language: &Arc<Language>, example: &Example) -> Result<Tried> {
+fn run_example(rule: &Rule, language: &Arc<Language>, example: &Example) -> Result<ExampleRun> {
     let [open, close] = examples::MARKS;
     let ends = example.before.find(open).zip(example.before.find(close)).filter(|(start, end)| start < end);
     let span = ends.map(|(start, end)| start..end - open.len_utf8()).context("mark the bug with « and »")?;
@@ -103,7 +103,7 @@ fn run_example(rule: &Rule, language: &Arc<Language>, example: &Example) -> Resu
     };
     let mut declined = Vec::new();
     let variants = variants_of(rule, &file, &bug, &span, &mut |one| declined.push(one))?;
-    Ok(Tried { results: variants.into_iter().map(show).collect(), declined })
+    Ok(ExampleRun { results: variants.into_iter().map(show).collect(), declined })
 }
 
 fn variants_of(

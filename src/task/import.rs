@@ -61,6 +61,8 @@ impl<'a> Importer<'a> {
             }
             if importer.found == before {
                 let remedy = "give a data set, a run folder, a folder of tasks, or REPOSITORY@COMMIT";
+                let parent = Summary::read(path).ok().filter(|summary| !summary.children.is_empty());
+                let remedy = parent.map_or(remedy.to_owned(), |summary| summary.hint(path));
                 return Err(bad_input(format!("{source} holds no task"), remedy));
             }
         }

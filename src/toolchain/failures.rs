@@ -18,7 +18,7 @@ pub struct Reported {
     pub trace: String,
 }
 
-pub struct Reader {
+pub struct FailureReader {
     never: Option<Regex>,
     unnamed: Option<Regex>,
     set_up: Option<Regex>,
@@ -30,13 +30,13 @@ pub struct Reader {
     crashes: Vec<(Regex, String)>,
 }
 
-impl Reader {
-    pub fn compile(written: &Failures, at: &At) -> Result<Reader, Mistake> {
+impl FailureReader {
+    pub fn compile(written: &Failures, at: &At) -> Result<FailureReader, Mistake> {
         let optional = |pattern: &Option<String>, key| pattern.as_ref().map(|it| at.at(key).regex(it)).transpose();
         let by_regex = |table: &Table<String>, key| -> Result<Vec<_>, Mistake> {
             table.iter().map(|(pattern, text)| Ok((at.at(key).at(pattern).regex(pattern)?, text.clone()))).collect()
         };
-        Ok(Reader {
+        Ok(FailureReader {
             never: optional(&written.never, "never")?,
             unnamed: optional(&written.unnamed, "unnamed")?,
             set_up: optional(&written.set_up, "set_up")?,

@@ -14,7 +14,7 @@ use crate::source::{At, Mistakes};
 use crate::spec::toolchain::Report;
 use crate::template::{Expr, Scope};
 
-pub struct Reader {
+pub struct ResultReader {
     pub xml_files: GlobSet,
     line: Option<Regex>,
     details: Vec<(String, Regex)>,
@@ -30,8 +30,8 @@ pub struct Row {
     pub failure: Option<Reported>,
 }
 
-impl Reader {
-    pub fn compile(written: &Report, at: &At) -> Result<Reader, Mistakes> {
+impl ResultReader {
+    pub fn compile(written: &Report, at: &At) -> Result<ResultReader, Mistakes> {
         let mut found = Mistakes::default();
         if written.junit_xml.is_empty() == written.line.is_none() {
             found.push(at.mistake("a report needs exactly one of `junit_xml` and `line`", "keep one of them"));
@@ -40,7 +40,7 @@ impl Reader {
             Some((kind.clone(), found.take(at.at("details").at(kind).regex(pattern))?))
         };
         let details = written.details.iter().filter_map(detail).collect();
-        let reader = Reader {
+        let reader = ResultReader {
             line: written.line.as_ref().and_then(|it| found.take(at.at("line").regex(it))),
             details,
             xml_files: glob_set(&written.junit_xml, &at.at("junit_xml"))?,

@@ -100,6 +100,39 @@ fn a_childs_shortfall_is_its_parents_and_its_failure_is_its_items() {
     place.run("run parent.toml --out out").exits(1).says("some: 1 of the 3 wanted").says("sweep[none]");
     assert_eq!(place.json("out/run.json")["output"], json!(["ok", "error"]));
     assert_eq!(place.json("out/sweep/%2E.%2Ffew/run.json")["status"], "short");
+    place.write("alone/pipeline.lock", place.read("out/pipeline.lock"));
+    place.run("run --lock alone/pipeline.lock --out again").exits(1);
+    let [first, second] = ["out", "again"].map(|out| place.json(&format!("{out}/run.json"))["errors"][0].to_string());
+    assert!(first.contains("1 // 0") && second.contains("1 // 0"), "{first} {second}");
+}
+
+#[test]
+fn a_child_has_its_own_library_first_and_gives_only_what_this_run_wrote() {
+    let place = with_specs(
+        r#"description = ""
+        library = "theirs"
+        output = "{{ inner.results }}"
+        params.writes = { description = "", default = true }
+        steps.inner = { spec = "sub/inner.toml", with.writes = "{{ params.writes }}" }"#,
+    );
+    place.write(
+        "sub/inner.toml",
+        r#"description = ""
+        library = "own"
+        params.writes = { description = "", default = true }
+        steps.text = { uses = "prompt", with.name = "word" }
+        steps.record = { uses = "write", if = "{{ params.writes }}", with = { path = "results.jsonl", rows = [{ word = "{{ text }}" }] } }"#,
+    );
+    for folder in ["theirs", "sub/own", "typed"] {
+        place.write(&format!("{folder}/prompts/word.j2"), folder);
+    }
+    place.run("run parent.toml --library typed --out out").ok().says("typed/prompts/word.j2 is not used");
+    assert_eq!(place.json("out/run.json")["output"], json!([{ "word": "sub/own" }]));
+    place.run("run --lock out/pipeline.lock --dry-run").ok().says("record: write");
+    place.run("run parent.toml --set writes=false --out out").ok();
+    assert_eq!(place.json("out/run.json")["output"], json!([]));
+    place.write("out/inner/library/prompts/word.j2", "edited");
+    place.run("run --lock out/pipeline.lock --dry-run").exits(2).says("the file prompts/word.j2");
 }
 
 #[test]
@@ -127,13 +160,16 @@ fn children_share_one_budget_and_pay_once_for_one_question() {
     place.run("run parent.toml --out out --budget 0.03").ok().says("cost $0.0300");
     place.run("run --lock out/pipeline.lock --out again --cache other --offline").ok();
     assert_eq!((server.requests().len(), &place.json("again/run.json")["output"]), (3, &json!("aabc")));
+    place.replace("parent.toml", r#"["a", "a", "b", "c"]"#, r#"["c", "b", "a"]"#);
+    place.run("run parent.toml --out out --cache third --offline").ok();
+    assert_eq!(place.json("out/run.json")["output"], "cba");
 }
 
 #[test]
 fn shards_divide_one_child_inside_and_a_sweep_by_whole_children() {
     let sweep = r#"description = ""
         output = "{{ all | results | map(attribute='output') | join }}"
-        steps.all = { spec = "echoes", each.word = ["a", "b"], with.word = "{{ word }}" }"#;
+        steps.all = { spec = "./sub/../echoes.toml", each.word = ["a", "b"], with.word = "{{ word }}" }"#;
     let second_only =
         CHAIN.replace("steps.second = {", "steps.second = { shard = true,").replace(", second.folder", "");
     // The steps that run in the set-up, in each shard, and in the merge.
@@ -141,14 +177,14 @@ fn shards_divide_one_child_inside_and_a_sweep_by_whole_children() {
         [(&*CHAIN.replace(", second.folder", ""), [0, 2, 2, 2]), (&second_only, [4, 1, 1, 0]), (sweep, [0, 4, 4, 0])]
     {
         let place = with_specs(parent);
-        place.run("run parent.toml --out whole").ok();
+        place.write("sub/empty", "").run("run parent.toml --out whole").ok();
         place.run("run parent.toml --shard setup --out parts/setup --cache cache-0").ok();
         for it in 1..=2 {
             place
                 .run(&format!("run parent.toml --shard {it}/2 --setup parts/setup --out parts/{it} --cache cache-{it}"))
                 .ok();
         }
-        std::fs::remove_file(place.path("echoes.toml")).unwrap();
+        ["parent.toml", "echoes.toml"].iter().for_each(|name| std::fs::remove_file(place.path(name)).unwrap());
         place.run("merge parts --out merged --cache cache-3").ok();
         let summary = |out: &str| place.json(&format!("{out}/run.json"));
         assert_eq!(summary("merged")["output"], summary("whole")["output"]);

@@ -45,6 +45,69 @@ fn a_repeat_has_the_first_runs_params_inputs_and_files_from_any_folder() {
 }
 
 #[test]
+fn under_a_lock_each_input_must_hold_what_it_held_and_no_other_param_may_change() {
+    let place = Place::new();
+    place.write("a.jsonl", "{\"n\": 1}").write("b.jsonl", "{\"n\": 2}").write("c.jsonl", "{\"n\": 3}");
+    place.write(
+        "read.toml",
+        r#"description = ""
+        output = "{{ [a[0].n, b[0].n, c[0].n] }}"
+        params = { a.description = "", b.description = "" }
+        steps.a = { uses = "rows", with.file = "{{ params.a }}" }
+        steps.b = { uses = "rows", with.file = "{{ params.b }}" }
+        steps.c = { uses = "rows", with.file = "c.jsonl" }"#,
+    );
+    place.write(
+        "top.toml",
+        r#"description = ""
+        output = "{{ [read.output, params.label, params.texts] }}"
+        params.a = { description = "", default = "a.jsonl" }
+        params.b = { description = "", default = "b.jsonl" }
+        params.label = { description = "", default = "a.jsonl" }
+        params.texts = { description = "", default = ["http://a.example", "me@b.example"] }
+        steps.read = { spec = "read", with = { a = "{{ params.a }}", b = "{{ params.b }}" } }"#,
+    );
+    place.run("run top.toml --out out").ok();
+    let mut elsewhere = place.command("run --lock ../out/pipeline.lock --out again");
+    finish(elsewhere.current_dir(place.write("other/empty", "").path("other"))).ok();
+    assert_eq!(place.json("other/again/run.json")["output"], place.json("out/run.json")["output"]);
+
+    let again = |sets: &str| place.run(&format!("run --lock out/pipeline.lock --out again {sets}"));
+    again("--set a=b.jsonl --set b=a.jsonl").exits(2).says("does not hold what");
+    again("--set label=other").exits(2).says("the param label");
+    place.write("moved.jsonl", place.read("a.jsonl"));
+    again("--set a=moved.jsonl").ok();
+    place.write("b.jsonl", place.read("a.jsonl"));
+    again("").exits(2).says("b.jsonl does not hold what b.jsonl held");
+
+    place.run("run top.toml --set label=https://me:secret@a.example --out secret").ok();
+    place.run("run --lock secret/pipeline.lock --out third").exits(2).says("add --set label=");
+}
+
+#[test]
+fn no_built_in_file_takes_the_place_of_the_users_own_whatever_the_release() {
+    let place = Place::new();
+    place.write("lib/gates/builds.toml", "description = ''\ninputs = []\npass = true\nreason = ''");
+    place.write("s.toml", "description = ''\noutput = '{{ it.ok }}'\nsteps.it = { gates = ['builds'] }");
+    place.run("run s.toml --library lib --out out").ok();
+    let mut lock = place.json("out/pipeline.lock");
+    lock["shipped"] = "other".into();
+    place.write("alone/pipeline.lock", lock.to_string()).run("run --lock alone/pipeline.lock --out again").ok();
+    assert_eq!(place.json("again/run.json")["output"], true);
+
+    place.write("lib/prompts/fix-statement.j2", "mine");
+    place.write("s.toml", "description = ''\nsteps.it = { uses = 'prompt', with.name = 'fix-statement' }");
+    place.run("run s.toml --library lib --out out").ok();
+    let mut lock = place.json("out/pipeline.lock");
+    lock["shipped"] = "other".into();
+    for has_recipe in [true, false] {
+        lock.as_object_mut().unwrap().retain(|key, _| has_recipe || key != "recipe");
+        place.write("out/pipeline.lock", lock.to_string());
+        place.run("run s.toml --locked --out out").exits(2).says("the file prompts/fix-statement.j2");
+    }
+}
+
+#[test]
 fn a_later_release_repeats_with_the_rules_of_the_first_and_verifies_with_its_own() {
     let place = Place::new();
     place.copy("examples/ledger", "ledger").run("run construct --set subject=ledger --set cases=1 --out out").ok();

@@ -22,8 +22,8 @@ use crate::record::LOCK;
 use crate::record::lock::Strictness;
 use crate::record::lock_file::LockFile;
 use crate::record::summary::{Status, Summary};
-use crate::run::planning::{Planned, Request};
-use crate::run::{Claim, Execution, Packing, Repeat, Setting, Start};
+use crate::run::planning::{Planned, Planner};
+use crate::run::{Execution, Family, Original, Packing, Reservation, Start};
 use crate::spec::file::Spec;
 
 #[derive(Args)]
@@ -106,8 +106,8 @@ impl Run {
         let no_folder = || bad_input("--locked without a spec needs a run folder", "name it with --out");
         let path = self.lock.clone().or(self.out.as_ref().map(|out| out.join(LOCK))).ok_or_else(no_folder)?;
         let (folder, libraries) = (Path::new(".").join(path.with_file_name("")), &self.planning.libraries.folders);
-        let repeat = Repeat { lock: &LockFile::to_obey(&path)?, folder, libraries, is_online: !self.offline };
-        repeat.plan_whole(Request { sets: &self.planning.sets, jobs, is_complete: true, ..Request::default() })
+        let original = Original { lock: &LockFile::to_obey(&path)?, folder, libraries, is_online: !self.offline };
+        original.plan(Planner { sets: &self.planning.sets, jobs, is_complete: true, ..Planner::default() })
     }
 
     async fn execute(&self, start: Start) -> Result<Exit> {
@@ -118,14 +118,14 @@ impl Run {
             self.print_plan(&planned, &out);
             return Ok(Exit::Done);
         }
-        let claim = Claim::new(planned, &out, self.shard, parts::lock(&start.parts, self, &out)?)?;
-        let progress = Arc::new(Progress::start(Some(claim.folder.log.try_clone()?)));
+        let reservation = Reservation::new(planned, &out, self.shard, parts::lock(&start.parts, self, &out)?)?;
+        let progress = Arc::new(Progress::start(Some(reservation.folder.log.try_clone()?)));
         let workshop = Arc::new(self.machinery.workshop()?);
         let mut packing = Packing::start(&start, self.shard, &out, &workshop)?;
         let (keeps_trees, shard) = (!self.no_trees, self.shard.map(parts::record));
-        let setting = Setting { out: out.clone(), workshop: workshop.clone(), keeps_trees, start, shard };
-        let ledger = setting.ledger(&claim, self.budget, self.offline)?;
-        let execution = Execution::start(claim, setting, ledger, progress.clone())?;
+        let family = Family { out: out.clone(), workshop: workshop.clone(), keeps_trees, start, shard };
+        let ledger = family.ledger(&reservation, self.budget, self.offline)?;
+        let execution = Execution::start(reservation, family, ledger, progress.clone())?;
 
         let store = &workshop.store;
         let mut result = interruptible(&workshop, packing.during(store, &*progress, execution.work())).await;
@@ -136,7 +136,7 @@ impl Run {
             result = Err(error);
         }
         let ended = execution.end(&result)?;
-        self.print_ending(&ended.summary, ended.lock.is_some(), &out)?;
+        self.print_ending(&ended.summary, ended.is_kept, &out)?;
         match ended.summary.status {
             Status::Done => Ok(Exit::Done),
             Status::Short => Ok(Exit::Short),

@@ -7,13 +7,13 @@ use crate::template::term::{Filter, Term};
 
 /// A filter as it is applied. Under `map`, its name is an argument of another.
 #[derive(Clone, Copy)]
-struct Applied<'a> {
+struct FilterCall<'a> {
     name: &'a str,
     arguments: &'a [Term],
     named: &'a [(String, Term)],
 }
 
-impl<'a> Applied<'a> {
+impl<'a> FilterCall<'a> {
     fn named(self, wanted: &str) -> Option<&'a Term> {
         self.named.iter().find(|(name, _)| name == wanted).map(|(_, term)| term)
     }
@@ -29,16 +29,20 @@ impl Reader<'_> {
     pub fn filtered(&mut self, input: &Term, filter: &Filter, stance: Stance) -> Shape {
         let is_guard = ["default", "d"].contains(&filter.name.as_str());
         let input = self.term(input, if is_guard { stance.guarded() } else { stance.lenient() });
-        self.apply(Applied { name: &filter.name, arguments: &filter.arguments, named: &filter.named }, &input, stance)
+        self.apply(
+            FilterCall { name: &filter.name, arguments: &filter.arguments, named: &filter.named },
+            &input,
+            stance,
+        )
     }
 
-    fn apply(&mut self, filter: Applied, input: &Shape, stance: Stance) -> Shape {
+    fn apply(&mut self, filter: FilterCall, input: &Shape, stance: Stance) -> Shape {
         let item = input.item();
         if filter.name == "map"
             && let Some((first, arguments)) = filter.arguments.split_first()
         {
             let name = first.as_text().unwrap_or_default();
-            return Shape::list(self.apply(Applied { name, arguments, ..filter }, &item, stance.in_branch()));
+            return Shape::list(self.apply(FilterCall { name, arguments, ..filter }, &item, stance.in_branch()));
         }
         let arguments = self.terms(filter.arguments, stance.lenient());
         let first = arguments.first().cloned().unwrap_or_default();
@@ -75,7 +79,7 @@ impl Reader<'_> {
     }
 
     /// Reads the fields that a filter names in quotes.
-    fn attribute(&mut self, filter: Applied, item: &Shape, stance: Stance) -> Shape {
+    fn attribute(&mut self, filter: FilterCall, item: &Shape, stance: Stance) -> Shape {
         let Some(term) = filter.attribute() else { return Shape::unknown() };
         let Some(paths) = self.term(term, stance).exact_texts() else { return Shape::unknown() };
         let is_test = filter.arguments.get(1).and_then(Term::as_text).is_some_and(|test| test.ends_with("defined"));

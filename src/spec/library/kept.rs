@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::source::{Mistakes, Source};
+use crate::source::{Json, Mistakes, Source};
 use crate::spec::Kind;
 
 /// Lists the copies that are of built-in files, a name a line.
@@ -30,27 +30,50 @@ pub(super) fn is_copy(spec: &Path) -> bool {
 pub struct Kept {
     /// It may be missing.
     pub folder: PathBuf,
-    /// The names that the run's lock pins.
-    pub pinned: BTreeSet<String>,
+    /// The digests that the run's lock pins, by name.
+    pub pinned: BTreeMap<String, String>,
+    /// The name of the run's spec.
+    pub spec: String,
     /// Those that the lock holds itself.
     pub texts: BTreeMap<String, String>,
     pub links: BTreeMap<String, String>,
     /// Whether the run may call models, and so send keys.
     pub is_online: bool,
+    /// Where the run's inputs are now, by the paths that its steps give.
+    pub moved: BTreeMap<String, String>,
+    /// Those of its child runs, by folder.
+    pub children: BTreeMap<String, Kept>,
 }
 
 impl Kept {
+    /// Before a sweep has started, any of its children stands for the others.
+    pub(super) fn child(&self, folder: &str, spec: &Source) -> Option<&Kept> {
+        let digest = spec.digest();
+        let of_spec = self.children.iter().filter(|(_, child)| child.pinned.get(&child.spec) == Some(&digest));
+        let nearest = of_spec.min_by_key(|(other, _)| (*other != folder, !Path::new(other).starts_with(folder)));
+        nearest.map(|(_, child)| child)
+    }
+
+    /// Replaces a path, or each in a list, by where its input is now.
+    pub fn follow_moves(&self, paths: &mut Json) {
+        match paths {
+            Json::String(path) => *path = self.moved.get(path).unwrap_or(path).clone(),
+            Json::Array(items) => items.iter_mut().for_each(|item| self.follow_moves(item)),
+            _ => {}
+        }
+    }
+
     pub(super) fn names(&self, kind: Kind) -> Vec<String> {
         let of_kind = |name: &String| {
             let bare = name.strip_prefix(kind.folder())?.strip_prefix('/')?.strip_suffix(kind.extension())?;
             (!bare.contains('/')).then(|| bare.to_owned())
         };
-        self.pinned.iter().filter_map(of_kind).collect()
+        self.pinned.keys().filter_map(of_kind).collect()
     }
 
     /// By its name in the lock.
     pub fn file(&self, pinned: &str) -> Result<Option<Arc<Source>>, Mistakes> {
-        if !self.pinned.contains(pinned) || crate::store::tree::check_path(pinned).is_err() {
+        if !self.pinned.contains_key(pinned) || crate::store::tree::check_path(pinned).is_err() {
             return Ok(None);
         }
         let (name, path) = (pinned.trim_end_matches('+').to_owned(), self.folder.join(pinned));

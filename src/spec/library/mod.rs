@@ -3,6 +3,7 @@
 
 mod kept;
 mod shipped;
+mod unused;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
@@ -11,11 +12,13 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use include_dir::Dir;
+use indexmap::IndexSet;
 
 use shipped::{embedded_folder, embedded_path};
 
 pub use kept::{BUILT_IN, Kept, built_in_names};
-pub use shipped::{embedded_files, shipped_digests};
+pub use shipped::{embedded_files, is_as_shipped, shipped_digests};
+pub use unused::guess_kind;
 
 use super::Kind;
 use crate::fault::bad_input;
@@ -27,9 +30,14 @@ pub type Files = BTreeMap<String, Vec<u8>>;
 
 #[derive(Default)]
 pub struct Library {
+    /// The spec's own folder, and then those that were typed.
     roots: Vec<PathBuf>,
     /// Those in the `library` of the specs read so far.
     named: Mutex<Vec<PathBuf>>,
+    /// For a child run, its parent's.
+    inherited: Vec<PathBuf>,
+    /// Those of `--library`.
+    typed: Vec<PathBuf>,
     /// The libraries of benchmarks that the run reads.
     borrowed: Mutex<Vec<PathBuf>>,
     /// For a repeat of another run.
@@ -53,7 +61,8 @@ impl Library {
             }
             folder.to_owned()
         });
-        Ok(Library { roots: own.into_iter().chain(folders.iter().cloned()).collect(), ..Library::default() })
+        let roots = own.into_iter().chain(folders.iter().cloned()).collect();
+        Ok(Library { roots, typed: folders.to_vec(), ..Library::default() })
     }
 
     /// The files of an earlier run stand in for the built-in ones.
@@ -61,11 +70,11 @@ impl Library {
         Library { kept: Some(kept), ..self }
     }
 
-    /// For a spec that one of this library's specs runs as a step. Its own folder comes first.
-    pub fn for_child(&self, spec: &Arc<Source>) -> Result<Library> {
-        let mut child = Library::new(spec.path.as_deref(), &[])?;
-        child.roots.extend(self.roots());
-        child.roots.dedup();
+    /// For a spec that one of this library's specs runs as a step, in `folder`. Its own libraries come first.
+    pub fn for_child(&self, spec: &Arc<Source>, folder: &str) -> Result<Library> {
+        let own = Library::new(spec.path.as_deref().filter(|_| self.kept.is_none()), &[])?;
+        let kept = self.kept.as_ref().and_then(|kept| kept.child(folder, spec)).cloned();
+        let child = Library { inherited: self.roots(), typed: self.typed.clone(), kept, ..own };
         child.record(spec.clone());
         Ok(child)
     }
@@ -75,7 +84,9 @@ impl Library {
     }
 
     pub fn roots(&self) -> Vec<PathBuf> {
-        [self.roots.clone(), self.named.lock().expect("not poisoned").clone()].concat()
+        let named = self.named.lock().expect("not poisoned");
+        let all: IndexSet<&PathBuf> = self.roots.iter().chain(named.iter()).chain(&self.inherited).collect();
+        all.into_iter().cloned().collect()
     }
 
     /// Adds what a spec's `library` names: a folder or a list of them, from the spec's own folder.
@@ -92,9 +103,7 @@ impl Library {
                 let problem = format!("the library {} is not a folder", folder.display());
                 return Err(at.mistake(problem, "give its path from this file's folder").into());
             }
-            if !self.roots().contains(&folder) {
-                self.named.lock().expect("not poisoned").push(folder);
-            }
+            self.named.lock().expect("not poisoned").push(folder);
         }
         Ok(())
     }
@@ -186,7 +195,7 @@ impl Library {
             return source.map_or_else(|| self.find(kind, name), |source| Ok(Some(self.record(source))));
         }
         let path = match beside {
-            Some(source) => source.path.as_ref().map(|path| path.with_file_name("").join(given)),
+            Some(source) => source.path.as_deref().map(|path| path_from(path, given, kind)),
             None => Some(PathBuf::from(given)),
         };
         let Some(path) = path.filter(|path| path.is_file()) else { return self.find(kind, name) };
@@ -223,33 +232,6 @@ impl Library {
     pub fn used(&self) -> BTreeMap<String, Arc<Source>> {
         self.used.lock().expect("not poisoned").clone()
     }
-
-    /// The files of later libraries that the spec's own folder hides with another text, each with what hides it.
-    pub fn hidden(&self) -> Vec<(PathBuf, PathBuf)> {
-        let roots = self.roots();
-        let Some((first, _)) = roots.split_first().filter(|(_, later)| !later.is_empty()) else { return Vec::new() };
-        let mut hidden = Vec::new();
-        for kind in Kind::ALL.into_iter().filter(|kind| *kind != Kind::Specs) {
-            for name in self.names(kind) {
-                let paths = self.on_disk(kind, &format!("{name}{}", kind.extension()));
-                let [winner, loser, ..] = &paths[..] else { continue };
-                let is_in_first = folders_in(first, kind).iter().any(|folder| winner.starts_with(folder));
-                let text = |path| read(name.clone(), path).ok().map(|source| source.digest());
-                if is_in_first && text(winner) != text(loser) {
-                    hidden.push((loser.clone(), winner.clone()));
-                }
-            }
-        }
-        hidden
-    }
-
-    /// TOML files at the top of a library that look like data files, which are only found in their kind's folder.
-    pub fn misplaced(&self) -> Vec<(PathBuf, Kind)> {
-        let sources = self.names(Kind::Specs).into_iter().filter_map(|name| self.peek(Kind::Specs, &name).ok()?);
-        sources
-            .filter_map(|it| Some((it.path.clone()?, guess_kind(&it).filter(|kind| *kind != Kind::Specs)?)))
-            .collect()
-    }
 }
 
 fn folders_in(root: &Path, kind: Kind) -> [PathBuf; 2] {
@@ -257,6 +239,16 @@ fn folders_in(root: &Path, kind: Kind) -> [PathBuf; 2] {
         Kind::Specs => [root.join("specs"), root.to_owned()],
         _ => [root.join(kind.folder()), root.join("specs").join(kind.folder())],
     }
+}
+
+/// Where the spec `given` would be, as the file at `beside` writes it.
+fn path_from(beside: &Path, given: &str, kind: Kind) -> PathBuf {
+    let path = beside.with_file_name("").join(given);
+    if path.is_file() || !kept::is_copy(beside) {
+        return path;
+    }
+    // A run folder has its copies side by side, wherever they came from.
+    beside.with_file_name("").with_file_name(kind.folder()).join(path.file_name().unwrap_or_default())
 }
 
 /// Stands for a path as one file writes it.
@@ -267,29 +259,6 @@ fn link_key(beside: &Source, given: &str) -> String {
 /// Whether a file came with the program: with this release, or with the one that a repeated run had.
 pub fn is_built_in(source: &Source) -> bool {
     source.path.as_ref().is_none_or(|path| kept::is_built_in(path, &source.name))
-}
-
-/// The kind that a file's own keys point to.
-pub fn guess_kind(source: &Arc<Source>) -> Option<Kind> {
-    let json = source.json().ok()?;
-    let telling = [
-        ("category", Kind::BugTypes),
-        ("family", Kind::Transforms),
-        ("pass", Kind::Gates),
-        ("detect", Kind::Toolchains),
-        ("grammar", Kind::Languages),
-        ("protocol", Kind::Providers),
-        ("stages", Kind::Analyzers),
-        ("patterns", Kind::LogFormats),
-        ("signs", Kind::Detectors),
-        ("command", Kind::Agents),
-        ("chat", Kind::Agents),
-        ("fetch", Kind::Subjects),
-        ("git", Kind::Subjects),
-        ("folder", Kind::Subjects),
-        ("steps", Kind::Specs),
-    ];
-    telling.into_iter().find(|(key, _)| json.get(key).is_some()).map(|(_, kind)| kind)
 }
 
 pub fn read(name: String, path: &Path) -> Result<Arc<Source>, Mistakes> {

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use include_dir::{Dir, include_dir};
 
 use super::Files;
+use crate::source::Source;
 use crate::spec::Kind;
 
 static EMBEDDED: [(&str, Dir); 5] = [
@@ -49,4 +50,11 @@ pub fn embedded_files(path: &str) -> Option<Files> {
         }
     }
     Some(files)
+}
+
+/// Whether this release ships the same text under the same name, as it does for the files of a checkout.
+pub fn is_as_shipped(source: &Source) -> bool {
+    let Some((folder, file)) = source.name.split_once('/') else { return false };
+    let folder = Kind::named(folder).and_then(|kind| embedded_folder(&embedded_path(kind)));
+    folder.and_then(|dir| dir.get_file(dir.path().join(file))).is_some_and(|it| it.contents() == source.text.as_bytes())
 }

@@ -23,6 +23,7 @@ pub struct ReadSarif {
 
 impl Step for ReadSarif {
     const NAME: &str = "sarif";
+    const PATHS: Option<&str> = Some("file");
     type Output = Vec<Finding>;
 
     async fn run(self, run: Arc<Run>) -> Result<Vec<Finding>> {

@@ -22,6 +22,7 @@ pub struct Issue {
 
 impl Step for Issue {
     const NAME: &str = "issue";
+    const PATHS: Option<&str> = Some("file");
     type Output = TaskBrief;
 
     async fn run(self, run: Arc<Run>) -> Result<TaskBrief> {

@@ -32,6 +32,7 @@ pub struct Predictions {
 
 impl Step for Predictions {
     const NAME: &str = "predictions";
+    const PATHS: Option<&str> = Some("source");
     type Output = Vec<Table>;
 
     fn shape(_: &mut Call) -> Shape {

@@ -111,6 +111,7 @@ impl Tasks {
 
 impl Step for Tasks {
     const NAME: &str = "tasks";
+    const PATHS: Option<&str> = Some("sources");
     type Output = Imported;
 
     fn shape(call: &mut Call) -> Shape {

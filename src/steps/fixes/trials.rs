@@ -47,6 +47,7 @@ pub struct TrialBrief {
 
 impl Step for Trials {
     const NAME: &str = "trials";
+    const PATHS: Option<&str> = Some("sources");
     type Output = BTreeMap<String, Vec<TrialBrief>>;
 
     async fn run(self, run: Arc<Run>) -> Result<Self::Output> {

@@ -22,6 +22,7 @@ pub struct RecordedSubject {
 
 impl Step for RecordedSubject {
     const NAME: &str = "recorded_subject";
+    const PATHS: Option<&str> = Some("folder");
     type Output = Subject;
 
     async fn run(self, run: Arc<Run>) -> Result<Subject> {

@@ -60,6 +60,7 @@ impl Unpack {
 
 impl Step for Unpack {
     const NAME: &str = "unpack";
+    const PATHS: Option<&str> = Some("folder");
     const VERSION: Option<u32> = Some(1);
     type Output = Unpacked;
 

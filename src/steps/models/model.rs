@@ -80,7 +80,7 @@ impl Step for Ask {
     async fn run(self, run: Arc<Run>) -> Result<Answer> {
         let (provider, model) = run.catalog().model(&self.model)?;
         let schema = self.schema.map(|it| json!(it));
-        let shape = schema.as_ref().map(structured::Shape::new).transpose();
+        let shape = schema.as_ref().map(structured::AnswerSchema::new).transpose();
         let shape = shape.map_err(|error| bad_input(error.to_string(), "correct the `model` step"))?;
         let content = match &schema {
             Some(schema) => render(&run, "with-schema", &json!({ "prompt": self.prompt, "schema": schema }))?,

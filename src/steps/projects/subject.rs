@@ -6,7 +6,9 @@ use serde::Deserialize;
 
 use crate::record::subject::Subject;
 use crate::record::summary::Summary;
+use crate::record::way_from;
 use crate::steps::{Run, Step};
+use crate::store::Tree;
 use crate::toolchain::vars;
 use crate::workshop::subject::without_password;
 
@@ -36,14 +38,18 @@ impl Step for FindSubject {
         subject.name = self.name.or_else(|| run.lock.name_of(&subject)).unwrap_or(subject.name);
         run.pin_files()?;
         run.lock.subject(&subject)?;
-        run.lock.note_recipe(|recipe| recipe.sources.insert(without_password(&self.source), subject.name.clone()));
+        let (given, folder) = (without_password(&self.source), folder_of(&run, &source)?);
+        run.lock.note_recipe(|recipe| {
+            recipe.sources.insert(given.clone(), subject.name.clone());
+            recipe.folders.extend(folder.map(|folder| (given, folder)));
+        });
         run.store().keep_always(&subject.tree)?;
         run.folder.findings().subjects.entry(subject.name.clone()).or_default().source = source;
         Ok(subject)
     }
 }
 
-/// A repeat takes the subject as it was, from the other run's folder or the cache. Also gives where that run found it.
+/// A repeat takes the subject as it was, from the cache, the other run's folder or the source. Also gives where that run found it.
 fn kept(run: &Run, given: &str) -> Result<Option<(Subject, String)>> {
     let (Some(lock), Some(kept)) = (run.lock.obeyed(), run.catalog().library.kept()) else { return Ok(None) };
     let given = without_password(given);
@@ -52,6 +58,29 @@ fn kept(run: &Run, given: &str) -> Result<Option<(Subject, String)>> {
     };
     let folder = kept.folder.with_file_name("");
     let recorded = Summary::read(&folder).ok().and_then(|mut summary| summary.subjects.remove(&subject.name));
-    let source = recorded.map_or(given, |recorded| recorded.source);
-    Ok(run.services.take_local_tree(&folder, subject)?.then(|| (subject.clone(), source)))
+    let beside = lock.recipe.folders.get(&given).and_then(|path| folder.join(path).canonicalize().ok());
+    if !run.services.take_local_tree(&folder, subject)? {
+        let files = beside.as_ref().and_then(|path| run.services.finder().folder(path).ok());
+        if files
+            .map(|files| Tree::from_manifest(run.store(), files))
+            .transpose()?
+            .is_none_or(|tree| tree.id != subject.tree)
+        {
+            return Ok(None);
+        }
+    }
+    let source = beside.map(|path| path.to_string_lossy().into_owned()).or(recorded.map(|recorded| recorded.source));
+    Ok(Some((subject.clone(), source.unwrap_or(given))))
+}
+
+/// If the subject is a folder, or a subject file names one: its path from the run folder.
+fn folder_of(run: &Run, source: &str) -> Result<Option<String>> {
+    let of_file = run
+        .catalog()
+        .library
+        .used()
+        .remove(&format!("subjects/{source}.toml"))
+        .and_then(|file| Some(file.path.as_ref()?.with_file_name(file.json().ok()?["folder"].as_str()?)));
+    let folder = Some(of_file.unwrap_or(source.into())).filter(|folder| folder.is_dir());
+    folder.map(|folder| way_from(&run.folder.dir, &folder)).transpose()
 }

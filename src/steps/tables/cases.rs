@@ -29,6 +29,7 @@ pub struct Cases {
 
 impl Step for Cases {
     const NAME: &str = "cases";
+    const PATHS: Option<&str> = Some("folder");
     type Output = Vec<Table>;
 
     fn shape(_: &mut Call) -> Shape {

@@ -33,6 +33,7 @@ pub struct History {
 
 impl Step for History {
     const NAME: &str = "history";
+    const PATHS: Option<&str> = Some("repository");
     type Output = Vec<Json>;
 
     fn shape(_: &mut Call) -> Shape {

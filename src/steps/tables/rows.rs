@@ -36,6 +36,7 @@ pub struct Rows {
 
 impl Step for Rows {
     const NAME: &str = "rows";
+    const PATHS: Option<&str> = Some("file");
     type Output = Vec<Table>;
 
     fn shape(call: &mut Call) -> Shape {

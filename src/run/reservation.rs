@@ -13,8 +13,10 @@ use crate::record::summary::{SpecOrigin, Summary};
 use crate::record::{self, RunFolder, TASKS, children, way_from};
 use crate::spec::Kind;
 
+const ANOTHER_FOLDER: &str = "pass another folder with --out";
+
 /// A run that has its folder, and has not started.
-pub struct Claim {
+pub struct Reservation {
     pub(super) planned: Planned,
     pub folder: RunFolder,
     pub lock: Lock,
@@ -23,31 +25,44 @@ pub struct Claim {
     pub(super) earlier: Option<Earlier>,
 }
 
-impl Claim {
+impl Reservation {
     /// For the outermost run.
-    pub fn new(planned: Planned, out: &Path, slice: Option<Slice>, lock: Lock) -> Result<Claim> {
-        let claim = Claim::checked(planned, out, slice, lock, Lock::check_params)?;
-        // Opening a folder undoes what a killed run did there.
-        claim.child_folders().iter().try_for_each(|dir| RunFolder::open(dir).map(drop))?;
-        Ok(claim)
+    pub fn new(planned: Planned, out: &Path, slice: Option<Slice>, lock: Lock) -> Result<Reservation> {
+        outcome::note_params(&planned, &lock);
+        let earlier = finished_run_in(out, &planned, slice, &origin(&planned, out)?, ANOTHER_FOLDER)?;
+        lock.check_params()?;
+        let reservation = Reservation::open(planned, out, slice, lock, earlier)?;
+        // A run may have been killed after its own changes became final, and before its children's did.
+        let has_ended = |dir: &Path| !dir.join(record::LATER_SUMMARY).exists();
+        for dir in reservation.child_folders() {
+            if reservation.earlier.is_some() && has_ended(out) && has_ended(&dir) {
+                record::settle(&dir, true)?;
+            }
+            // Opening a folder undoes what a killed run did there.
+            RunFolder::open(&dir)?;
+        }
+        Ok(reservation)
     }
 
     /// A child's params are not compared with its lock: they follow from its parent's.
-    pub(super) fn for_child(planned: Planned, out: &Path, slice: Option<Slice>, lock: Lock) -> Result<Claim> {
-        Claim::checked(planned, out, slice, lock, |_| Ok(()))
+    pub(super) fn for_child(planned: Planned, out: &Path, slice: Option<Slice>, lock: Lock) -> Result<Reservation> {
+        outcome::note_params(&planned, &lock);
+        let remedy = "move or delete that folder, or rename the step";
+        if !record::is_run_folder(out) && !children::under(out).is_empty() {
+            return Err(bad_input(format!("{} holds the child runs of an earlier sweep", out.display()), remedy));
+        }
+        let earlier = finished_run_in(out, &planned, slice, &origin(&planned, out)?, remedy)?;
+        Reservation::open(planned, out, slice, lock, earlier)
     }
 
-    fn checked(
+    fn open(
         planned: Planned,
         out: &Path,
         slice: Option<Slice>,
         lock: Lock,
-        check_params: impl Fn(&Lock) -> Result<()>,
-    ) -> Result<Claim> {
+        earlier: Option<Earlier>,
+    ) -> Result<Reservation> {
         let origin = origin(&planned, out)?;
-        let earlier = finished_run_in(out, &planned, slice, &origin)?;
-        outcome::note_params(&planned, &lock);
-        check_params(&lock)?;
         lock.check_files_ahead(&planned.catalog.library)?;
         let mut folder = RunFolder::open(out)?;
         folder.parent_steps =
@@ -55,7 +70,7 @@ impl Claim {
         if earlier.is_some() {
             folder.guard();
         }
-        Ok(Claim { planned, folder, lock, slice, origin, earlier })
+        Ok(Reservation { planned, folder, lock, slice, origin, earlier })
     }
 
     /// Those that earlier runs have left, at any depth.
@@ -70,7 +85,7 @@ impl Claim {
 
 /// For a run that other processes will do.
 pub fn check_folder(planned: &Planned, out: &Path) -> Result<()> {
-    finished_run_in(out, planned, None, &origin(planned, out)?).map(drop)
+    finished_run_in(out, planned, None, &origin(planned, out)?, ANOTHER_FOLDER).map(drop)
 }
 
 pub struct Earlier {
@@ -111,13 +126,13 @@ fn finished_run_in(
     planned: &Planned,
     slice: Option<Slice>,
     origin: &SpecOrigin,
+    remedy: &str,
 ) -> Result<Option<Earlier>> {
     record::check_format(out)?;
     let Some(other) = Summary::read(out).ok().filter(|summary| summary.status.is_finished()) else {
         return Ok(None);
     };
-    let refuse =
-        |what: &str| Err(bad_input(format!("{} holds {what}", out.display()), "pass another folder with --out"));
+    let refuse = |what: &str| Err(bad_input(format!("{} holds {what}", out.display()), remedy));
     match (&other.shard, slice) {
         (Some(_), None) => return refuse("a shard"),
         (None, Some(_)) => return refuse("a whole run"),
