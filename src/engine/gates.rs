@@ -36,8 +36,9 @@ impl Engine {
             ]));
             if !passed {
                 let refusal = refusal(gate, &scope)?;
-                code = Value::from(&refusal.code);
-                let reason = refusal.reason.text(&scope)?.trim().into();
+                let reason = refusal.reason.text(&scope)?;
+                code = Value::from(gate.inherited_codes.get(reason.trim()).unwrap_or(&refusal.code));
+                let reason = reason.trim().into();
                 let feedback = optional(&gate.feedback)?;
                 verdict = table([("ok", false.into()), ("gate", name), ("reason", reason), ("feedback", feedback)]);
                 break;

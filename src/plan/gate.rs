@@ -35,6 +35,13 @@ pub fn compile_gate(
     mistakes.finish(gate.map(|gate| (Arc::new(gate), plan)))
 }
 
+/// The first release had no codes, so a user's copy of one of its gates has only the reasons.
+fn built_in_codes(name: &str) -> Option<Table<String>> {
+    let file: GateFile = Library::default().peek(Kind::Gates, name).ok()??.parse().ok()?;
+    let others = file.refusals.into_iter().map(|refusal| (refusal.reason, refusal.code));
+    Some(others.chain(file.code.map(|code| (file.reason, code))).collect())
+}
+
 impl Compiler<'_> {
     /// `given` are the names of the step's inputs.
     pub fn gate_list(&mut self, written: &Json, mut given: Vec<String>, at: At) -> Option<Action> {
@@ -150,7 +157,9 @@ impl Compiler<'_> {
         let flow = self.steps(inputs, steps, None, &closing);
         let name = source.stem().to_owned();
         let provided = file.provides.into_keys().collect();
-        Gate { name, stage: file.stage, flow, pass, refusals, feedback, log, provides, provided }
+        let states_no_code = file.code.is_none() && file.refusals.is_empty() && source.path.is_some();
+        let inherited_codes = states_no_code.then(|| built_in_codes(&name)).flatten().unwrap_or_default();
+        Gate { name, stage: file.stage, flow, pass, refusals, inherited_codes, feedback, log, provides, provided }
     }
 
     fn refusals(&mut self, file: &GateFile, source: &Arc<Source>) -> Vec<Refusal> {

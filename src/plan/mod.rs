@@ -153,6 +153,8 @@ pub struct Gate {
     pub pass: Expr,
     /// The last has no condition.
     pub refusals: Vec<Refusal>,
+    /// For a copy of a built-in gate that states no code: the built-in gate's codes, by their reasons.
+    pub inherited_codes: Table<String>,
     pub feedback: Option<Expr>,
     pub log: Option<Expr>,
     pub provides: Expr,

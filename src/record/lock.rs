@@ -99,7 +99,8 @@ impl Lock {
 
     /// A file or a folder may have moved, since its content is compared when it is read.
     pub fn check_params(&self) -> Result<()> {
-        let (params, moves) = (self.current().params.clone(), self.moves());
+        let moves = self.moves();
+        let params = self.current().params.clone();
         // Another release could not pin a param that it did not have.
         let is_pinned = |name: &String| !self.is_of_other_release || self.earlier.params.contains_key(name);
         let shown = |params: &Table| {

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::file::{Spec, SpecFile, placed};
+use super::file::{Flow, Spec, SpecFile, placed};
+use super::library::is_as_shipped;
 use super::{Kind, Library};
 use crate::source::{At, MAX_DEPTH, Mistake, Mistakes, Source, Table};
 use crate::text::suggest;
@@ -89,8 +90,9 @@ impl<'a> Merger<'a> {
         self.open.pop();
 
         let spec = &mut self.spec;
+        let built_in = flows_replaced_by(source);
         for (name, flow) in &mut file.flows {
-            if let Some((replaced, _)) = spec.flows.get(name) {
+            if let Some(replaced) = spec.flows.get(name).map(|(flow, _)| flow).or(built_in.get(name)) {
                 flow.inputs.keep_defaults_of(&replaced.inputs);
             }
         }
@@ -171,4 +173,11 @@ impl Clash {
 fn identity(source: &Source) -> String {
     let real = source.path.as_ref().and_then(|path| path.canonicalize().ok());
     real.map_or_else(|| source.shown(), |path| path.display().to_string())
+}
+
+/// Those of the built-in file of which this is the user's version.
+fn flows_replaced_by(source: &Source) -> Table<Flow> {
+    let name = Kind::of_pinned(&source.name).filter(|(kind, _)| *kind == Kind::Flows && !is_as_shipped(source));
+    let built_in = name.and_then(|(kind, name)| Library::default().peek(kind, name).ok()?);
+    built_in.and_then(|source| source.parse::<SpecFile>().ok()).map(|file| file.flows).unwrap_or_default()
 }

@@ -130,6 +130,24 @@ fn a_verdict_has_the_code_of_its_refusal() {
 }
 
 #[test]
+fn a_copy_of_a_built_in_gate_from_before_codes_has_the_codes_of_its_reasons() {
+    let folder = Folder::of(
+        "steps.a = { gates = ['resolves'], each.why = ['tests fail', 'tests did not run', 'mine'], forward = ['why'] }
+        output = \"{{ a | results | map(attribute='code') | list }}\"",
+    )
+    .with("gates/resolves.toml", "inputs = ['why']\npass = false\nreason = '{{ why }}'");
+    assert_eq!(folder.output(), json!(["tests-fail", "tests-not-run", "resolves"]));
+}
+
+#[test]
+fn a_copy_of_a_built_in_flow_from_before_defaults_has_those_of_its_inputs() {
+    let folder =
+        Folder::of("include = ['flows/asking.toml']\nsteps.a = { uses = 'ask', with.name = 'x' }\noutput = '{{ a }}'")
+            .with("flows/asking.toml", "flows.ask = { inputs = ['name', 'logs'], output = '{{ logs }}' }");
+    assert_eq!(folder.output(), json!([]));
+}
+
+#[test]
 fn a_gate_may_still_provide_a_code_of_its_own() {
     let folder = Folder::of("steps.a.gates = ['source']\noutput = '{{ a.code }}'")
         .with("gates/source.toml", "pass = true\nreason = ''\nprovides.code = 'print(1)'");

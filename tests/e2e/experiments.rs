@@ -26,10 +26,9 @@ fn run_and_repeat(example: &str, flags: &str, lists: &[&str]) -> Place {
 #[test]
 fn bugs_that_an_analyzer_misses_are_scored_compared_and_repeated() {
     let place = run_and_repeat("missed-by-analyzer", "--set cases=2", &["bugs/cases.jsonl", "scores/results.jsonl"]);
-    assert_eq!(
-        place.json("out/run.json")["output"]["paired_test"],
-        json!([{ "first": "nop", "second": "oracle", "pairs": 2, "only_first": 0, "only_second": 2, "p": 0.5 }])
-    );
+    let mut test = place.json("out/run.json")["output"]["paired_test"][0].clone();
+    assert!((test.as_object_mut().unwrap().remove("p").unwrap().as_f64().unwrap() - 0.5).abs() < 1e-9);
+    assert_eq!(test, json!({ "first": "nop", "second": "oracle", "pairs": 2, "only_first": 0, "only_second": 2 }));
     let case = text(&place.rows("out/bugs/cases.jsonl")[0]["id"]);
     place.run(&format!("show out {case}")).ok().says("In out/bugs").says("passed  analyzer-misses");
     place.run("verify out").exits(2).says("such as out/bugs");

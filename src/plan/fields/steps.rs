@@ -138,7 +138,9 @@ impl<'a> Walk<'a> {
         let text = Shape::text().or_none();
         let passed =
             [("name", Shape::text()), ("ok", Shape::boolean()), ("stage", text.clone()), ("log", Shape::unknown())];
-        let codes = gates.iter().flat_map(|gate| &gate.refusals).map(|refusal| Shape::exactly(&refusal.code));
+        let stated = gates.iter().flat_map(|gate| &gate.refusals).map(|refusal| &refusal.code);
+        let codes =
+            stated.chain(gates.iter().flat_map(|gate| gate.inherited_codes.values())).map(|code| Shape::exactly(code));
         let mut verdict = Shape::table([
             ("ok", Shape::boolean()),
             ("gate", text.clone()),
