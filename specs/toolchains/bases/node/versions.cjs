@@ -13,7 +13,7 @@ function list(text) {
   let lines = "";
   for (const [folder, { version, ...rest }] of Object.entries(JSON.parse(text).packages)) {
     // A registry's address is the user's own.
-    if (/\/-\/.*\.tgz$/.test(rest.resolved ?? "")) delete rest.resolved;
+    if (/\/-\/.*\.tgz$/.test(rest.resolved ?? "")) rest.resolved = undefined;
     if (folder.startsWith("node_modules/") && !rest.link) lines += `${folder} ${version} ${JSON.stringify(rest)}\n`;
   }
   return lines;
