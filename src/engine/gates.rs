@@ -45,8 +45,9 @@ impl Engine {
             }
             provided = merge(provided, gate.provides.eval(&scope)?);
         }
-        let code = provided.get_attr("code").ok().filter(|own| !own.is_undefined()).unwrap_or(code);
-        Ok(merge(merge(provided, verdict), table([("code", code), ("gates", trail.into())])))
+        // Gates could provide a `code` of their own before refusals had one.
+        let provided = merge(table([("code", code.clone())]), provided);
+        Ok(merge(merge(provided, verdict), table([("refusal_code", code), ("gates", trail.into())])))
     }
 }
 

@@ -12,7 +12,7 @@ use crate::template::{Expr, Form};
 use crate::text::suggest;
 
 /// The fields of a verdict that a gate cannot provide. It may provide a `code`, which then hides the verdict's.
-const VERDICT_FIELDS: [&str; 5] = ["ok", "gate", "reason", "feedback", "gates"];
+const VERDICT_FIELDS: [&str; 6] = ["ok", "gate", "refusal_code", "reason", "feedback", "gates"];
 
 /// A gate on its own, as any spec would see it, and a plan with no steps for it to run in.
 pub fn compile_gate(
@@ -35,7 +35,7 @@ pub fn compile_gate(
     mistakes.finish(gate.map(|gate| (Arc::new(gate), plan)))
 }
 
-/// The first release had no codes, so a user's copy of one of its gates has only the reasons.
+/// The first release had no codes, so a user's gate that replaces or follows one of its gates has only the reasons.
 fn built_in_codes(name: &str) -> Option<Table<String>> {
     let file: GateFile = Library::default().peek(Kind::Gates, name).ok()??.parse().ok()?;
     let others = file.refusals.into_iter().map(|refusal| (refusal.reason, refusal.code));
@@ -158,7 +158,8 @@ impl Compiler<'_> {
         let name = source.stem().to_owned();
         let provided = file.provides.into_keys().collect();
         let states_no_code = file.code.is_none() && file.refusals.is_empty() && source.path.is_some();
-        let inherited_codes = states_no_code.then(|| built_in_codes(&name)).flatten().unwrap_or_default();
+        let models = file.follows.iter().chain([&name]).filter(|_| states_no_code);
+        let inherited_codes = models.filter_map(|model| built_in_codes(model)).flatten().collect();
         Gate { name, stage: file.stage, flow, pass, refusals, inherited_codes, feedback, log, provides, provided }
     }
 

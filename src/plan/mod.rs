@@ -153,7 +153,7 @@ pub struct Gate {
     pub pass: Expr,
     /// The last has no condition.
     pub refusals: Vec<Refusal>,
-    /// For a copy of a built-in gate that states no code: the built-in gate's codes, by their reasons.
+    /// For a gate that states no code: those of the built-in gate that it replaces or follows, by their reasons.
     pub inherited_codes: Table<String>,
     pub feedback: Option<Expr>,
     pub log: Option<Expr>,

@@ -88,6 +88,9 @@ impl Templates<'_> {
     }
 
     pub fn decision(&mut self, rows: &[file::Choice], at: At, own: &[&str]) -> Expr {
+        if rows.is_empty() {
+            self.mistakes.push(at.mistake("`decide` has no rows", "add one such as `{ then = 1 }`"));
+        }
         let mut compiled = Vec::new();
         for (index, row) in rows.iter().enumerate() {
             let at = at.at(index);

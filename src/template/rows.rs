@@ -16,6 +16,9 @@ pub fn add_to(environment: &mut Environment<'static>) {
 
 /// A sum that is unknown if any of its parts is, as a cost is without a price.
 fn total(state: &mut State, parts: Vec<Value>, digits: Option<i32>) -> Result<Value, Error> {
+    if parts.iter().any(Value::is_undefined) {
+        return Err(Error::from(minijinja::ErrorKind::UndefinedError));
+    }
     if parts.iter().any(Value::is_none) {
         return Ok(Value::from(()));
     }

@@ -137,6 +137,10 @@ fn a_copy_of_a_built_in_gate_from_before_codes_has_the_codes_of_its_reasons() {
     )
     .with("gates/resolves.toml", "inputs = ['why']\npass = false\nreason = '{{ why }}'");
     assert_eq!(folder.output(), json!(["tests-fail", "tests-not-run", "resolves"]));
+    let folder = folder
+        .with("gates/resolves.toml", "pass = true\nreason = ''")
+        .with("gates/next.toml", "follows = 'resolves'\ninputs = ['why']\npass = false\nreason = '{{ why }}'");
+    assert_eq!(folder.output(), json!(["tests-fail", "tests-not-run", "next"]));
 }
 
 #[test]
@@ -149,7 +153,8 @@ fn a_copy_of_a_built_in_flow_from_before_defaults_has_those_of_its_inputs() {
 
 #[test]
 fn a_gate_may_still_provide_a_code_of_its_own() {
-    let folder = Folder::of("steps.a.gates = ['source']\noutput = '{{ a.code }}'")
-        .with("gates/source.toml", "pass = true\nreason = ''\nprovides.code = 'print(1)'");
-    assert_eq!(folder.output(), "print(1)");
+    let folder = Folder::of("steps.a.gates = ['source', 'never']\noutput = '{{ [a.code, a.refusal_code] }}'")
+        .with("gates/source.toml", "pass = true\nreason = ''\nprovides.code = 'print(1)'")
+        .with("gates/never.toml", "pass = false\nreason = ''");
+    assert_eq!(folder.output(), json!(["print(1)", "never"]));
 }

@@ -141,12 +141,14 @@ impl<'a> Walk<'a> {
         let stated = gates.iter().flat_map(|gate| &gate.refusals).map(|refusal| &refusal.code);
         let codes =
             stated.chain(gates.iter().flat_map(|gate| gate.inherited_codes.values())).map(|code| Shape::exactly(code));
+        let code = Shape::any_of(codes).or_none();
         let mut verdict = Shape::table([
             ("ok", Shape::boolean()),
             ("gate", text.clone()),
             ("reason", text),
             ("feedback", Shape::unknown()),
-            ("code", Shape::any_of(codes).or_none()),
+            ("code", code.clone()),
+            ("refusal_code", code),
             ("gates", Shape::list(Shape::table(passed))),
         ]);
         for gate in gates {
