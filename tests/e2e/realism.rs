@@ -83,7 +83,7 @@ fn a_table_leaves_errors_out_and_resamples_whole_clusters() {
     place.run("run spec.toml --out out").exits(1).says("`confidence` must be a share");
     place.replace("spec.toml", "confidence = 95, ", "");
     place.replace("spec.toml", "cluster = \"lineage\"", "cluster = \"linage\"");
-    place.run("run spec.toml --out out").exits(1).says("did you mean `lineage`?");
+    place.run("run spec.toml --out out").exits(2).says("spec.toml:5").says("did you mean `lineage`?");
 }
 
 #[test]
