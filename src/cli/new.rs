@@ -11,7 +11,7 @@ use crate::fault::bad_input;
 use crate::record::pretty;
 use crate::source::Source;
 use crate::spec::library::Files;
-use crate::spec::{Kind, Library, library};
+use crate::spec::{Kind, library};
 use crate::store::write_atomically;
 use crate::text::suggest;
 
@@ -46,7 +46,7 @@ impl New {
         if !crate::text::regex(r"^\w[\w.-]*$")?.is_match(name) {
             return Err(bad_input(format!("`{name}` cannot name a {kind}"), "use letters, digits and dashes"));
         }
-        if Library::default().peek(kind, name)?.is_some() {
+        if library::built_in(kind, name).is_some() {
             return Err(bad_input(format!("it would hide the shipped {kind} `{name}`"), "choose another name"));
         }
         let (folder, up) = if kind == Kind::Specs { ("", "./") } else { (kind.folder(), "../") };

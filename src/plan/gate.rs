@@ -7,7 +7,7 @@ use super::{Action, Doubt, Flow, Gate, Plan, Refusal, Signature, fields};
 use crate::source::{At, Json, Mistakes, Source, Table};
 use crate::spec::file::Spec;
 use crate::spec::gate::GateFile;
-use crate::spec::{Kind, Library, params};
+use crate::spec::{Kind, Library, library, params};
 use crate::template::{Expr, Form};
 use crate::text::suggest;
 
@@ -37,7 +37,7 @@ pub fn compile_gate(
 
 /// The first release had no codes, so a user's gate that replaces or follows one of its gates has only the reasons.
 fn built_in_codes(name: &str) -> Option<Table<String>> {
-    let file: GateFile = Library::default().peek(Kind::Gates, name).ok()??.parse().ok()?;
+    let file: GateFile = library::built_in(Kind::Gates, name)?.parse().ok()?;
     let others = file.refusals.into_iter().map(|refusal| (refusal.reason, refusal.code));
     Some(others.chain(file.code.map(|code| (file.reason, code))).collect())
 }

@@ -11,7 +11,7 @@ use crate::fault::bad_input;
 use crate::record::LIBRARY;
 use crate::record::lock_file::{Input, LockFile};
 use crate::record::summary::Summary;
-use crate::spec::library::Kept;
+use crate::spec::library::{Kept, built_in};
 use crate::spec::{Kind, Library};
 
 /// The run that is being repeated.
@@ -78,7 +78,7 @@ impl Original<'_> {
 
     /// A data file that is missing or changed is refused now, and not when its child run starts.
     fn check_files(&self, kept: &Kept) -> Result<()> {
-        let (library, ours) = (Library::new(None, self.libraries)?.repeating(kept.clone()), Library::default());
+        let library = Library::new(None, self.libraries)?.repeating(kept.clone());
         for (name, digest) in &kept.pinned {
             let Some((kind, bare)) = Kind::of_pinned(name) else { continue };
             let found = match kind {
@@ -87,7 +87,7 @@ impl Original<'_> {
             };
             let found = found.ok_or_else(|| missing(name, &kept.folder))?.digest();
             // Where today's built-in file stands in, the lock decides.
-            if found != *digest && ours.peek(kind, bare)?.is_none_or(|built_in| built_in.digest() != found) {
+            if found != *digest && built_in(kind, bare).is_none_or(|ours| ours.digest() != found) {
                 let problem = format!("the run differs from its lock:\n  the file {name} is {found}, and was {digest}");
                 return Err(bad_input(problem, format!("restore it in {}", kept.folder.display())));
             }

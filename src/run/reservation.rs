@@ -29,9 +29,10 @@ impl Reservation {
     /// For the outermost run.
     pub fn new(planned: Planned, out: &Path, slice: Option<Slice>, lock: Lock) -> Result<Reservation> {
         outcome::note_params(&planned, &lock);
-        let earlier = finished_run_in(out, &planned, slice, &origin(&planned, out)?, ANOTHER_FOLDER)?;
+        let origin = origin(&planned, out)?;
+        let earlier = finished_run_in(out, &planned, slice, &origin, ANOTHER_FOLDER)?;
         lock.check_params()?;
-        let reservation = Reservation::open(planned, out, slice, lock, earlier)?;
+        let reservation = Reservation::open(planned, out, slice, lock, origin, earlier)?;
         // A run may have been killed after its own changes became final, and before its children's did.
         let has_ended = |dir: &Path| !dir.join(record::LATER_SUMMARY).exists();
         for dir in reservation.child_folders() {
@@ -51,8 +52,9 @@ impl Reservation {
         if !record::is_run_folder(out) && !children::under(out).is_empty() {
             return Err(bad_input(format!("{} holds the child runs of an earlier sweep", out.display()), remedy));
         }
-        let earlier = finished_run_in(out, &planned, slice, &origin(&planned, out)?, remedy)?;
-        Reservation::open(planned, out, slice, lock, earlier)
+        let origin = origin(&planned, out)?;
+        let earlier = finished_run_in(out, &planned, slice, &origin, remedy)?;
+        Reservation::open(planned, out, slice, lock, origin, earlier)
     }
 
     fn open(
@@ -60,9 +62,9 @@ impl Reservation {
         out: &Path,
         slice: Option<Slice>,
         lock: Lock,
+        origin: SpecOrigin,
         earlier: Option<Earlier>,
     ) -> Result<Reservation> {
-        let origin = origin(&planned, out)?;
         lock.check_files_ahead(&planned.catalog.library)?;
         let mut folder = RunFolder::open(out)?;
         folder.parent_steps =

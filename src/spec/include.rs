@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::file::{Flow, Spec, SpecFile, placed};
-use super::library::is_as_shipped;
+use super::library::{built_in, is_as_shipped};
 use super::{Kind, Library};
 use crate::source::{At, MAX_DEPTH, Mistake, Mistakes, Source, Table};
 use crate::text::suggest;
@@ -178,6 +178,6 @@ fn identity(source: &Source) -> String {
 /// Those of the built-in file of which this is the user's version.
 fn flows_replaced_by(source: &Source) -> Table<Flow> {
     let name = Kind::of_pinned(&source.name).filter(|(kind, _)| *kind == Kind::Flows && !is_as_shipped(source));
-    let built_in = name.and_then(|(kind, name)| Library::default().peek(kind, name).ok()?);
-    built_in.and_then(|source| source.parse::<SpecFile>().ok()).map(|file| file.flows).unwrap_or_default()
+    let shipped = name.and_then(|(kind, name)| built_in(kind, name));
+    shipped.and_then(|source| source.parse::<SpecFile>().ok()).map(|file| file.flows).unwrap_or_default()
 }

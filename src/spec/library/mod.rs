@@ -17,7 +17,7 @@ use indexmap::IndexSet;
 use shipped::{embedded_folder, embedded_path};
 
 pub use kept::{BUILT_IN, Kept, built_in_names};
-pub use shipped::{embedded_files, is_as_shipped, shipped_digests};
+pub use shipped::{built_in, embedded_files, is_as_shipped, shipped_digests};
 pub use unused::guess_kind;
 
 use super::Kind;
@@ -151,8 +151,7 @@ impl Library {
         if let Some(path) = own.first() {
             return read(logical, path).map(Some);
         }
-        let embedded = embedded_folder(&embedded_path(kind)).and_then(|dir| dir.get_file(dir.path().join(&file)));
-        let embedded = embedded.map(|it| Source::new(logical.clone(), None, it.contents())).transpose()?;
+        let embedded = built_in(kind, name);
         let kept = self.kept.as_ref().map(|kept| kept.instead_of(kind, &logical, embedded.as_deref()));
         match kept.transpose()?.flatten().or(embedded) {
             Some(source) => Ok(Some(source)),

@@ -1,7 +1,7 @@
 //! The data files and examples that are part of the program.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use include_dir::{Dir, include_dir};
 
@@ -30,6 +30,13 @@ pub(super) fn embedded_folder(path: &str) -> Option<&'static Dir<'static>> {
     if rest.is_empty() { Some(dir) } else { dir.get_dir(rest) }
 }
 
+/// This release's own file of that name, whatever a library has.
+pub fn built_in(kind: Kind, name: &str) -> Option<Arc<Source>> {
+    let (folder, file) = (embedded_folder(&embedded_path(kind))?, format!("{name}{}", kind.extension()));
+    let contents = folder.get_file(folder.path().join(&file))?.contents();
+    Source::new(format!("{}/{file}", kind.folder()), None, contents).ok()
+}
+
 /// Those of every file that this release ships.
 pub fn shipped_digests() -> &'static BTreeSet<String> {
     static DIGESTS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
@@ -54,7 +61,6 @@ pub fn embedded_files(path: &str) -> Option<Files> {
 
 /// Whether this release ships the same text under the same name, as it does for the files of a checkout.
 pub fn is_as_shipped(source: &Source) -> bool {
-    let Some((folder, file)) = source.name.split_once('/') else { return false };
-    let folder = Kind::named(folder).and_then(|kind| embedded_folder(&embedded_path(kind)));
-    folder.and_then(|dir| dir.get_file(dir.path().join(file))).is_some_and(|it| it.contents() == source.text.as_bytes())
+    let shipped = Kind::of_pinned(&source.name).and_then(|(kind, name)| built_in(kind, name));
+    shipped.is_some_and(|shipped| shipped.text == source.text)
 }
