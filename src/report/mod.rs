@@ -1,12 +1,16 @@
 //! Statistics, and a run folder as Markdown, CSV and HTML.
 
+mod clustered;
 mod content;
 mod dag;
 mod entries;
 pub mod output;
+pub mod paired;
 pub mod rates;
 mod render;
+pub mod rollouts;
 mod stats;
+pub mod tally;
 
 use std::collections::HashMap;
 
@@ -16,6 +20,14 @@ pub use render::write;
 
 use crate::source::{Json, plain};
 use crate::text::suggest;
+
+/// That of an interval, unless another is asked for.
+pub const CONFIDENCE: f64 = 0.95;
+
+/// A group's name, from the values of its fields.
+pub fn label<'a>(values: impl IntoIterator<Item = &'a Json>) -> String {
+    values.into_iter().map(plain).collect::<Vec<_>>().join(" · ")
+}
 
 /// A row's field, by a name such as `context.bucket`.
 pub fn field<'a>(row: &'a Json, name: &str) -> Result<&'a Json> {

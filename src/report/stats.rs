@@ -6,13 +6,22 @@ use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, Normal};
 
 pub type Interval = [f64; 2];
 
+/// How many standard errors a two-sided interval reaches each way.
+pub fn z(confidence: f64) -> f64 {
+    Normal::standard().inverse_cdf(0.5 + confidence / 2.0)
+}
+
 /// Wilson's score interval. It takes the trials to be independent.
 pub fn wilson(passes: usize, trials: usize, confidence: f64) -> Option<Interval> {
-    let z = Normal::standard().inverse_cdf(0.5 + confidence / 2.0);
-    let (n, rate) = (trials as f64, passes as f64 / trials as f64);
-    let (centre, scale) = (rate + z * z / (2.0 * n), 1.0 + z * z / n);
-    let half = z * (rate * (1.0 - rate) / n + z * z / (4.0 * n * n)).sqrt();
-    (trials > 0).then(|| [centre - half, centre + half].map(|it| (it / scale).clamp(0.0, 1.0)))
+    (trials > 0).then(|| wilson_of_share(passes as f64 / trials as f64, trials as f64, confidence))
+}
+
+pub fn wilson_of_share(share: f64, trials: f64, confidence: f64) -> Interval {
+    let z = z(confidence);
+    let centre = share + z * z / (2.0 * trials);
+    let scale = 1.0 + z * z / trials;
+    let half = z * (share * (1.0 - share) / trials + z * z / (4.0 * trials * trials)).sqrt();
+    [((centre - half) / scale).clamp(0.0, share), ((centre + half) / scale).clamp(share, 1.0)]
 }
 
 pub struct Bootstrap {
@@ -67,8 +76,13 @@ pub fn auc(points: impl Iterator<Item = (f64, bool, u32)>) -> Option<f64> {
 
 /// The chance that `k` of the trials, drawn without replacement, hold a pass. None if there are fewer than `k`.
 pub fn pass_at(k: usize, passes: usize, trials: usize) -> Option<f64> {
-    let misses = |drawn: usize| (trials - passes).saturating_sub(drawn) as f64 / (trials - drawn) as f64;
-    (k <= trials).then(|| 1.0 - (0..k).map(misses).product::<f64>())
+    pass_all(k, trials - passes, trials).map(|all_fail| 1.0 - all_fail)
+}
+
+/// The chance that `k` of the trials, drawn without replacement, all pass. None if there are fewer than `k`.
+pub fn pass_all(k: usize, passes: usize, trials: usize) -> Option<f64> {
+    let next_passes = |drawn: usize| passes.saturating_sub(drawn) as f64 / (trials - drawn) as f64;
+    (k <= trials).then(|| (0..k).map(next_passes).product())
 }
 
 /// The share of the pairs of trials that agree. None if there is no pair.

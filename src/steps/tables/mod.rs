@@ -5,7 +5,9 @@ pub mod cases;
 mod fields;
 mod history;
 mod matching;
+mod paired;
 pub mod pinning;
+mod rollout_rates;
 mod rows;
 mod sample;
 mod select;
@@ -24,6 +26,8 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<matching::Match>(),
     primitive::<blind::Blind>(),
     primitive::<crate::report::rates::Question>(),
+    primitive::<rollout_rates::RolloutRates>(),
+    primitive::<paired::PairedGroups>(),
 ];
 
 /// A primitive with the inputs that a spec would give it.
