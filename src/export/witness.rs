@@ -21,7 +21,8 @@ impl Packer<'_> {
     pub(super) fn witness_statement(&self, case: &Case) -> Result<String> {
         let catalog = &self.services.catalog;
         let values = json!({
-            "bug_type": catalog.bug_type(&case.bug_type)?.file, "location": case.location, "witness": case.witness,
+            "bug_type": catalog.bug_type(&case.bug_type)?.file.described_in(&case.language),
+            "location": case.location, "witness": case.witness,
             "replay": case.replay, "context": null, "refused": [], "earlier_patch": null,
         });
         Ok(catalog.prompt("write-witness")?.text(&Scope::default().with_all(template::value(&values)))?)

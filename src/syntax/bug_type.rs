@@ -16,7 +16,6 @@ use crate::spec::bug_type::{self, BugTypeFile};
 pub struct BugType {
     pub name: String,
     pub digest: String,
-    /// Its `languages` are moved into the field below.
     pub file: BugTypeFile,
     pub languages: Table<Injector>,
 }
@@ -35,11 +34,11 @@ pub struct Injector {
 impl BugType {
     pub fn compile(source: &Arc<Source>, library: &Library, languages: &Languages) -> Result<BugType, Mistakes> {
         let mut found = Mistakes::default();
-        let compiled = source.parse_leniently(&mut found).map(|mut file: BugTypeFile| {
+        let compiled = source.parse_leniently(&mut found).map(|file: BugTypeFile| {
             for (name, ids) in &file.analyzers {
                 crate::spec::analyzer::check_rule_ids(ids, &source.root().at("analyzers").at(name), &mut found);
             }
-            let (written, at) = (std::mem::take(&mut file.languages), source.root().at("languages"));
+            let (written, at) = (file.languages.clone(), source.root().at("languages"));
             let languages = languages.each(library, written, &at, |it| &it.also, &mut found).into_iter();
             let languages = languages
                 .map(|(language, it, at)| (language.name.clone(), Injector::compile(it, &at, language, &mut found)));

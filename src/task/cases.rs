@@ -13,6 +13,7 @@ use crate::record::case::Case;
 use crate::record::lock_file::LockFile;
 use crate::record::{self, read_lines};
 use crate::source::{Json, Mistakes, Table};
+use crate::spec::bug_type::BugTypeFile;
 use crate::spec::{Kind, Library};
 use crate::template::{self, Expr, Scope};
 
@@ -32,8 +33,9 @@ fn task(library: &Library, statement: &Expr, folder: &Path, lock: &LockFile, row
     let bug =
         record::inside(folder, &case.patch).and_then(|it| Ok(String::from_utf8(crate::store::patch::read(&it)?)?));
     let bug = bug.with_context(|| format!("reading {}", case.patch))?;
-    let bug_type = library.find(Kind::BugTypes, &case.bug_type)?.map(|it| it.json()).transpose()?.unwrap_or_default();
-    let values = json!({ "symptom": bug_type["symptom"], "kind": case.failure.kind, "message": without_place(&case)? });
+    let bug_type = library.find(Kind::BugTypes, &case.bug_type)?.map(|it| it.parse::<BugTypeFile>()).transpose()?;
+    let symptom = bug_type.as_ref().map(|file| file.symptom_in(&case.language));
+    let values = json!({ "symptom": symptom, "kind": case.failure.kind, "message": without_place(&case)? });
     let mut task = Task {
         statement: statement.text(&Scope::default().with_all(template::value(&values)))?,
         base: lock.subjects.get(&case.subject).context("the lock does not have its subject")?.tree.to_string(),

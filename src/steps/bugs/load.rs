@@ -7,12 +7,13 @@ use serde_json::json;
 
 use crate::plan::fields::{Call, Shape};
 use crate::source::{Json, Table};
-use crate::spec::bug_type::BugTypeFile;
+use crate::spec::bug_type::{BugTypeFile, Wording};
 use crate::spec::transform::TransformFile;
 use crate::steps::handles::{EnvironmentHandle, Named};
 use crate::steps::{Run, Step};
 
-/// Reads bug types, transforms or analyzers, and gives what each says of itself, by name.
+/// Reads bug types, transforms or analyzers, and gives what each says of itself, by name. A bug type that has
+/// other words in some languages has those in `wordings`; the flow `worded` picks them.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Load {
@@ -34,7 +35,7 @@ impl Step for Load {
 
     fn shape(call: &mut Call) -> Shape {
         let of_kind = |kind: &String| match kind.as_str() {
-            "bug-types" => Shape::of::<BugTypeFile>(),
+            "bug-types" => Shape::of::<BugTypeFile>().with("wordings", Shape::map(Shape::of::<Wording>())),
             "transforms" => Shape::of::<TransformFile>(),
             _ => Shape::table([("checker_guide", Shape::text().or_none())]),
         };
@@ -49,7 +50,12 @@ impl Step for Load {
                 Loadable::BugTypes => {
                     let it = run.catalog().bug_type(name)?;
                     let with_rules = it.languages.iter().filter(|(_, it)| !it.rules.is_empty()).map(|(name, _)| name);
-                    (it.digest.clone(), json!(with_rules.collect::<Vec<_>>()), json!(it.file))
+                    let mut described = json!(it.file);
+                    // Left out when empty, since cached steps have the whole of this in their keys.
+                    if let Some(wordings) = Some(it.file.own_wordings()).filter(|wordings| !wordings.is_empty()) {
+                        described["wordings"] = json!(wordings);
+                    }
+                    (it.digest.clone(), json!(with_rules.collect::<Vec<_>>()), described)
                 }
                 Loadable::Analyzers => {
                     let it = run.catalog().analyzer(name)?;
