@@ -50,6 +50,10 @@ impl Agent {
             let Some(reply) = response.filter(|it| it.body.is_some()).map(|it| it.reply) else { break };
             let (actions, problem) =
                 if reply.status == ReplyStatus::Ok { actions_in(&reply.text) } else { (Vec::new(), None) };
+            let has_no_action = actions.is_empty() && matches!(reply.status, ReplyStatus::Ok | ReplyStatus::Empty);
+            if let Some(slip) = problem.clone().or(has_no_action.then(|| "it holds no action".into())) {
+                meter.note_slip(slip);
+            }
             // Servers refuse a turn without text.
             say(&mut request, Role::Assistant, if reply.text.trim().is_empty() { "...".into() } else { reply.text });
             misses = if actions.is_empty() { misses + 1 } else { 0 };

@@ -56,7 +56,7 @@ pub struct Address {
 }
 
 impl Address {
-    fn name(&self) -> String {
+    pub fn name(&self) -> String {
         format!("{}/{}", self.provider.name, self.model)
     }
 }

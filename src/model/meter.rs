@@ -10,10 +10,12 @@ use futures::future::{BoxFuture, Shared};
 use tokio::task::JoinSet;
 
 use super::ledger::{Address, Ledger};
-use super::locked;
+use super::recorder::Recorder;
 use super::wire::{Call, Response};
+use super::{locked, turns};
 use crate::hash;
 use crate::record::attempt::{Answered, AttemptLimits};
+use crate::record::conversation::Conversation;
 use crate::source::Json;
 
 /// A limit that an attempt has reached.
@@ -46,6 +48,7 @@ struct State {
     /// They keep the calls going that the agent has given up on, which would otherwise hold their places in the pool.
     drivers: JoinSet<()>,
     answered: Vec<Answered>,
+    recorder: Recorder,
     spent: Option<Spent>,
     fault: Option<anyhow::Error>,
     last_rejection: Option<String>,
@@ -77,6 +80,7 @@ impl Meter {
     /// None if the attempt is over, by a limit or a fault.
     pub async fn call(&self, call: Call) -> Option<Response> {
         let exact = hash::of(&call.body);
+        let (asked, endpoint, is_streamed) = (turns::asked(&call), call.endpoint, call.is_streamed());
         let Pending { key, answer, .. } = self.join(&exact, call)?;
         let waiting = Waiting(&self.state, Instant::now());
         let response = answer.await;
@@ -86,9 +90,10 @@ impl Meter {
             state.credit -= response.seconds;
             state.last_delivered = Some(Instant::now());
             state.last_rejection = response.rejection().map(str::to_owned);
-            state
-                .answered
-                .extend(response.body.as_ref().map(|_| Answered { key, reply: response.reply.without_text() }));
+            if let Some(body) = &response.body {
+                state.answered.push(Answered { key, reply: response.reply.without_text() });
+                state.recorder.add(asked, turns::said(endpoint, is_streamed, body), &response.reply);
+            }
         }
         Some(response)
     }
@@ -157,6 +162,17 @@ impl Meter {
 
     pub fn answered(&self) -> Vec<Answered> {
         locked(&self.state).answered.clone()
+    }
+
+    /// Says how the latest reply broke the agent's format.
+    pub fn note_slip(&self, slip: String) {
+        locked(&self.state).recorder.note_slip(slip);
+    }
+
+    /// None for an agent without a model.
+    pub fn take_conversation(&self, agent: &str, version: &str) -> Option<Conversation> {
+        let model = self.model.as_ref()?.name();
+        Some(std::mem::take(&mut locked(&self.state).recorder).finish(agent, version, model))
     }
 
     /// Why the provider would not take the latest request.

@@ -8,9 +8,11 @@ pub mod meter;
 mod openai;
 pub mod pieces;
 pub mod provider;
+mod recorder;
 mod screen;
 pub mod structured;
 pub mod transport;
+mod turns;
 pub mod wire;
 
 use std::sync::{Mutex, MutexGuard};

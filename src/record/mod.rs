@@ -5,6 +5,7 @@ pub mod attempt;
 pub mod baseline;
 pub mod case;
 pub mod children;
+pub mod conversation;
 pub mod funnel;
 pub mod journal;
 pub mod lock;

@@ -11,7 +11,8 @@ use crate::agent::{Agent, Assignment};
 use crate::hash;
 use crate::model::ledger::Address;
 use crate::model::meter::Meter;
-use crate::record::attempt::{self, Attempt, AttemptLimits, Ending};
+use crate::record::attempt::{self, Attempt, AttemptLimits, Ending, Recorded};
+use crate::record::conversation::Conversation;
 use crate::record::reply::Usage;
 use crate::seal::Withheld;
 use crate::source::{Json, Table};
@@ -66,6 +67,8 @@ pub struct Worked {
     /// Its own time, without the provider's faults and queues.
     seconds: f64,
     calls: usize,
+    /// The replies in which the model broke the format of its actions or tool calls.
+    format_slips: usize,
     input_tokens: u64,
     output_tokens: u64,
     /// In US dollars; none if it is unknown.
@@ -98,28 +101,24 @@ impl Step for Work {
         let _turn = turn.lock().await;
 
         let version = if run.ledger.is_offline() { None } else { Some(run.agent_version(&agent, &environment).await?) };
-        let stands = |(it, _): &(Attempt, _)| {
-            !it.is_false_start()
-                && version.as_ref().is_none_or(|now| *now == it.version && it.stands_within(self.limits()))
+        let stands = |Recorded { attempt, .. }: &Recorded| {
+            !attempt.is_false_start()
+                && version.as_ref().is_none_or(|now| *now == attempt.version && attempt.stands_within(self.limits()))
         };
         let in_folders =
-            [Some(&*run.folder.dir), run.lock.lender()].into_iter().flatten().map(|dir| Attempt::read(dir, &key));
-        let in_cache = run
-            .store()
-            .recall::<(Attempt, String)>(&key)?
-            .and_then(|(it, log)| Some((it, run.store().get(&log).ok()?)));
-        let (attempt, transcript) = match in_folders.chain([in_cache]).flatten().find(stands) {
+            [Some(&*run.folder.dir), run.lock.lender()].into_iter().flatten().map(|dir| Recorded::read(dir, &key));
+        let recorded = match in_folders.chain([Recorded::recall(run.store(), &key)?]).flatten().find(stands) {
             Some(recorded) => recorded,
             None => {
                 let version = version.unwrap_or_default();
                 let model = model.clone().map(|it| Address { key: hash::of(&(&key, &version)), ..it });
-                let (attempt, transcript) = self.attempt(&run, &agent, &environment, model, system, version).await?;
-                run.store().remember(&key, &(&attempt, run.store().put(&transcript)?))?;
-                (attempt, transcript)
+                let recorded = self.attempt(&run, &agent, &environment, model, system, version).await?;
+                recorded.remember(run.store(), &key)?;
+                recorded
             }
         };
-        attempt.write(&run.folder, &key, &transcript)?;
-        self.result(&run, &attempt, model, &key)
+        recorded.write(&run.folder, &key)?;
+        self.result(&run, &recorded.attempt, model, &key)
     }
 }
 
@@ -136,7 +135,7 @@ impl Work {
         model: Option<Address>,
         system: Option<String>,
         version: String,
-    ) -> Result<(Attempt, Vec<u8>)> {
+    ) -> Result<Recorded> {
         anyhow::ensure!(
             model.is_none() || !run.ledger.is_offline(),
             "no such attempt of {} is on record, and the run is --offline",
@@ -157,8 +156,10 @@ impl Work {
         if edit.is_none() {
             ending = Ending::TooLarge;
         }
+        let conversation = meter.take_conversation(&agent.name, &version);
+        let format_slips = conversation.as_ref().map_or(0, Conversation::format_slips);
         let (agent, edit) = (self.agent.clone(), attempt::encoded(edit.unwrap_or_default()));
-        let attempt = Attempt { agent, version, prompt, ending, seconds, calls: meter.answered(), edit };
+        let attempt = Attempt { agent, version, prompt, ending, seconds, calls: meter.answered(), format_slips, edit };
         if let Ending::Exited(code) = ending
             && attempt.is_false_start()
         {
@@ -166,7 +167,7 @@ impl Work {
             let printed = if printed.is_empty() { ", and printed nothing" } else { &printed };
             anyhow::bail!("{} exited with code {code} without an edit or a model call{printed}", self.agent);
         }
-        Ok((attempt, transcript))
+        Ok(Recorded { attempt, transcript, conversation: conversation.as_ref().map(serde_json::to_vec).transpose()? })
     }
 
     fn result(&self, run: &Run, attempt: &Attempt, model: Option<Address>, key: &str) -> Result<Worked> {
@@ -201,6 +202,7 @@ impl Work {
             report,
             seconds: attempt.seconds,
             calls: attempt.calls.len(),
+            format_slips: attempt.format_slips,
             input_tokens: usage.input,
             output_tokens: usage.output,
             cost,
