@@ -1,6 +1,7 @@
 //! The command line, one file per command. Nothing else prints.
 
 mod check;
+mod compare;
 mod doctor;
 mod export;
 mod gc;
@@ -8,6 +9,7 @@ mod import;
 mod list;
 mod new;
 mod planning;
+mod printable;
 mod progress;
 mod report;
 mod run;
@@ -27,6 +29,7 @@ use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::printable::printable;
 use crate::fault::{Fault, bad_input, is_out_of_space};
 use crate::sandbox;
 use crate::source::{Mistake, Mistakes};
@@ -65,10 +68,12 @@ enum Command {
     Schema(list::Schema),
     /// Replay a benchmark's cases with the project's own build command
     Verify(verify::Verify),
-    /// Show a run's funnel, or one case or rejection
+    /// Show a run's summary, or all that it recorded about one case
     Show(show::Show),
     /// Write a run's report as HTML, Markdown and CSV
     Report(report::Report),
+    /// Compare agents or runs on the cases that they share
+    Compare(compare::Compare),
     /// Read other tools' tasks into one file
     Import(import::Import),
     /// Write cases or tasks in another tool's format
@@ -167,7 +172,7 @@ pub fn main() -> ExitCode {
         if let (Some(Fault::DamagedCache(_)), Ok(folder)) = (error.downcast_ref(), typed_in) {
             start_again(&folder);
         }
-        note(&format!("error: {error:#}"));
+        note(&printable(&format!("error: {error:#}")));
         Exit::of(&error)
     });
     ExitCode::from(exit as u8)
@@ -202,6 +207,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Verify(command) => command.run().await,
         Command::Show(command) => command.run(),
         Command::Report(command) => command.run(),
+        Command::Compare(command) => command.run(),
         Command::Import(command) => command.run().await,
         Command::Export(command) => command.run().await,
         Command::Doctor(command) => command.run().await,

@@ -1,6 +1,6 @@
 //! A run's summary as text, for the end of `run` and for `show`.
 
-use super::columns;
+use super::{columns, printable};
 use crate::record::summary::{Advance, ChildRun, ModelUse, Status, Summary, Variety, dollars};
 use crate::report::output;
 
@@ -11,7 +11,7 @@ pub fn render(summary: &Summary) -> String {
     let mut text = String::new();
     let mut section = |title: &str, rows: Vec<Vec<String>>| {
         if !rows.is_empty() {
-            text += &format!("{title}\n{}\n", columns(&rows, "  "));
+            text += &printable(&format!("{title}\n{}\n", columns(&rows, "  ")));
         }
     };
     let count = |count: usize| format!("{count:>6}");

@@ -4,6 +4,7 @@ pub mod compile_commands;
 pub mod coverage;
 pub mod diff;
 pub mod history;
+pub mod ids;
 pub mod lists;
 pub mod sarif;
 pub mod tables;

@@ -1,7 +1,7 @@
 //! `run.json`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -219,6 +219,15 @@ impl Summary {
             Some((folder, _)) => format!("give the folder of a child run, such as {}", dir.join(folder).display()),
             None => "see `pipeline show` for why".to_owned(),
         }
+    }
+
+    /// Those of its child runs that are still there, inside its own.
+    pub fn child_folders(&self, dir: &Path) -> impl Iterator<Item = PathBuf> {
+        let is_below = |folder: &&String| {
+            let summary = super::inside(dir, &format!("{folder}/{}", super::SUMMARY));
+            summary.is_ok_and(|path| dir.canonicalize().is_ok_and(|own| path.parent() != Some(&own)))
+        };
+        Vec::from_iter(self.children.keys().filter(is_below).map(|folder| dir.join(folder))).into_iter()
     }
 
     pub fn read(dir: &Path) -> Result<Summary> {

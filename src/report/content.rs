@@ -5,8 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::rates::{Pairing, Question, Rate};
-use super::{field, groups};
+use super::paired::{self, Groups, Paired};
+use super::rates::{Question, Rate};
+use super::rollouts::{self, Score};
+use super::{CONFIDENCE, field, groups, label};
 use crate::fault::bad_input;
 use crate::record::{self, read_lines};
 use crate::source::{Json, plain};
@@ -61,6 +63,10 @@ fn fill(holder: &mut Json, name: &str) {
     }
 }
 
+fn unreadable(error: anyhow::Error) -> anyhow::Error {
+    bad_input(format!("{}: {error}", record::RESULTS), "correct the file")
+}
+
 impl Rows {
     pub fn read(dir: &Path) -> Result<Rows> {
         let graded = dir.join(record::RESULTS).is_file();
@@ -99,8 +105,15 @@ impl Rows {
         Ok(counts)
     }
 
+    fn present(&self, names: &[&str]) -> Vec<String> {
+        names.iter().filter(|name| self.has(name)).map(|name| (*name).to_owned()).collect()
+    }
+
+    fn has_rollouts(&self) -> bool {
+        self.graded && self.has("case") && self.rows.iter().any(|row| !row["rollout"].is_null())
+    }
+
     fn question(&self, by: &[&str]) -> Question {
-        let by = by.iter().filter(|it| self.has(it)).map(|it| (*it).to_owned()).collect();
         let cluster = ["lineage", "case"].into_iter().find(|it| self.has(it)).map(str::to_owned);
         let needed = |row: &Json| {
             let names = FACETS.iter().filter_map(|(_, name)| name.split('.').next()).chain(["lineage", "case"]);
@@ -108,8 +121,9 @@ impl Rows {
         };
         Question {
             rows: self.rows.iter().map(needed).collect(),
-            by,
+            by: self.present(by),
             cluster,
+            case: self.has_rollouts().then(|| "case".to_owned()),
             resamples: Some(2000),
             ..Question::default()
         }
@@ -118,12 +132,11 @@ impl Rows {
     /// Each agent has bars of its own, since a rate over several agents describes none.
     fn rate_chart(&self, title: &str, name: &str) -> Result<Chart> {
         let rates = self.question(&["agent", name]).answer();
-        let mut rates =
-            rates.map_err(|error| bad_input(format!("{}: {error}", record::RESULTS), "correct the file"))?;
+        let mut rates = rates.map_err(unreadable)?;
         let position = |rate: &Rate| self.position(name, rate.group.get(name)?);
         rates.sort_by_cached_key(|rate| (rate.group.get("agent").map(plain), position(rate)));
         let bar = |rate: Rate| Bar {
-            label: rate.group.values().map(plain).collect::<Vec<_>>().join(" · "),
+            label: label(rate.group.values()),
             length: rate.rate.unwrap_or(0.0),
             count: rate.trials,
             rate: Some(rate),
@@ -146,14 +159,27 @@ impl Rows {
         FACETS.iter().filter(|(_, name)| *name != "outcome" && self.has(name)).map(chart).collect()
     }
 
-    /// For each value of `within`, the values of `compared` on the same cases. Rows that repeat a case cannot be paired.
-    pub fn comparisons(&self, compared: &str, within: &str) -> Vec<Rate> {
-        let whole = self.question(&[within]);
-        let of_group = |(_, rows): (_, Vec<&Json>)| {
-            let compare = Some(Pairing { field: compared.into(), on: "case".into() });
-            let (rows, by) = (rows.into_iter().cloned().collect(), whole.by.clone());
-            Question { rows, by, compare, resamples: Some(0), ..Question::default() }.answer().unwrap_or_default()
-        };
-        groups(whole.rows.iter(), &whole.by, |row| *row).into_iter().flatten().flat_map(of_group).collect()
+    /// Those of each agent in each setting, if the rows are rollouts.
+    pub fn scores(&self) -> Result<Vec<Score>> {
+        if !self.has_rollouts() {
+            return Ok(Vec::new());
+        }
+        rollouts::scores(&self.rows, &self.present(&["agent", "setting"]), "outcome", CONFIDENCE).map_err(unreadable)
+    }
+
+    /// For each value of `within`, the values of `compared` on the same cases.
+    pub fn comparisons(&self, compared: &str, within: &str) -> Result<Vec<(String, Paired)>> {
+        if !(self.graded && self.has("case") && self.has(compared)) {
+            return Ok(Vec::new());
+        }
+        let sides = Groups { by: &[compared.to_owned()], within: &[], outcome: "outcome", errors_fail: false };
+        let (mut names, mut pairs) = (Vec::new(), Vec::new());
+        for (values, rows) in groups(self.rows.iter(), &self.present(&[within]), |row| *row)? {
+            pairs.extend(sides.compare(&rows, CONFIDENCE).map_err(unreadable)?);
+            names.resize(pairs.len(), label(&values));
+        }
+        // The page lists no cases, and many agents have many pairs.
+        pairs.iter_mut().for_each(|pair| pair.differing = Vec::new());
+        Ok(names.into_iter().zip(paired::corrected(pairs)).collect())
     }
 }

@@ -11,6 +11,9 @@ mod render;
 pub mod rollouts;
 mod stats;
 pub mod tally;
+#[cfg(test)]
+mod tests;
+pub mod wording;
 
 use std::collections::HashMap;
 

@@ -62,9 +62,9 @@ pub struct Differing {
 }
 
 /// A case that both entrants have a verdict for.
-pub struct Shared<'a> {
-    pub id: &'a str,
-    pub cluster: &'a str,
+struct Shared<'a> {
+    id: &'a str,
+    cluster: &'a str,
     first: &'a Case,
     second: &'a Case,
 }
@@ -81,7 +81,7 @@ impl Shared<'_> {
 
     /// Over as many rollouts on each side. A rate from few rollouts is more skewed than one from many, so equal
     /// entrants would not give both signs equally often, as the test assumes.
-    pub fn balanced_difference(&self) -> f64 {
+    fn balanced_difference(&self) -> f64 {
         let pairs = self.first.verdicts.iter().zip(&self.second.verdicts);
         let count = pairs.len() as f64;
         pairs.map(|(first, second)| f64::from(*first) - f64::from(*second)).sum::<f64>() / count
@@ -99,7 +99,7 @@ impl Shared<'_> {
     }
 }
 
-pub fn shared<'a>(first: &'a Tally, second: &'a Tally) -> (Vec<Shared<'a>>, LeftOut) {
+fn shared<'a>(first: &'a Tally, second: &'a Tally) -> (Vec<Shared<'a>>, LeftOut) {
     let mut shared = Vec::new();
     let mut left_out = LeftOut::default();
     for (id, ours) in &first.0 {
@@ -168,11 +168,11 @@ pub struct Groups<'a> {
 }
 
 impl Groups<'_> {
-    pub fn compare(&self, rows: &[Json], confidence: f64) -> Result<Vec<Paired>> {
+    pub fn compare(&self, rows: &[&Json], confidence: f64) -> Result<Vec<Paired>> {
         let mut naming = self.by.to_vec();
         naming.extend(self.within.iter().filter(|name| !self.by.contains(name)).cloned());
         let mut all = Vec::new();
-        for (_, alike) in groups(rows.iter(), self.within, |row| *row)? {
+        for (_, alike) in groups(rows.iter().copied(), self.within, |row| *row)? {
             let mut entrants = Vec::new();
             for (values, members) in groups(alike.into_iter(), &naming, |row| *row)? {
                 let mut tally = Tally::default();

@@ -1,14 +1,15 @@
 //! Rates over rows of JSON, by any grouping.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::clustered::{self, Cluster};
+use super::paired::{self, Entrant};
 use super::stats::{self, Bootstrap, Interval};
-use super::{field, groups};
-use crate::source::{Json, Table, plain};
+use super::tally::{Case, Fields, Tally, verdict};
+use super::{CONFIDENCE, field, groups};
+use crate::source::{Json, Table};
 
 const MAX_RESAMPLES: usize = 1_000_000;
 
@@ -22,8 +23,10 @@ pub struct Question {
     pub by: Vec<String>,
     /// The field that holds `pass` or true, `fail` or false, and `error` or none. By default `outcome`.
     pub outcome: Option<String>,
-    /// Rows that share this field are resampled together. By default each row is its own cluster.
+    /// Rows that share this field are resampled together. By default each case, or else each row, is its own cluster.
     pub cluster: Option<String>,
+    /// Rows that share this field are rollouts of one case. Each case then weighs the same, and counts once in `compare`.
+    pub case: Option<String>,
     /// Rows that share this field are trials of one thing, for `repeats`.
     pub repeats: Option<String>,
     /// The field of a number that should be higher for the rows that pass, for `auc`.
@@ -55,10 +58,13 @@ pub struct Rate {
     /// The denominator: the rows that are not in error.
     pub trials: usize,
     pub errors: usize,
+    /// With `case`, the mean of the cases' rates.
     pub rate: Option<f64>,
-    /// Takes the rows to be independent.
+    /// Takes the cases, or else the rows, to be independent.
     pub wilson: Option<Interval>,
     pub clusters: usize,
+    /// Wilson's interval, for as many independent trials as the clusters are worth.
+    pub interval: Option<Interval>,
     /// The percentile interval from resampling whole clusters.
     pub bootstrap: Option<Interval>,
     pub auc: Option<f64>,
@@ -84,10 +90,13 @@ pub struct Comparison {
     pub first: Json,
     pub second: Json,
     pub pairs: usize,
+    /// The pairs in which the first has the higher rate. With one row on each side, only it passed.
     pub only_first: usize,
     pub only_second: usize,
-    /// Of McNemar's exact test, which takes the pairs to be independent.
+    /// Of McNemar's exact test, or its like for rollouts. It takes the pairs to be independent.
     pub p: f64,
+    /// Of the same test on whole clusters.
+    pub clustered_p: f64,
 }
 
 /// A row that is not in error, and whether it passed.
@@ -107,6 +116,14 @@ fn split<'a>(trials: &[Trial<'a>], by: &String) -> Result<Vec<(Vec<Json>, Vec<Tr
     groups(trials.iter().copied(), std::slice::from_ref(by), |(row, _)| *row)
 }
 
+/// Without a field, each trial is alone.
+fn gathered<'a>(trials: &[Trial<'a>], by: Option<&String>) -> Result<Vec<Vec<Trial<'a>>>> {
+    Ok(match by {
+        Some(name) => split(trials, name)?.into_iter().map(|(_, members)| members).collect(),
+        None => trials.iter().map(|trial| vec![*trial]).collect(),
+    })
+}
+
 impl Question {
     /// In order of the groups' values. With no `by` there is one group, even of no rows.
     pub fn answer(&self) -> Result<Vec<Rate>> {
@@ -122,33 +139,34 @@ impl Question {
         groups.into_iter().map(|(values, rows)| self.rate(values, &rows)).collect()
     }
 
-    fn passed(&self, row: &Json) -> Result<Option<bool>> {
-        let name = self.outcome.as_deref().unwrap_or("outcome");
-        Ok(match plain(field(row, name)?).as_str() {
-            "pass" | "true" => Some(true),
-            "fail" | "false" => Some(false),
-            "error" | "null" => None,
-            other => bail!("`{name}` must be pass, fail or error, but is `{other}` in a row"),
-        })
+    fn outcome(&self) -> &str {
+        self.outcome.as_deref().unwrap_or("outcome")
+    }
+
+    /// The rate of each case among some trials, as a cluster of its own. Without `case`, each trial is one.
+    fn cases(&self, trials: &[Trial]) -> Result<Vec<Cluster>> {
+        let of_case = |members: Vec<Trial>| Cluster { sum: tally(&members).0 as f64 / members.len() as f64, size: 1.0 };
+        Ok(gathered(trials, self.case.as_ref())?.into_iter().map(of_case).collect())
     }
 
     fn rate(&self, values: Vec<Json>, rows: &[&Json]) -> Result<Rate> {
-        let judged = rows.iter().filter_map(|row| self.passed(row).map(|it| Some((*row, it?))).transpose());
+        let judged = rows.iter().filter_map(|row| verdict(row, self.outcome()).map(|it| Some((*row, it?))).transpose());
         let all: Vec<Trial> = judged.collect::<Result<_>>()?;
-        let clusters: Vec<Vec<Trial>> = match &self.cluster {
-            Some(name) => split(&all, name)?.into_iter().map(|(_, members)| members).collect(),
-            None => all.iter().map(|trial| vec![*trial]).collect(),
-        };
-        let confidence = self.confidence.unwrap_or(0.95);
+        let clusters = gathered(&all, self.cluster.as_ref().or(self.case.as_ref()))?;
+        let confidence = self.confidence.unwrap_or(CONFIDENCE);
         let seed = blake3::hash(&serde_json::to_vec(&(&self.seed, &values))?).into();
         let bootstrap = Bootstrap { resamples: self.resamples.unwrap_or(10_000), confidence, seed };
-        let tallies: Vec<_> = clusters.iter().map(|it| tally(it)).collect();
+        let joined =
+            |cases: Vec<Cluster>| Cluster { sum: cases.iter().map(|case| case.sum).sum(), size: cases.len() as f64 };
+        let sums: Vec<Cluster> =
+            clusters.iter().map(|members| self.cases(members).map(joined)).collect::<Result<_>>()?;
         let rate = |weights: &[u32]| {
-            let add = |(passes, trials), (it, weight): (&(usize, usize), &u32)| {
-                (passes + it.0 * *weight as usize, trials + it.1 * *weight as usize)
-            };
-            let (passes, trials) = tallies.iter().zip(weights).fold((0, 0), add);
-            (trials > 0).then(|| passes as f64 / trials as f64)
+            let (mut sum, mut size) = (0.0, 0.0);
+            for (cluster, weight) in sums.iter().zip(weights) {
+                sum += cluster.sum * f64::from(*weight);
+                size += cluster.size * f64::from(*weight);
+            }
+            (size > 0.0).then(|| sum / size)
         };
         let points = self.points(&clusters)?;
         let auc =
@@ -160,13 +178,22 @@ impl Question {
             trials,
             errors: rows.len() - trials,
             rate: rate(&once),
-            wilson: stats::wilson(passes, trials, confidence),
+            wilson: match self.case {
+                Some(_) => clustered::share_interval(&self.cases(&all)?, confidence),
+                None => stats::wilson(passes, trials, confidence),
+            },
             clusters: clusters.len(),
+            interval: clustered::share_interval(&sums, confidence),
             bootstrap: bootstrap.interval(clusters.len(), rate),
             auc: auc(&once),
             auc_bootstrap: auc(&once).and_then(|_| bootstrap.interval(clusters.len(), auc)),
             repeats: self.repeats.as_ref().map(|name| repeats(&all, name)).transpose()?,
-            comparisons: self.compare.as_ref().map(|it| it.comparisons(&all)).transpose()?.unwrap_or_default(),
+            comparisons: self
+                .compare
+                .as_ref()
+                .map(|pairing| self.comparisons(pairing, &all))
+                .transpose()?
+                .unwrap_or_default(),
         })
     }
 
@@ -183,6 +210,40 @@ impl Question {
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
         Ok(points)
     }
+
+    fn comparisons(&self, pairing: &Pairing, trials: &[Trial]) -> Result<Vec<Comparison>> {
+        let mut sides = Vec::new();
+        for (mut value, members) in split(trials, &pairing.field)? {
+            let entrant = |cluster| {
+                let fields = Fields { case: &pairing.on, cluster, outcome: self.outcome() };
+                let tally = Tally::of(members.iter().map(|(row, _)| *row), fields)?;
+                anyhow::Ok(Entrant { name: String::new(), tally })
+            };
+            let (alone, in_clusters) = (entrant(None)?, entrant(self.cluster.as_deref())?);
+            let is_repeated = |(_, case): &(&String, &Case)| case.rollouts() > 1 && self.case.is_none();
+            if let Some((key, _)) = alone.tally.0.iter().find(is_repeated) {
+                let Pairing { field, on } = pairing;
+                bail!(
+                    "two rows with `{field}` {} have `{on}` {key:?}; add a field to `by`, or give `case` for rollouts",
+                    value[0]
+                );
+            }
+            sides.push((value.remove(0), alone, in_clusters));
+        }
+        let comparison = |(first, second): (&(Json, Entrant, Entrant), &(Json, Entrant, Entrant))| {
+            let alone = paired::compare(&first.1, &second.1, CONFIDENCE);
+            Comparison {
+                first: first.0.clone(),
+                second: second.0.clone(),
+                pairs: alone.cases,
+                only_first: alone.first_better,
+                only_second: alone.second_better,
+                p: alone.p.unwrap_or(1.0),
+                clustered_p: paired::compare(&first.2, &second.2, CONFIDENCE).p.unwrap_or(1.0),
+            }
+        };
+        Ok(paired::pairs(&sides).map(comparison).collect())
+    }
 }
 
 fn repeats(trials: &[Trial], name: &String) -> Result<Repeats> {
@@ -196,31 +257,4 @@ fn repeats(trials: &[Trial], name: &String) -> Result<Repeats> {
         agreement: mean(agreements()),
         unanimous: mean(agreements().map(|it| f64::from(it == 1.0))),
     })
-}
-
-impl Pairing {
-    fn comparisons(&self, trials: &[Trial]) -> Result<Vec<Comparison>> {
-        let mut sides = Vec::new();
-        for (mut value, members) in split(trials, &self.field)? {
-            let mut outcomes = BTreeMap::new();
-            for (row, passed) in members {
-                let key = field(row, &self.on)?.to_string();
-                if outcomes.insert(key.clone(), passed).is_some() {
-                    bail!("two rows with `{}` {} have `{}` {key}; add a field to `by`", self.field, value[0], self.on);
-                }
-            }
-            sides.push((value.remove(0), outcomes));
-        }
-        let mut comparisons = Vec::new();
-        for (index, (first, ours)) in sides.iter().enumerate() {
-            for (second, theirs) in &sides[index + 1..] {
-                let pairs: Vec<_> = ours.iter().filter_map(|(key, own)| Some((*own, *theirs.get(key)?))).collect();
-                let [only_first, only_second] =
-                    [(true, false), (false, true)].map(|wanted| pairs.iter().filter(|it| **it == wanted).count());
-                let (first, second, p) = (first.clone(), second.clone(), stats::mcnemar(only_first, only_second));
-                comparisons.push(Comparison { first, second, pairs: pairs.len(), only_first, only_second, p });
-            }
-        }
-        Ok(comparisons)
-    }
 }

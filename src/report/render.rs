@@ -8,7 +8,7 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 use serde_json::json;
 
 use super::content::{Chart, Rows};
-use super::{dag, entries, output};
+use super::{dag, entries, output, wording};
 use crate::formats::tables::as_text_cell;
 use crate::record::summary::{Summary, dollars};
 use crate::record::{self, PlannedStep};
@@ -31,14 +31,15 @@ pub fn write(dir: &Path, summary: &Summary, out: &Path) -> Result<Vec<PathBuf>> 
     let counts = |title, counts: Vec<(&String, &usize)>| {
         Chart::of_counts(title, counts.into_iter().map(|(name, count)| (name.clone(), *count)))
     };
-    let pairings = [("agent", "setting"), ("setting", "agent")].map(|(compared, within)| {
-        json!({ "compared": compared, "within": within, "groups": rows.comparisons(compared, within) })
-    });
+    let mut pairings = Vec::new();
+    for (compared, within) in [("agent", "setting"), ("setting", "agent")] {
+        pairings.push(json!({ "compared": compared, "within": within, "pairs": rows.comparisons(compared, within)? }));
+    }
     let context = template::value(&json!({
         "run": summary, "graded": rows.graded, "rows": rows.rows.len(), "charts": charts, "drawings": drawings,
         "funnel": counts("Funnel", summary.funnel.iter().collect()),
         "transforms": counts("Steps by operator", summary.transforms.iter().collect()),
-        "pairings": pairings, "filters": filters, "entries": entries,
+        "pairings": pairings, "scores": rows.scores()?, "filters": filters, "entries": entries,
         "sections": output::sections(&summary.output),
         "output": Some(&summary.output).filter(|it| !it.is_null()).map(|it| format!("{it:#}")),
     }));
@@ -60,7 +61,9 @@ fn pages() -> Result<Environment<'static>> {
     pages.set_undefined_behavior(UndefinedBehavior::Strict);
     pages.set_syntax(template::syntax());
     pages.set_auto_escape_callback(|name| if name == HTML { AutoEscape::Html } else { AutoEscape::None });
-    pages.add_filter("percent", |share: Option<f64>| share.map_or("–".into(), |it| format!("{:.1}%", it * 100.0)));
+    pages.add_filter("percent", wording::percent);
+    pages.add_filter("points", wording::points);
+    pages.add_filter("p_value", wording::p_value);
     pages.add_filter("dollars", dollars);
     pages.add_filter("md", |value: Value| markdown(&value.to_string()));
     pages.add_template(HTML, include_str!("report.html.j2"))?;
@@ -87,6 +90,7 @@ fn chart_rows(charts: &[Chart]) -> Vec<Json> {
             let ends = |interval: Option<[f64; 2]>| json!({ "low": interval.map(|it| it[0]), "high": interval.map(|it| it[1]) });
             (row["passes"], row["errors"], row["rate"]) = (rate.passes.into(), rate.errors.into(), rate.rate.into());
             (row["wilson"], row["bootstrap"]) = (ends(rate.wilson), ends(rate.bootstrap));
+            row["interval"] = ends(rate.interval);
         }
         rows.push(row);
     }

@@ -67,7 +67,7 @@ pub fn scores(rows: &[Json], by: &[String], outcome: &str, confidence: f64) -> R
             cases: tally.0.len(),
             rollouts: fewest,
             errors: tally.0.values().map(|case| case.errors).sum(),
-            rate: at(1, false).pass_at_k,
+            rate: tally.rate(),
             rate_of_all: at(1, true).pass_at_k,
             pass_at_k: whole.pass_at_k,
             pass_all_k: whole.pass_all_k,
@@ -88,7 +88,7 @@ fn shown_ks(fewest: usize, most: usize) -> impl Iterator<Item = usize> {
 }
 
 /// A case with too few verdicts is left out even if they settle it, since keeping only the settled ones would be a bias.
-fn at_k(tally: &Tally, k: usize, errors_fail: bool, confidence: f64) -> AtK {
+pub(super) fn at_k(tally: &Tally, k: usize, errors_fail: bool, confidence: f64) -> AtK {
     let counted = |case: &Case| if errors_fail { case.rollouts() } else { case.verdicts.len() };
     let any = tally.clusters(|case| stats::pass_at(k, case.passes(), counted(case)));
     let all = tally.clusters(|case| stats::pass_all(k, case.passes(), counted(case)));

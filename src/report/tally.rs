@@ -13,14 +13,14 @@ use crate::source::{Json, plain};
 pub struct Fields<'a> {
     pub case: &'a str,
     /// A case without a value here is a cluster of its own.
-    pub cluster: &'a str,
+    pub cluster: Option<&'a str>,
     pub outcome: &'a str,
 }
 
 impl Fields<'_> {
     /// Those of `results.jsonl`.
     pub fn with_outcome(outcome: &str) -> Fields<'_> {
-        Fields { case: "case", cluster: "lineage", outcome }
+        Fields { case: "case", cluster: Some("lineage"), outcome }
     }
 }
 
@@ -76,13 +76,19 @@ impl Tally {
     pub fn add(&mut self, row: &Json, fields: Fields, errors_fail: bool) -> Result<()> {
         let case = self.0.entry(plain(field(row, fields.case)?)).or_default();
         if case.cluster.is_none() {
-            case.cluster = field(row, fields.cluster).ok().filter(|value| !value.is_null()).map(plain);
+            case.cluster =
+                fields.cluster.and_then(|name| field(row, name).ok()).filter(|value| !value.is_null()).map(plain);
         }
         match verdict(row, fields.outcome)?.or(errors_fail.then_some(false)) {
             Some(passed) => case.verdicts.push(passed),
             None => case.errors += 1,
         }
         Ok(())
+    }
+
+    /// The mean of the cases' rates. None if no case has a verdict.
+    pub fn rate(&self) -> Option<f64> {
+        clustered::mean(&self.clusters(Case::rate))
     }
 
     /// A value for each case that has one, by cluster.

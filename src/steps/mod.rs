@@ -26,6 +26,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use shared::{Run, Turns};
+pub use tables::result_run::ResultRun;
 
 use crate::engine::Primitives;
 use crate::fault::ends_the_run;

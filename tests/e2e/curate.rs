@@ -119,3 +119,41 @@ fn merged_benchmarks_verify_and_grade_as_fix_tasks() {
         ["pass", "fail"]
     );
 }
+
+#[test]
+fn tasks_are_dropped_by_id_and_by_how_often_an_agent_solved_them() {
+    let place = Place::new();
+    let task = |id: &str, line: &str| json!({ "id": id, "statement": "", "patch": format!("--- a/f\n+++ b/f\n@@ -0,0 +1 @@\n+{line}\n") });
+    let ids = ["hard", "easy", "broken", "listed", "filed", "edited"];
+    place.write("old.jsonl", lines(&ids.map(|id| task(id, id))));
+    let spec = r#"
+        params.tasks = { description = "Tasks.", default = ["old.jsonl"] }
+        steps.read = { uses = "tasks", with.sources = "{{ params.tasks }}" }
+        steps.written = { uses = "write", with = { path = "results.jsonl", rows = "{{ rows | results }}" } }
+        [steps.rows]
+        each = { task = "{{ read.tasks }}", agent = ["x", "y"] }
+        value.case = "{{ task.id }}"
+        value.agent = "{{ agent }}"
+        value.outcome = "{{ 'error' if task.id == 'broken' else 'pass' if agent == 'y' or task.id == 'easy' else 'fail' }}""#;
+    place.output_of(spec, "");
+    std::fs::rename(place.path("out"), place.path("solved")).unwrap();
+    let now = ids.iter().chain(&["new"]).map(|id| task(id, if *id == "edited" { "another fix" } else { id }));
+    place.write("in.jsonl", lines(&Vec::from_iter(now))).write("ids.txt", "\u{feff}# flaky\r\nfiled\r\n\r\n");
+    let run = |sets: &str| place.run(&format!("run curate --set tasks=in.jsonl --set check=false {sets} --out out"));
+
+    run("--set measured=solved --set agent=x --set max_solve_rate=0 --set drop=listed --set drop_file=ids.txt").ok();
+    assert_eq!(Vec::from_iter(place.rows("out/tasks.jsonl").iter().map(|task| text(&task["id"]))), ["hard"]);
+    let expected = json!([
+        ["listed", "drop", "is listed to be dropped"],
+        ["filed", "drop", "is listed to be dropped"],
+        ["easy", "solve-rate", "is solved too often"],
+        ["broken", "unmeasured", "the agent has only errors for it"],
+        ["edited", "unmeasured", "another task of its id was measured"],
+        ["new", "unmeasured", "the agent has no result for it"],
+    ]);
+    assert_eq!(dropped(&place), expected);
+    place.run("show out easy").ok().says("1 of 1 rollouts passed");
+    run("--set measured=solved --set agent=z").exits(2).says("no agent `z`, only: x, y");
+    run("--set max_solve_rate=0").exits(2).says("add --set measured=RUN");
+    run("--set drop=hard,hrad").exits(1).says("`hrad` is listed to be dropped, but nothing has that id");
+}

@@ -1,5 +1,8 @@
 //! `pipeline report`.
 
+mod compare;
+mod show;
+
 use serde_json::json;
 
 use crate::browser::Browser;
@@ -54,7 +57,7 @@ fn results_are_charted_for_each_agent_with_their_errors() {
     place.run("report out --out elsewhere").ok().says("results.csv");
     let report = place.read("elsewhere/report.md");
     for row in [
-        "| a | 4 | 6 | 2 | 66.7% | 30.0% to 90.3% |",
+        "| a | 4 | 6 | 2 | 66.7% | 27.9% to 91.2% |",
         "| a · WithEC | 3 | 3 | 1 | 100.0% |",
         "| a | NoEC | WithEC | 3 | 0 | 2 | 0.5 |",
     ] {

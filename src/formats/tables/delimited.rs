@@ -16,7 +16,8 @@ pub fn delimiter_of(line: &str, known: &[&str]) -> Option<u8> {
     b",;\t".iter().copied().find(splits)
 }
 
-fn decoded(bytes: &[u8]) -> String {
+/// UTF-8, or else what Windows saves.
+pub fn decoded(bytes: &[u8]) -> String {
     str::from_utf8(bytes).map_or_else(|_| encoding_rs::WINDOWS_1252.decode(bytes).0.into_owned(), str::to_owned)
 }
 

@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::Result;
 use indexmap::IndexMap;
 
-pub use delimited::{as_text_cell, from_text_cell};
+pub use delimited::{as_text_cell, decoded, from_text_cell};
 
 use crate::fault::bad_input;
 use crate::source::{Json, Table};

@@ -42,16 +42,18 @@ impl Step for Cases {
         Summary::of_benchmark(&self.folder)?;
         run.workshop().keep_private(&self.folder);
         run.catalog().library.borrow(self.folder.join(record::LIBRARY));
-        let with_diff = |case: Result<Table>| {
-            let mut case = case?;
-            let diff =
-                patch::read(&file_of(&self.folder, case.get("patch").and_then(Json::as_str).unwrap_or_default())?)?;
-            case.insert("diff".into(), String::from_utf8_lossy(&diff).into());
-            let depth = case.get("transforms").and_then(Json::as_array).map_or(0, Vec::len);
-            case.insert("depth".into(), depth.into());
-            Ok(case)
-        };
-        let cases = read_lines(&self.folder.join(record::CASES))?.map(with_diff).collect::<Result<_>>()?;
-        pinned(&run, "cases", &[self.folder], cases)
+        pinned(&run, "cases", &[&self.folder], read(&self.folder)?)
     }
+}
+
+pub fn read(folder: &Path) -> Result<Vec<Table>> {
+    let with_diff = |case: Result<Table>| {
+        let mut case = case?;
+        let diff = patch::read(&file_of(folder, case.get("patch").and_then(Json::as_str).unwrap_or_default())?)?;
+        case.insert("diff".into(), String::from_utf8_lossy(&diff).into());
+        let depth = case.get("transforms").and_then(Json::as_array).map_or(0, Vec::len);
+        case.insert("depth".into(), depth.into());
+        Ok(case)
+    };
+    read_lines(&folder.join(record::CASES))?.map(with_diff).collect()
 }

@@ -1,12 +1,15 @@
 //! Reading, choosing, pairing and summing up rows.
 
 mod blind;
+mod by_solve_rate;
 pub mod cases;
+mod exclude;
 mod fields;
 mod history;
 mod matching;
 mod paired;
 pub mod pinning;
+pub mod result_run;
 mod rollout_rates;
 mod rows;
 mod sample;
@@ -21,6 +24,8 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<cases::Cases>(),
     primitive::<history::History>(),
     primitive::<select::Select>(),
+    primitive::<exclude::Exclude>(),
+    primitive::<by_solve_rate::BySolveRate>(),
     primitive::<split::Split>(),
     primitive::<sample::Sample>(),
     primitive::<matching::Match>(),

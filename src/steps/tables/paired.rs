@@ -48,7 +48,7 @@ impl Step for PairedGroups {
             let confidence = confidence(self.confidence)?;
             let question =
                 paired::Groups { by: &self.by, within: &self.within, outcome, errors_fail: self.errors_fail };
-            question.compare(&self.rows, confidence)
+            question.compare(&Vec::from_iter(&self.rows), confidence)
         })
         .await
     }

@@ -16,7 +16,8 @@ use crate::text::suggest;
 
 const BOUNDS: [&str; 2] = ["min", "max"];
 
-/// Keeps the rows that fit some conditions, and then the first of those that repeat each other.
+/// Keeps the rows that fit some conditions, and then the first of those that repeat each other. The others are dropped by
+/// the gate `filter` or `distinct`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Select {
@@ -31,9 +32,21 @@ pub struct Select {
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Selected {
-    kept: Vec<Json>,
-    /// Each with its `id`, the `gate` (`filter` or `distinct`), a `reason` and `feedback`.
+    pub kept: Vec<Json>,
+    /// Each with its `id`, the `gate` that dropped it, a `reason` and `feedback`.
     dropped: Vec<Json>,
+}
+
+impl Selected {
+    /// For a primitive that selects from its input `rows`.
+    pub fn shape(call: &Call) -> Shape {
+        let dropped = ["id", "gate", "reason", "feedback"].map(|name| (name, Shape::unknown()));
+        Shape::table([("kept", Shape::list(call.row("rows"))), ("dropped", Shape::list(Shape::table(dropped)))])
+    }
+
+    pub fn drop(&mut self, row: &Json, gate: &str, reason: &str, feedback: Option<String>) {
+        self.dropped.push(json!({ "id": row["id"], "gate": gate, "reason": reason, "feedback": feedback }));
+    }
 }
 
 impl Step for Select {
@@ -43,8 +56,7 @@ impl Step for Select {
     fn shape(call: &mut Call) -> Shape {
         call.names_fields_of("rows", &["distinct"]);
         call.reads("rows", "only", call.input("only").field_names());
-        let dropped = ["id", "gate", "reason", "feedback"].map(|name| (name, Shape::unknown()));
-        Shape::table([("kept", Shape::list(call.row("rows"))), ("dropped", Shape::list(Shape::table(dropped)))])
+        Selected::shape(call)
     }
 
     async fn run(self, _: Arc<Run>) -> Result<Selected> {
@@ -74,7 +86,7 @@ impl Select {
                     continue;
                 }
             };
-            selected.dropped.push(json!({ "id": row["id"], "gate": gate, "reason": reason, "feedback": feedback }));
+            selected.drop(&row, gate, &reason, Some(feedback));
         }
         Ok(selected)
     }

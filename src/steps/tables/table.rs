@@ -13,7 +13,7 @@ impl Step for Question {
     type Output = Vec<Rate>;
 
     fn shape(call: &mut Call) -> Shape {
-        call.names_fields_of("rows", &["by", "outcome", "cluster", "repeats", "score"]);
+        call.names_fields_of("rows", &["by", "outcome", "cluster", "case", "repeats", "score"]);
         call.reads("rows", "compare", call.input("compare").value().texts());
         let Some(by) = call.row("by").exact_texts() else { return call.result() };
         let group = Shape::table(by.into_iter().map(|name| (name, Shape::unknown())));
@@ -28,9 +28,11 @@ impl Step for Question {
 
 /// Rows in error may lack some of these fields, so they are checked only to explain a failure.
 fn check_fields(question: &Question) -> Result<(), WrongInput> {
-    let Question { rows, by, outcome, cluster, repeats, score, compare, .. } = question;
+    let Question { rows, by, outcome, cluster, case, repeats, score, compare, .. } = question;
     fields::check(rows, "by", by)?;
-    for (key, name) in [("outcome", outcome), ("cluster", cluster), ("repeats", repeats), ("score", score)] {
+    for (key, name) in
+        [("outcome", outcome), ("cluster", cluster), ("case", case), ("repeats", repeats), ("score", score)]
+    {
         fields::check(rows, key, name.as_slice())?;
     }
     compare.iter().try_for_each(|pairing| fields::check(rows, "compare", &[pairing.field.clone(), pairing.on.clone()]))
