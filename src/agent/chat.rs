@@ -81,14 +81,14 @@ impl Agent {
 impl Action {
     /// Files too are read and written inside the sandbox, where a link can lead nowhere else.
     async fn perform(self, workspace: &Workspace<'_>, time: Duration) -> Result<String> {
-        let worker = &workspace.worker;
+        let room = &workspace.room;
         let run = async |arguments: &[&str]| {
-            let command = worker.command(arguments.iter().map(|it| it.replace('\0', "")).collect())?;
-            worker.run(&command, worker.machine.bounds(time)).await
+            let command = room.command(arguments.iter().map(|it| it.replace('\0', "")).collect())?;
+            room.run(&command, time).await
         };
         let hand_in = |bytes: &[u8]| {
             checkout::write(&workspace.gateway.join("text"), bytes, Mode::File)?;
-            anyhow::Ok(format!("{}/text", worker.shared_folder("gateway")))
+            anyhow::Ok(format!("{}/text", room.shared_folder("gateway")))
         };
         Ok(match self {
             Action::Run { command } => told(&run(&["sh", &hand_in(command.as_bytes())?]).await?),

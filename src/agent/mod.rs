@@ -3,7 +3,10 @@
 mod actions;
 mod brought;
 mod chat;
+mod image_room;
+pub mod outside;
 mod program;
+pub mod room;
 mod version;
 pub mod workspace;
 

@@ -34,10 +34,10 @@ impl Agent {
         transcript: &mut Captured,
     ) -> Result<Ending> {
         let token = format!("sk-made-up-{:016x}", RandomState::new().hash_one(0));
-        let command = self.command(workspace, meter, prompt, &token)?;
+        let command = self.command(workspace, meter, prompt, &token).await?;
         let _serving =
             Gateway { meter: meter.clone(), token, options: self.file.options.clone() }.serve(&workspace.gateway)?;
-        let mut process = workspace.worker.start(&command).await?;
+        let mut process = workspace.room.start(&command).await?;
         let ending = self.watch(&mut *process, meter, transcript).await;
         if !matches!(ending, Ok(Ending::Exited(_))) {
             process.kill().await?;
@@ -45,7 +45,7 @@ impl Agent {
         let is_missing = |program: &String| transcript.is_only(&format!("{program}: not found"));
         if matches!(ending, Ok(Ending::Exited(127))) && command.arguments.iter().any(is_missing) {
             let needs = if meter.model.is_some() { ", and perl" } else { "" };
-            let problem = format!("the agent {} cannot be started in {}", self.name, workspace.worker.machine.place());
+            let problem = format!("the agent {} cannot be started in {}", self.name, workspace.room.place());
             return Err(unfit(problem, format!("put the programs of its command there{needs}; see docs/agents.md")));
         }
         // It may have given up on a call that the provider's faults held up.
@@ -58,19 +58,16 @@ impl Agent {
     }
 
     /// Also writes the files that the command reads.
-    fn command(&self, workspace: &Workspace<'_>, meter: &Meter, prompt: &str, token: &str) -> Result<Command> {
-        let worker = &workspace.worker;
+    async fn command(&self, workspace: &Workspace<'_>, meter: &Meter, prompt: &str, token: &str) -> Result<Command> {
+        let room = &workspace.room;
         // Any port is free in a sandbox, but the host has others' programs.
-        let port = match worker.machine.sandbox.kind() {
-            sandbox::Kind::Host => std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port(),
-            _ => 18787,
-        };
-        let inside = worker.shared_folder("gateway");
+        let port = if room.is_the_host() { std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port() } else { 18787 };
+        let inside = room.shared_folder("gateway");
         for (name, text) in [("prompt.txt", prompt), ("relay.pl", RELAY)] {
             checkout::write(&workspace.gateway.join(name), text.as_bytes(), Mode::File)?;
         }
         let (model, prompt_file) = (meter.model.as_ref(), format!("{inside}/prompt.txt"));
-        let scope = worker.scope().with_all(template::table([
+        let scope = room.scope().with_all(template::table([
             ("prompt", prompt.into()),
             ("prompt_file", prompt_file.as_str().into()),
             ("model", Value::from(model.map(|it| it.model.as_str()))),
@@ -79,12 +76,12 @@ impl Agent {
             ("key", token.into()),
         ]));
         for (path, content) in template::entries(&self.files.eval(&scope)?) {
-            checkout::write(&worker.scratch_file(&path), plain(&template::to_json(&content)?).as_bytes(), Mode::File)?;
+            room.write_in_home(&path, plain(&template::to_json(&content)?).as_bytes()).await?;
         }
         let feed = ["sh", "-c", r#"exec "$@" <"$0""#, &prompt_file].map(String::from);
         let feed = feed.into_iter().filter(|_| self.file.prompt_on_stdin);
         let relay = model.map(|_| ["perl".into(), format!("{inside}/relay.pl"), inside, port.to_string()]);
-        let mut command = worker
+        let mut command = room
             .command(relay.into_iter().flatten().chain(feed).chain(arguments(&self.command, &scope)?).collect())?;
         command.env.extend(variables(&self.env.eval(&scope)?));
         Ok(command)

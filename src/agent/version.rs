@@ -1,15 +1,18 @@
 //! Which version of an agent a sandbox has: the one that it states, and the files there that its command names.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::Agent;
+use super::image_room::ImageRoom;
+use super::room::{Room, Site};
 use crate::hash;
+use crate::sandbox::Command;
 use crate::template;
 use crate::toolchain::arguments;
-use crate::workshop::environment::Environment;
-use crate::workshop::worker::{Worker, Workshop};
+use crate::workshop::worker::{Workshop, version_in};
 
 /// Prints a checksum of the files that it is given, on one line. A bare name counts only if it is that of a script.
 const CHECKSUMS: &str = r#"for name; do
@@ -25,26 +28,36 @@ const SYSTEM: [&str; 8] = ["/bin/", "/sbin/", "/usr/bin/", "/usr/lib/", "/etc/",
 
 impl Agent {
     /// Also shows that it is installed.
-    pub async fn version(&self, workshop: &Workshop, environment: &Environment) -> Result<String> {
+    pub async fn version(&self, workshop: &Workshop, site: Site<'_>) -> Result<String> {
         let named = self.named_files();
         if self.file.version.is_none() && named.is_empty() {
             return Ok(String::new());
         }
         let folder = workshop.scratch.new_folder()?;
-        let machine = self.machine((*environment.machine).clone(), folder.path()).await?;
-        let worker = Worker::open(workshop, machine.into()).await?;
-        let what = format!("the agent {}", self.name);
-        let remedy = "put it into the image and name that with --image; docs/agents.md says how";
+        let room = match site {
+            Site::Toolchain(environment) => {
+                let machine = self.machine((*environment.machine).clone(), folder.path()).await?;
+                Room::Worker(workshop.lease_new(machine).await?.into())
+            }
+            Site::Image(bench, image, programs) => {
+                let mounts = Vec::from_iter(self.mount(folder.path().join("agent"))?);
+                Room::Image(ImageRoom::open(workshop, (bench, image, programs), &image.tree, mounts).await?)
+            }
+        };
+        let first_line = async |command: &Command| {
+            let output = room.run(command, Duration::from_secs(300)).await?;
+            version_in(&output, &format!("the agent {}", self.name), &room.place(), room.remedy())
+        };
         let mut version = String::new();
         if let Some(written) = &self.file.version {
-            let filled_in = self.version.as_ref().map(|version| arguments(version, worker.scope())).transpose()?;
-            let mut command = worker.command(filled_in.unwrap_or_else(|| written.clone()))?;
+            let filled_in = self.version.as_ref().map(|version| arguments(version, room.scope())).transpose()?;
+            let mut command = room.command(filled_in.unwrap_or_else(|| written.clone()))?;
             command.env.extend(self.file.env.clone().into_iter().filter(|(_, value)| !template::is_template(value)));
-            version = worker.version(&command, &what, remedy).await?;
+            version = first_line(&command).await?;
         }
         if !named.is_empty() {
             let command = ["sh", "-c", CHECKSUMS, "sh"].map(String::from).into_iter().chain(named).collect();
-            let checksums = worker.version(&worker.command(command)?, &what, remedy).await?;
+            let checksums = first_line(&room.command(command)?).await?;
             if !checksums.is_empty() {
                 version = format!("{version} with the files {}", &hash::of(&checksums)[..12]).trim_start().to_owned();
             }

@@ -1,4 +1,4 @@
-//! A worker that only one attempt ever uses: a repository of one commit, with nothing built.
+//! A room that only one attempt ever uses, with a repository of one commit.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -7,34 +7,23 @@ use anyhow::{Result, ensure};
 use globset::GlobSet;
 
 use super::Agent;
+use super::image_room::ImageRoom;
+use super::room::{Room, Site, read_only};
 use crate::fault::unfit;
-use crate::sandbox::{Kind, Mount};
+use crate::sandbox::Mount;
 use crate::seal::Withheld;
 use crate::store::patch::MAX_PATCH_BYTES;
 use crate::store::scratch::Folder;
-use crate::store::tree::Change;
-use crate::store::{Tree, checkout};
-use crate::workshop::environment::Environment;
-use crate::workshop::machine::Machine;
-use crate::workshop::worker::{Lease, Workshop};
+use crate::store::tree::{Change, Mode};
+use crate::store::{Store, Tree, checkout};
+use crate::toolchain::Toolchain;
+use crate::workshop::worker::Workshop;
 
 pub struct Workspace<'a> {
-    pub(super) worker: Lease<'a>,
+    pub(super) room: Room<'a>,
     /// Read-only inside, at `dirs.gateway`.
     pub(super) gateway: PathBuf,
     _mounted: Folder,
-}
-
-impl Agent {
-    /// The machine with the agent's programs and files. `scratch` must outlast it.
-    pub(super) async fn machine(&self, mut machine: Machine, scratch: &Path) -> Result<Machine> {
-        machine.shared.extend(self.mount(scratch.join("agent"))?);
-        let programs = [&self.file.command, &self.file.version].into_iter().flatten().filter_map(|it| it.first());
-        for program in programs.filter(|_| machine.sandbox.kind() != Kind::Docker) {
-            machine.tools.add_alone(program).await;
-        }
-        Ok(machine)
-    }
 }
 
 impl<'a> Workspace<'a> {
@@ -42,63 +31,94 @@ impl<'a> Workspace<'a> {
     pub async fn open(
         workshop: &'a Workshop,
         agent: &Agent,
-        environment: &Environment,
+        site: Site<'_>,
         tree: &Tree,
         withheld: &Withheld,
         reference: &[Change],
     ) -> Result<Workspace<'a>> {
         let mounted = workshop.scratch.new_folder()?;
-        let mut machine = environment.machine.without(&withheld.downloads, &mounted.path().join("deps"))?;
-        machine = machine.for_agents(&environment.toolchain);
-        machine.tools.masked = workshop.private_folders();
-        let mut mount = |name: &'static str| {
-            let host = mounted.path().join(name);
-            machine.shared.push(Mount { name, host: host.clone(), writable: false });
-            std::fs::create_dir(&host).map(|()| host)
-        };
-        let gateway = mount("gateway")?;
+        let mut mounts = vec![read_only("gateway", mounted.path())?];
+        let gateway = mounts[0].host.clone();
         if agent.file.sees_reference {
-            let folder = mount("reference")?;
-            for (path, (bytes, mode)) in reference.iter().filter_map(|(path, it)| Some((path, it.as_ref()?))) {
-                checkout::write(&folder.join(path), bytes, *mode)?;
+            mounts.push(show(reference, mounted.path(), &gateway)?);
+        }
+        let room = match site {
+            Site::Toolchain(environment) => {
+                let mut machine = environment.machine.without(&withheld.downloads, &mounted.path().join("deps"))?;
+                machine = machine.for_agents(&environment.toolchain);
+                machine.tools.masked = workshop.private_folders();
+                machine.shared.extend(mounts);
+                let mut worker = workshop.lease_new(agent.machine(machine, mounted.path()).await?).await?;
+                worker.reset(tree, &GlobSet::empty())?;
+                commit(worker.checkout.dir()).await?;
+                // A login shell, in which some agents run their commands, starts with a PATH of its own.
+                if let Some(line) = worker.path_setting()? {
+                    std::fs::write(worker.scratch_file(".profile"), line + "\n")?;
+                }
+                Room::Worker(worker.into())
             }
-        }
-        let mut worker = workshop.lease_new(agent.machine(machine, mounted.path()).await?).await?;
-        worker.reset(tree, &GlobSet::empty())?;
-        commit(worker.checkout.dir()).await?;
-        // A login shell, in which some agents run their commands, starts with a PATH of its own.
-        if let Some(line) = worker.path_setting()? {
-            std::fs::write(worker.scratch_file(".profile"), line + "\n")?;
-        }
-        Ok(Workspace { worker, gateway, _mounted: mounted })
+            Site::Image(bench, image, programs) => {
+                mounts.extend(agent.mount(mounted.path().join("agent"))?);
+                let mut room = ImageRoom::open(workshop, (bench, image, programs), tree, mounts).await?;
+                room.seal(&withheld.downloads).await?;
+                Room::Image(room)
+            }
+        };
+        Ok(Workspace { room, gateway, _mounted: mounted })
     }
 
     /// What is different now, apart from build output and what the agent or the tests leave lying about. None if
     /// it is too large for a patch.
-    pub fn edit(
-        mut self,
+    pub async fn edit(
+        self,
+        store: &Store,
         agent: &Agent,
-        environment: &Environment,
+        site: Site<'_>,
         tree: &Tree,
         withheld: &Withheld,
     ) -> Result<Option<Vec<Change>>> {
-        let toolchain = &environment.toolchain;
-        let outputs = toolchain.output_folders(tree)?;
-        if self.worker.checkout.changed_bytes(&outputs)? > MAX_PATCH_BYTES {
-            return Ok(None);
-        }
-        let mut changes = self.worker.checkout.changes(&outputs)?;
-        changes.retain(|(path, content)| {
-            let is_program = content.as_ref().is_some_and(|(bytes, _)| bytes.starts_with(b"\x7fELF"));
-            let is_litter = is_program || toolchain.generated.is_match(path) || agent.leaves.is_match(path);
-            !(withheld.litter.contains(path) || (is_litter && tree.entry(path).is_none()))
-        });
-        Ok(Some(changes))
+        let toolchain = match site {
+            Site::Toolchain(environment) => Some(&*environment.toolchain),
+            Site::Image(bench, ..) => bench.toolchain.as_deref(),
+        };
+        let outputs = toolchain.map(|toolchain| toolchain.output_folders(tree)).transpose()?.unwrap_or_default();
+        let changes = match self.room {
+            Room::Worker(mut worker) => {
+                let fits = worker.checkout.changed_bytes(&outputs)? <= MAX_PATCH_BYTES;
+                fits.then(|| worker.checkout.changes(&outputs)).transpose()?
+            }
+            Room::Image(room) => room.changes(store, tree, &outputs).await?,
+        };
+        let is_edit = |change: &Change| {
+            let is_own_file = agent.leaves.is_match(&change.0) && tree.entry(&change.0).is_none();
+            !is_own_file && !is_litter(change, toolchain, tree, withheld)
+        };
+        Ok(changes.map(|changes| changes.into_iter().filter(is_edit).collect()))
     }
 }
 
+/// Whether a change is one that building and testing make.
+pub(super) fn is_litter((path, content): &Change, toolchain: Option<&Toolchain>, tree: &Tree, withheld: &Withheld) -> bool {
+    let is_program = content.as_ref().is_some_and(|(bytes, _)| bytes.starts_with(b"\x7fELF"));
+    let is_made = is_program || toolchain.is_some_and(|toolchain| toolchain.generated.is_match(path));
+    withheld.litter.contains(path) || (is_made && tree.entry(path).is_none())
+}
+
+/// Gives a folder with the files that the known answer writes. Those that it deletes are listed in the gateway's folder.
+fn show(reference: &[Change], parent: &Path, gateway: &Path) -> Result<Mount> {
+    let (mount, mut deleted) = (read_only("reference", parent)?, String::new());
+    for (path, content) in reference {
+        match content {
+            Some((bytes, mode)) => checkout::write(&mount.host.join(path), bytes, *mode)?,
+            None => deleted += &format!("{path}\0"),
+        }
+    }
+    checkout::write(&gateway.join("deleted"), deleted.as_bytes(), Mode::File)?;
+    Ok(mount)
+}
+
 /// Git never runs here again, since the agent may give it hooks.
-async fn commit(folder: &Path) -> Result<()> {
+pub(super) async fn commit(folder: &Path) -> Result<()> {
     let commands: [&[&str]; 3] = [
         &["-c", "init.defaultBranch=main", "init", "--quiet", "--template="],
         &["-c", "core.looseCompression=1", "add", "--all", "--force"],

@@ -149,9 +149,10 @@ impl Sandbox for Containers {
             ..Default::default()
         };
         let mounts = layout.mounts.iter().map(|mount| bind(&mount.host, self.path_of(mount), mount.writable));
+        let temporary = (!layout.as_image).then(|| bind(&layout.temporary, "/tmp".into(), true));
         let memory = i64::try_from(layout.memory_bytes).ok();
         let host_config = HostConfig {
-            mounts: (!layout.as_image).then(|| mounts.chain([bind(&layout.temporary, "/tmp".into(), true)]).collect()),
+            mounts: Some(mounts.chain(temporary).collect()),
             network_mode: Some(if layout.network { "host" } else { "none" }.into()),
             memory,
             memory_swap: memory,

@@ -66,7 +66,7 @@ pub struct Layout {
     pub network: bool,
     pub memory_bytes: u64,
     pub processes: u64,
-    /// In Docker: runs as root, and can write anywhere in its copy of the image. It gets no folder of ours.
+    /// In Docker: runs as root, and can write anywhere in its copy of the image. It keeps its own `/tmp`.
     pub as_image: bool,
 }
 

@@ -26,7 +26,7 @@ const MOST_ROUNDS: usize = 12;
 /// What an agent's workspace needs beside its tree.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Withheld {
-    /// Downloads that are left out.
+    /// Downloads that are left out. In a task's own image, files of that image.
     pub downloads: Vec<String>,
     /// Files that the tests write, and that are no part of an edit.
     pub litter: Vec<String>,
@@ -96,6 +96,22 @@ impl Environment {
             }
         }
         bail!("the tests that remain beside the bug cannot be made to pass{}", last_lines(&log, 15))
+    }
+
+    /// For code whose fix is this environment's tree, and whose own tests stay as they are.
+    pub async fn without_installed_copies(&self, workshop: &Workshop, tree: &Tree) -> Result<Sealed> {
+        let copies = self.copies(workshop, tree, tree, &[]).await?;
+        let (mut downloads, mut exposed) = (Vec::from_iter(copies.in_downloads), Vec::from_iter(copies.elsewhere));
+        let passing_without = async |downloads: &[String]| {
+            let folder = workshop.scratch.new_folder()?;
+            let mut worker = workshop.lease_new(self.machine.without(downloads, &folder.path().join("deps"))?).await?;
+            let results = self.whole_suite(&mut worker, tree).await?.0.results;
+            anyhow::Ok(results.values().map(|results| results.passed.len()).sum::<usize>())
+        };
+        if !downloads.is_empty() && passing_without(&downloads).await? < passing_without(&[]).await? {
+            exposed.append(&mut downloads);
+        }
+        Ok(Sealed { tree: tree.id.clone(), withheld: Withheld { downloads, litter: Vec::new() }, exposed })
     }
 
     /// None if there is no emptied file to fill.

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::handles::{BenchHandle, EnvironmentHandle, SuiteHandle};
 use crate::agent::Agent;
+use crate::agent::room::Site;
 use crate::analysis::station::Station;
 use crate::catalog::{Catalog, Shelf};
 use crate::model::ledger::Ledger;
@@ -99,10 +100,10 @@ impl Run {
     }
 
     /// Asked once in a run, and pinned in its lock.
-    pub(super) async fn agent_version(&self, agent: &Agent, environment: &Environment) -> Result<String> {
-        let cell = self.agent_versions.put(&format!("{} {}", agent.name, environment.id), Default::default());
-        let version = cell.get_or_try_init(|| agent.version(self.workshop(), environment)).await?;
-        self.lock.environment(&environment.tree.id, [(format!("agent {}", agent.name), version.clone())].into())?;
+    pub(super) async fn agent_version(&self, agent: &Agent, site: Site<'_>) -> Result<String> {
+        let cell = self.agent_versions.put(&format!("{} {}", agent.name, site.id()), Default::default());
+        let version = cell.get_or_try_init(|| agent.version(self.workshop(), site)).await?;
+        self.lock.environment(&site.name_in_lock(), [(format!("agent {}", agent.name), version.clone())].into())?;
         Ok(version.clone())
     }
 

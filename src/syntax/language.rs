@@ -23,7 +23,7 @@ const PARSED_FILES_KEPT: usize = 12;
 pub struct Language {
     pub name: String,
     pub digest: String,
-    extensions: Vec<String>,
+    pub extensions: Vec<String>,
     pub(super) tolerates_errors: bool,
     pub file_names_matter: bool,
     pub(super) matchers: Matchers,

@@ -7,6 +7,7 @@ pub mod declined;
 mod disguise;
 pub mod edits;
 mod examples;
+pub mod excerpt;
 mod file;
 mod helper;
 mod inline_tests;

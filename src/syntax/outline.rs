@@ -13,7 +13,7 @@ pub(super) struct Outliner {
     package: Option<Matcher>,
     import: Matcher,
     call: Matcher,
-    wrappers: Vec<String>,
+    pub(super) wrappers: Vec<String>,
     test_file: Option<Regex>,
 }
 

@@ -135,7 +135,7 @@ impl Bench {
         patch::apply_leniently(&workshop.store, &self.trees.start, text, scratch.path(), &may_replace)
     }
 
-    fn role(&self, path: &str) -> Role {
+    pub(super) fn role(&self, path: &str) -> Role {
         match &self.place {
             Venue::Toolchain(environment, _) => environment.role(path),
             Venue::Image(_) => self.toolchain.as_ref().map_or(Role::Other, |toolchain| toolchain.role(path)),

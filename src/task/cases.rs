@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::import::Importer;
+use super::secrets::{without_names, without_places};
 use super::{Format, Task};
 use crate::formats::diff;
 use crate::record::case::Case;
@@ -33,9 +34,8 @@ fn task(library: &Library, statement: &Expr, folder: &Path, lock: &LockFile, row
     let bug =
         record::inside(folder, &case.patch).and_then(|it| Ok(String::from_utf8(crate::store::patch::read(&it)?)?));
     let bug = bug.with_context(|| format!("reading {}", case.patch))?;
-    let bug_type = library.find(Kind::BugTypes, &case.bug_type)?.map(|it| it.parse::<BugTypeFile>()).transpose()?;
-    let symptom = bug_type.as_ref().map(|file| file.symptom_in(&case.language));
-    let values = json!({ "symptom": symptom, "kind": case.failure.kind, "message": without_place(&case)? });
+    let (message, symptom) = (without_place(&case.failure.message, &case)?, symptom_of(library, &case)?);
+    let values = json!({ "symptom": symptom, "kind": case.failure.kind, "message": message });
     let mut task = Task {
         statement: statement.text(&Scope::default().with_all(template::value(&values)))?,
         base: lock.subjects.get(&case.subject).context("the lock does not have its subject")?.tree.to_string(),
@@ -54,13 +54,17 @@ fn task(library: &Library, statement: &Expr, folder: &Path, lock: &LockFile, row
     Ok(task)
 }
 
-/// The failure's message, without the names of the bug's place and of the witness.
-fn without_place(case: &Case) -> Result<String> {
-    let (place, failure) = (&case.location, &case.failure);
-    let stems = case.witness.files.iter().chain([&place.path]).filter_map(|it| Path::new(it).file_stem()?.to_str());
-    let test = failure.test.split('[').next().unwrap_or_default().rsplit(['#', ':']).next();
+pub(super) fn symptom_of(library: &Library, case: &Case) -> Result<Option<String>> {
+    let bug_type = library.find(Kind::BugTypes, &case.bug_type)?.map(|it| it.parse::<BugTypeFile>()).transpose()?;
+    Ok(bug_type.map(|file| file.symptom_in(&case.language).to_owned()))
+}
+
+/// A failure's message, without the names of the bug's place and of the witness.
+pub(super) fn without_place(message: &str, case: &Case) -> Result<String> {
+    let (place, files) = (&case.location, case.witness.files.iter().chain([&case.location.path]).map(Path::new));
+    let stems = files.clone().filter_map(|file| file.file_stem()?.to_str());
+    let test = case.failure.test.split('[').next().unwrap_or_default().rsplit(['#', ':']).next();
     let names = stems.chain(place.owner.split('.')).chain([place.function.as_str()]).chain(test);
-    let names: Vec<String> = names.filter(|it| !it.is_empty()).map(regex::escape).collect();
-    let pattern = format!(r"\S+\.[a-z]+:\d+\S*|[\w./$]*\b({})\b[\w./$]*", names.join("|"));
-    Ok(regex::Regex::new(&pattern)?.replace_all(&failure.message, "[...]").into_owned())
+    let extensions: Vec<String> = files.filter_map(|file| Some(file.extension()?.to_str()?.to_owned())).collect();
+    without_names(&without_places(message, &extensions)?, &names.map(str::to_owned).collect())
 }

@@ -1,21 +1,22 @@
-//! A container of a task's own image, used once. It shares no folder with us, and has no network.
+//! A container of a task's own image, used once. It can write to no folder of ours, and has no network.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use crate::formats::tar::{self, Packed};
-use crate::sandbox::{Command, Ending, Event, Layout, Room, Sandbox};
+use crate::sandbox::{Command, Ending, Event, Layout, Mount, Room, Sandbox};
 use crate::text::last_lines;
 
 const PROCESSES: u64 = 16_384;
 const LARGEST_OUTPUT: usize = 256 << 20;
 const LARGEST_ARCHIVE: usize = 2 << 30;
+const PACK: &str = "tar -cf - --null --no-recursion --hard-dereference --ignore-failed-read -T -";
 const CHORE: Duration = Duration::from_secs(900);
 
 pub struct Container {
-    room: Box<dyn Room>,
+    pub room: Box<dyn Room>,
     /// Empty for the image's own.
     pub folder: String,
     pub env: BTreeMap<String, String>,
@@ -23,8 +24,13 @@ pub struct Container {
 
 impl Container {
     pub async fn open(image: &dyn Sandbox, memory_mb: u64, folder: &str) -> Result<Container> {
+        Container::open_with(image, memory_mb, folder, Vec::new()).await
+    }
+
+    /// Its root would leave files that we cannot remove, so no mount may be writable.
+    pub async fn open_with(image: &dyn Sandbox, memory_mb: u64, folder: &str, mounts: Vec<Mount>) -> Result<Container> {
         let layout = Layout {
-            mounts: Vec::new(),
+            mounts,
             temporary: Default::default(),
             tools: Default::default(),
             network: false,
@@ -109,7 +115,20 @@ impl Container {
 
     /// An archive of the files that a script lists, each followed by a zero byte.
     pub async fn take(&self, listing: &str, arguments: &[String]) -> Result<Vec<u8>> {
-        let packing = "tar -cf - --null --no-recursion --hard-dereference --ignore-failed-read -T -";
-        self.chore(&format!("{{ {listing}; }} | {packing}"), arguments).await
+        self.chore(&format!("{{ {listing}; }} | {PACK}"), arguments).await
+    }
+
+    /// An archive of some files under a folder, however many.
+    pub async fn take_files(&self, folder: &str, paths: impl IntoIterator<Item = &String>) -> Result<Vec<u8>> {
+        let list: String = paths.into_iter().map(|path| format!("./{}\0", path.trim_start_matches('/'))).collect();
+        let (script, arguments) = (format!(r#"cd "$1" && head -c "$2" | {PACK}"#), [folder.into(), list.len().to_string()]);
+        self.checked(&script, &arguments, list.as_bytes()).await
+    }
+
+    /// The paths that a script lists, each followed by a zero byte, without any leading `./`.
+    pub async fn paths(&self, listing: &str, arguments: &[String]) -> Result<BTreeSet<String>> {
+        let listed = self.chore(listing, arguments).await?;
+        let paths = listed.split(|byte| *byte == 0).filter_map(|path| str::from_utf8(path).ok());
+        Ok(paths.filter(|path| !path.is_empty()).map(|path| path.strip_prefix("./").unwrap_or(path).to_owned()).collect())
     }
 }

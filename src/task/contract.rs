@@ -109,11 +109,46 @@ impl Contract {
         }
         contract
     }
+
+    /// The share of the fail-to-pass tests that pass, times that of the pass-to-pass tests. It is rounded to four
+    /// places, but is 1 only if all pass, and 0 only if none of a list does.
+    pub fn reward(&self, unmet: &BTreeSet<String>) -> f64 {
+        if unmet.is_empty() {
+            return 1.0;
+        }
+        let required = self.required.iter().map(|id| (id.clone(), 1)).collect();
+        let reported = Reported::new(&required);
+        let share = |names: &[String]| {
+            let passing = names.iter().filter(|name| reported.meant_by(name).iter().all(|id| !unmet.contains(*id)));
+            if names.is_empty() { 1.0 } else { passing.count() as f64 / names.len() as f64 }
+        };
+        let product = share(&self.fail_to_pass) * share(&self.pass_to_pass);
+        if product == 0.0 { 0.0 } else { (product * 10_000.0).round().clamp(1.0, 9_999.0) / 10_000.0 }
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_reward_is_the_product_of_both_shares() {
+        let tally = |ids: &[String]| Tally { runs: 1, passes: ids.iter().map(|id| (id.clone(), 1)).collect() };
+        let reward = |exposing: usize, others: usize, unmet: &[&str]| {
+            let named = |prefix, count| (0..count).map(|index| format!("{prefix}{index}")).collect::<Vec<_>>();
+            let (exposing, others) = (named("f", exposing), named("p", others));
+            let contract = Contract::new([&[], &[]], &tally(&others), &tally(&[exposing, others.clone()].concat()));
+            contract.reward(&unmet.iter().map(|id| id.to_string()).collect())
+        };
+        assert_eq!([reward(2, 4, &[]), reward(2, 4, &["f0"]), reward(2, 4, &["f0", "p3"])], [1.0, 0.5, 0.375]);
+        assert_eq!([reward(2, 4, &["f0", "f1"]), reward(3, 0, &["f0"]), reward(1, 1, &["p0"])], [0.0, 0.6667, 0.0]);
+        assert_eq!(reward(1, 30_000, &["p0"]), 0.9999);
+
+        let ids = ["t.py::a[x y]", "t.py::a[x z]", "t.py::b"].map(String::from);
+        let listed = ["t.py::a[x", "t.py::b"].map(String::from);
+        let contract = Contract::new([&listed, &[]], &tally(&[]), &tally(&ids));
+        assert_eq!(contract.reward(&[ids[1].clone()].into()), 0.5);
+    }
 
     #[test]
     fn listed_ids_find_the_reported_ones() {

@@ -11,7 +11,7 @@ use super::container::Container;
 use super::logs::{LogFormat, Statuses};
 use super::{Format, Task, harbor, script, trials};
 use crate::formats::tar::{self, Packed};
-use crate::sandbox::{Ending, Sandbox};
+use crate::sandbox::{Ending, Mount, Sandbox};
 use crate::source::{Json, items};
 use crate::store::tree::{Entry, Manifest, Mode};
 use crate::store::{Store, Tree, TreeId, snapshot};
@@ -115,7 +115,19 @@ impl OwnImage {
                 crate::hash::of(&(&files.id, verifier.as_ref().map(|it| it.image_id())))
             }
         };
-        [("image".into(), self.image.image_id().unwrap_or_default().into()), ("verifier".into(), judge)].into()
+        [("image".into(), self.id().into()), ("verifier".into(), judge)].into()
+    }
+
+    pub fn id(&self) -> &str {
+        self.image.image_id().unwrap_or_default()
+    }
+
+    /// The variables that the task gives to whoever works on it.
+    pub fn variables(&self) -> Result<BTreeMap<String, String>> {
+        match &self.judge {
+            Judge::Reward { manifest, .. } => variables(&manifest["environment"]["env"]),
+            Judge::Log(_) => Ok(BTreeMap::new()),
+        }
     }
 
     pub fn gives_reward(&self) -> bool {
@@ -127,7 +139,12 @@ impl OwnImage {
     }
 
     async fn container_with(&self, workshop: &Workshop, task: &Task, tree: &Tree) -> Result<Container> {
-        let container = self.container(&*self.image, &self.folder).await?;
+        self.holding(workshop, task, tree, Vec::new()).await
+    }
+
+    /// A container whose repository holds `tree`, and that lacks the task's secret files.
+    pub async fn holding(&self, workshop: &Workshop, task: &Task, tree: &Tree, mounts: Vec<Mount>) -> Result<Container> {
+        let container = Container::open_with(&*self.image, self.limits.memory_mb, &self.folder, mounts).await?;
         let changes = tree.changes_since(&workshop.store, &self.tree)?;
         let paths = changes.iter().map(|(path, _)| path.clone());
         container.remove(&paths.chain(task.environment.secrets.clone()).collect::<Vec<_>>()).await?;
@@ -157,9 +174,7 @@ impl OwnImage {
         let _job = workshop.job().await?;
         let mut container = self.container_with(workshop, task, tree).await?;
         container.chore(FORGET_HISTORY, &[]).await?;
-        if let Judge::Reward { manifest, .. } = &self.judge {
-            container.env = variables(&manifest["environment"]["env"])?;
-        }
+        container.env = self.variables()?;
         self.by_log(container, script, formats).await
     }
 
@@ -196,7 +211,11 @@ impl OwnImage {
     /// With `solved`, the task's own solution script runs first.
     pub async fn run(&self, workshop: &Workshop, task: &Task, tree: &Tree, solved: bool) -> Result<Ran> {
         let _job = workshop.job().await?;
-        let container = self.container_with(workshop, task, tree).await?;
+        self.judge(workshop, task, self.container_with(workshop, task, tree).await?, solved).await
+    }
+
+    /// Runs the task's tests in a container of `holding`.
+    pub async fn judge(&self, workshop: &Workshop, task: &Task, container: Container, solved: bool) -> Result<Ran> {
         match &self.judge {
             Judge::Log(formats) => {
                 Ok(self.by_log(container, &script::with_exit_code(&task.environment.script), formats).await?.0)

@@ -55,12 +55,17 @@ impl Bench {
         }
     }
 
+    /// A tree with the task's tests, unless its script adds them.
+    pub(super) fn as_tested(&self, workshop: &Workshop, tree: &Tree) -> Result<Tree> {
+        let adds_tests = matches!(self.place, Venue::Image(_)) && self.task.environment.script_adds_tests;
+        if adds_tests { Ok(tree.clone()) } else { self.with_tests(workshop, tree) }
+    }
+
     /// Without a tree, the reference is tested. Each run has a workspace of its own.
     async fn run_once(&self, workshop: &Workshop, tree: Option<&Tree>, tests: Option<&[String]>) -> Result<Ran> {
         let solved = tree.is_none() && self.gives_reward();
         let tree = tree.unwrap_or(if solved { &self.trees.start } else { &self.trees.fixed });
-        let adds_tests = matches!(self.place, Venue::Image(_)) && self.task.environment.script_adds_tests;
-        let tree = if adds_tests { tree.clone() } else { self.with_tests(workshop, tree)? };
+        let tree = self.as_tested(workshop, tree)?;
         let environment = match &self.place {
             Venue::Image(image) => return image.run(workshop, &self.task, &tree, solved).await,
             Venue::Toolchain(environment, _) => environment,

@@ -11,6 +11,8 @@ use crate::source::{Json, Table, plain};
 use crate::store::patch::MAX_PATCH_BYTES;
 use crate::toolchain::test_files::Names;
 
+/// In a run folder.
+pub const PREDICTIONS: &str = "predictions.jsonl";
 const HARBOR_RESULT: &str = "result.json";
 const FINAL_FILES: &str = "repo";
 const DEEPEST_FOLDER: usize = 4;
@@ -57,6 +59,9 @@ pub fn read(source: &Path, visit: &mut Visit) -> Result<Vec<BadRow>> {
 
 /// The same, with the agent of the rows that name none.
 pub fn read_for(source: &Path, agent: &str, visit: &mut Visit) -> Result<Vec<BadRow>> {
+    if crate::record::is_run_folder(source) && source.join(PREDICTIONS).is_file() {
+        return read_for(&source.join(PREDICTIONS), agent, visit);
+    }
     let (mut bad, mut found) = (Vec::new(), 0);
     let mut take = |path: &Path, line, trial: Result<Trial>| {
         found += 1;

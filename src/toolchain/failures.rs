@@ -77,17 +77,17 @@ impl FailureReader {
         let known = self.kinds.iter().find(|(regex, _)| regex.is_match(&reported.message));
         let kind = known.map_or(reported.kind, |(_, kind)| kind.clone());
         let message = without_folders(reported.message);
-        let message =
+        let text =
             self.scrub.iter().fold(message, |text, (regex, with)| regex.replace_all(&text, with).into_owned());
-        // XML attributes cannot keep line breaks, so no runner does.
-        let message = message.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST_MESSAGE).collect();
+        // Some reports lose line breaks, and a message must be the same from every runner.
+        let message = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST_MESSAGE).collect();
         let kind = kind.split(|it: char| it == ':' || it.is_whitespace()).next().unwrap_or_default().to_owned();
         let counts = !kind.is_empty() && !matches(&self.never, &kind) && !self.is_unnamed(&reported.test);
         let in_set_up = self.is_unnamed(&reported.test)
             || matches(&self.set_up, &format!("{kind}\n{trace}"))
             || (matches(&self.test_frame, &trace)
                 && function_in(&reported.test).is_some_and(|name| !trace.contains(name)));
-        Failure { test: reported.test, kind, message, origin: frames.first().cloned(), frames, counts, in_set_up }
+        Failure { test: reported.test, kind, message, text, origin: frames.first().cloned(), frames, counts, in_set_up }
     }
 }
 

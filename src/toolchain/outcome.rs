@@ -43,6 +43,9 @@ pub struct Failure {
     /// Such as an exception's class.
     pub kind: String,
     pub message: String,
+    /// The message in full, with its line breaks. Not every runner has those, so no result keeps it.
+    #[serde(skip)]
+    pub text: String,
     /// The first frame outside the standard library.
     pub origin: Option<Origin>,
     /// All such frames. They differ from runner to runner, so no result keeps them.

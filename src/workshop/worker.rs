@@ -50,7 +50,9 @@ impl Workshop {
 
     /// Notes a folder that no agent may see.
     pub fn keep_private(&self, folder: &Path) {
-        self.private.lock().expect("not poisoned").extend(folder.canonicalize().ok().filter(|it| it.is_dir()));
+        let mut private = self.private.lock().expect("not poisoned");
+        let new = folder.canonicalize().ok().filter(|folder| folder.is_dir() && !private.contains(folder));
+        private.extend(new);
     }
 
     pub fn private_folders(&self) -> Vec<PathBuf> {
@@ -285,15 +287,7 @@ impl Worker {
 
     /// The first line that a command prints. `what` is said not to run here if the command fails.
     pub async fn version(&self, command: &Command, what: &str, remedy: &str) -> Result<String> {
-        let output = self.run(command, Bounds::seconds(300)).await?;
-        let log = without_colours(&output.log());
-        if !output.succeeded() {
-            return Err(unfit(
-                format!("{what} does not run in {}{}", self.machine.place(), last_lines(&log, 3)),
-                remedy,
-            ));
-        }
-        Ok(log.trim_start().lines().next().unwrap_or_default().trim().to_owned())
+        version_in(&self.run(command, Bounds::seconds(300)).await?, what, &self.machine.place(), remedy)
     }
 
     pub async fn start(&self, command: &Command) -> Result<Box<dyn Process>> {
@@ -306,4 +300,13 @@ impl Worker {
             None => Ok(()),
         }
     }
+}
+
+/// The first line of a command's output. `what` is said not to run in `place` if the command failed.
+pub fn version_in(output: &Output, what: &str, place: &str, remedy: &str) -> Result<String> {
+    let log = without_colours(&output.log());
+    if !output.succeeded() {
+        return Err(unfit(format!("{what} does not run in {place}{}", last_lines(&log, 3)), remedy));
+    }
+    Ok(log.trim_start().lines().next().unwrap_or_default().trim().to_owned())
 }

@@ -71,6 +71,8 @@ impl Step for OpenBench {
 
     async fn run(self, run: Arc<Run>) -> Result<Opened> {
         let task = self.task.load(&run)?;
+        let sources = self.repositories.iter().map(Path::new).chain([Path::new(&task.repository)]);
+        sources.chain(task.environment.folder.as_deref()).for_each(|folder| run.workshop().keep_private(folder));
         let is_ours = [Format::Folder, Format::Commit, Format::Case, Format::Issue].contains(&task.origin.format)
             || (task.origin.format == Format::Pipeline && task.environment.image.is_empty());
         if !["own", "auto"].contains(&self.toolchain.as_str()) {

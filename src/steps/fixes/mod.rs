@@ -5,8 +5,11 @@ mod bench;
 mod collection;
 mod fit;
 mod issue;
+mod left_in;
 mod predictions;
+mod seal_task;
 mod sift;
+mod statement;
 mod stored;
 mod task;
 mod task_set;
@@ -15,6 +18,8 @@ mod tasks;
 mod trials;
 mod try_tests;
 mod unmet;
+mod unseal;
+mod write_predictions;
 
 use super::{Primitive, primitive};
 
@@ -29,6 +34,11 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<task_tests::TaskTests>(),
     primitive::<sift::Sift>(),
     primitive::<unmet::Unmet>(),
+    primitive::<seal_task::SealTask>(),
+    primitive::<statement::Statement>(),
+    primitive::<unseal::Unseal>(),
+    primitive::<left_in::LeftIn>(),
+    primitive::<write_predictions::WritePredictions>(),
     primitive::<added_tests::AddedTests>(),
     primitive::<try_tests::TryTests>(),
     primitive::<task_set::TaskSet>(),

@@ -41,7 +41,7 @@ pub struct TaskTested {
     /// The id of each test's passes.
     pub tally: String,
     /// Why the last run has no results to trust, or none.
-    breakdown: Option<Breakdown>,
+    pub breakdown: Option<Breakdown>,
     /// The id of its output.
     log: LogId,
 }

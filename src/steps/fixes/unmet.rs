@@ -23,6 +23,8 @@ pub struct Unmet {
 pub struct Shortfall {
     failed: Vec<String>,
     unseen: Vec<String>,
+    /// The share of the fail-to-pass tests that passed, times that of the pass-to-pass tests. 0 if the run broke down.
+    reward: f64,
 }
 
 impl Step for Unmet {
@@ -32,8 +34,10 @@ impl Step for Unmet {
     async fn run(self, run: Arc<Run>) -> Result<Shortfall> {
         let (contract, tally): (Contract, Tally) =
             (run.store().get_json(&self.required.id)?, run.store().get_json(&self.run.tally)?);
-        let unmet = contract.required.into_iter().filter(|it| tally.passes.get(it) != Some(&tally.runs));
-        let (failed, unseen) = unmet.partition(|it| tally.passes.contains_key(it));
-        Ok(Shortfall { failed, unseen })
+        let mut unmet = contract.required.clone();
+        unmet.retain(|test| tally.passes.get(test) != Some(&tally.runs));
+        let reward = if self.run.breakdown.is_some() { 0.0 } else { contract.reward(&unmet) };
+        let (failed, unseen) = unmet.into_iter().partition(|test| tally.passes.contains_key(test));
+        Ok(Shortfall { failed, unseen, reward })
     }
 }

@@ -1,3 +1,4 @@
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -6,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::prompt::render;
+use crate::agent::room::Site;
 use crate::agent::workspace::Workspace;
 use crate::agent::{Agent, Assignment};
 use crate::hash;
@@ -16,11 +18,11 @@ use crate::record::conversation::Conversation;
 use crate::record::reply::Usage;
 use crate::seal::Withheld;
 use crate::source::{Json, Table};
-use crate::steps::handles::EnvironmentHandle;
+use crate::steps::handles::{BenchHandle, EnvironmentHandle};
 use crate::steps::{Run, Step};
 use crate::store::TreeId;
 use crate::text::last_lines;
-use crate::workshop::environment::Environment;
+use crate::task::bench::Venue;
 
 const DEFAULT_CALLS: usize = 500;
 const LONGEST_REPORT: usize = 1000;
@@ -32,12 +34,17 @@ pub struct Work {
     /// `NAME`, or `NAME:PROVIDER/MODEL`.
     agent: String,
     /// The result of `prepare`.
-    environment: EnvironmentHandle,
+    environment: Option<EnvironmentHandle>,
+    /// The result of `bench`, in place of `environment`. In a task's own image, the history is replaced by one commit.
+    bench: Option<BenchHandle>,
+    /// For a task's own image: a folder of this machine whose `bin` has the agent's program.
+    #[serde(default)]
+    programs: String,
     tree: TreeId,
     prompt: String,
     /// Follows the prompt, but another one does not make a new attempt. It suits a log, whose times always differ.
     postscript: Option<String>,
-    /// The `withheld` of a `seal`.
+    /// The `withheld` of a `seal` or a `seal_task`.
     #[serde(default)]
     withheld: Withheld,
     /// The tree of a known answer. Only an agent with `sees_reference` is shown it.
@@ -86,21 +93,32 @@ impl Step for Work {
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Worked> {
-        let (environment, (agent, model)) = (run.environment(&self.environment)?, run.catalog().agent(&self.agent)?);
-        run.workshop().sandboxes.allow_untrusted(environment.machine.sandbox.kind())?;
+        let environment = self.environment.as_ref().map(|handle| run.environment(handle)).transpose()?;
+        let bench = self.bench.as_ref().map(|handle| run.bench(handle)).transpose()?;
+        let programs = Some(Path::new(&self.programs)).filter(|_| !self.programs.is_empty());
+        let site = match (&environment, &bench) {
+            (Some(environment), None) => Site::Toolchain(environment),
+            (None, Some(bench)) => match &bench.place {
+                Venue::Toolchain(environment, _) => Site::Toolchain(environment),
+                Venue::Image(image) => Site::Image(bench, image, programs),
+            },
+            _ => anyhow::bail!("`agent` needs exactly one of `environment` and `bench`"),
+        };
+        let (agent, model) = run.catalog().agent(&self.agent)?;
+        run.workshop().sandboxes.allow_untrusted(site.sandbox())?;
         let system = agent.file.chat.as_ref().map(|it| render(&run, &it.system, &json!({}))).transpose()?;
         let brought = (!agent.brought.is_empty()).then(|| (agent.brought_name(), agent.digest.clone()));
         run.lock.files(&run.catalog().library, brought)?;
         let asked = model.as_ref().map(|(it, model)| (it.url_of(it.endpoint()).to_string(), it.options(), model));
         let reference = self.reference.as_ref().filter(|_| agent.file.sees_reference);
         let seen =
-            (reference, &self.withheld.downloads, environment.machine.sandbox.kind() == crate::sandbox::Kind::Host);
+            (reference, &self.withheld.downloads, site.sandbox() == crate::sandbox::Kind::Host);
         let key = hash::of(&("attempt", &agent.digest, asked, &system, &self.prompt, &self.tree, seen, &self.round));
         let model = model.map(|(provider, model)| Address { provider, model, key: key.clone() });
         let turn = run.turn(&key);
         let _turn = turn.lock().await;
 
-        let version = if run.ledger.is_offline() { None } else { Some(run.agent_version(&agent, &environment).await?) };
+        let version = if run.ledger.is_offline() { None } else { Some(run.agent_version(&agent, site).await?) };
         let stands = |Recorded { attempt, .. }: &Recorded| {
             !attempt.is_false_start()
                 && version.as_ref().is_none_or(|now| *now == attempt.version && attempt.stands_within(self.limits()))
@@ -112,7 +130,7 @@ impl Step for Work {
             None => {
                 let version = version.unwrap_or_default();
                 let model = model.clone().map(|it| Address { key: hash::of(&(&key, &version)), ..it });
-                let recorded = self.attempt(&run, &agent, &environment, model, system, version).await?;
+                let recorded = self.attempt(&run, &agent, site, model, system, version).await?;
                 recorded.remember(run.store(), &key)?;
                 recorded
             }
@@ -131,7 +149,7 @@ impl Work {
         &self,
         run: &Run,
         agent: &Agent,
-        environment: &Environment,
+        site: Site<'_>,
         model: Option<Address>,
         system: Option<String>,
         version: String,
@@ -145,14 +163,14 @@ impl Work {
         let reference =
             self.reference.as_ref().map(|id| run.tree(id)?.changes_since(run.store(), &tree)).transpose()?;
         let workspace =
-            Workspace::open(run.workshop(), agent, environment, &tree, &self.withheld, &reference.unwrap_or_default())
+            Workspace::open(run.workshop(), agent, site, &tree, &self.withheld, &reference.unwrap_or_default())
                 .await?;
         let prompt = [&self.prompt].into_iter().chain(&self.postscript).cloned().collect::<Vec<_>>().join("\n\n");
         let meter = Arc::new(Meter::start(run.ledger.clone(), model, self.limits()));
         let (mut ending, transcript) = agent.work(&workspace, &meter, Assignment { prompt: &prompt, system }).await?;
         let seconds = (meter.seconds() * 10.0).round() / 10.0;
         let seconds = if ending == Ending::OutOfTime { self.seconds } else { seconds.min(self.seconds) };
-        let edit = workspace.edit(agent, environment, &tree, &self.withheld)?;
+        let edit = workspace.edit(run.store(), agent, site, &tree, &self.withheld).await?;
         if edit.is_none() {
             ending = Ending::TooLarge;
         }

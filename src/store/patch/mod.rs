@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod damaged;
+mod as_text;
 mod edit;
 #[cfg(test)]
 mod examples;
@@ -22,6 +23,7 @@ use anyhow::{Result, bail, ensure};
 use globset::GlobSet;
 use similar::{Algorithm, DiffOp, DiffTag};
 
+pub use as_text::as_text;
 pub use lenient::{Applied, apply_leniently};
 
 use super::checkout::Checkout;
