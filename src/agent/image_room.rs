@@ -93,14 +93,22 @@ impl<'a> ImageRoom<'a> {
             };
             path.ancestors().any(|folder| outputs.is_match(folder)) || rules.iter().any(is_ignored)
         };
-        let counts = |path: &String| tree.entry(path).is_some() || !(self.present.contains(path) || is_output(Path::new(path)));
+        let counts =
+            |path: &String| tree.entry(path).is_some() || !(self.present.contains(path) || is_output(Path::new(path)));
         let too_large = ["-size".into(), format!("+{MAX_PATCH_BYTES}c")];
-        if self.container.paths(FILES, &too_large).await?.iter().any(|path| counts(path) && !self.present.contains(path)) {
+        if self
+            .container
+            .paths(FILES, &too_large)
+            .await?
+            .iter()
+            .any(|path| counts(path) && !self.present.contains(path))
+        {
             return Ok(None);
         }
         let mut files = self.container.paths(FILES, &[]).await?;
         files.retain(counts);
-        let gone = tree.entries().map(|(path, _)| path).filter(|path| self.present.contains(*path) && !files.contains(*path));
+        let gone =
+            tree.entries().map(|(path, _)| path).filter(|path| self.present.contains(*path) && !files.contains(*path));
         let (mut changes, mut size): (Vec<Change>, u64) = (gone.map(|path| (path.clone(), None)).collect(), 0);
         tar::unpack(&self.container.take_files(".", &files).await?, |(path, bytes, mode)| {
             if tree.entry(&path) != Some(&Entry { hash: crate::hash::of_bytes(&bytes), mode }) {
@@ -119,7 +127,8 @@ fn folder_of_programs(workshop: &Workshop, folder: &Path) -> Result<String> {
         let remedy = "name a folder that examples/agents/install.sh has filled";
         bad_input(format!("the folder of programs {} {problem}", folder.display()), remedy)
     };
-    let whole = folder.canonicalize().ok().filter(|whole| whole.join("bin").is_dir()).ok_or_else(|| refuse("has no `bin`"))?;
+    let whole =
+        folder.canonicalize().ok().filter(|whole| whole.join("bin").is_dir()).ok_or_else(|| refuse("has no `bin`"))?;
     if workshop.private_folders().iter().any(|private| private.starts_with(&whole)) {
         return Err(refuse("holds the cache or a run folder, which no agent may see"));
     }

@@ -21,7 +21,13 @@ pub async fn lay_out(store: &Store, tree: &Tree, folder: &Path) -> Result<()> {
 }
 
 /// New files that the project ignores are left out. Git is not asked, since the folder's user may have given it hooks.
-pub fn left_in(store: &Store, folder: &Path, toolchain: Option<&Toolchain>, tree: &Tree, withheld: &Withheld) -> Result<Tree> {
+pub fn left_in(
+    store: &Store,
+    folder: &Path,
+    toolchain: Option<&Toolchain>,
+    tree: &Tree,
+    withheld: &Withheld,
+) -> Result<Tree> {
     let outputs = toolchain.map(|toolchain| toolchain.output_folders(tree)).transpose()?.unwrap_or_default();
     let (mut walk, root) = (ignore::WalkBuilder::new(folder), folder.to_owned());
     walk.standard_filters(false).git_ignore(true).require_git(false).filter_entry(move |entry| {
@@ -35,7 +41,10 @@ pub fn left_in(store: &Store, folder: &Path, toolchain: Option<&Toolchain>, tree
     for path in paths {
         let file = folder.join(&path);
         // A link in place of a folder must not lead us to other files.
-        let is_inside = !Path::new(&path).ancestors().skip(1).any(|above| above != Path::new("") && folder.join(above).is_symlink());
+        let is_inside = !Path::new(&path)
+            .ancestors()
+            .skip(1)
+            .any(|above| above != Path::new("") && folder.join(above).is_symlink());
         let is_there = is_inside && (file.is_symlink() || file.is_file());
         let content = is_there.then(|| snapshot::read(&file)).transpose()?;
         let entry = content.as_ref().map(|(bytes, mode)| Entry { hash: crate::hash::of_bytes(bytes), mode: *mode });

@@ -61,7 +61,8 @@ impl Agent {
     async fn command(&self, workspace: &Workspace<'_>, meter: &Meter, prompt: &str, token: &str) -> Result<Command> {
         let room = &workspace.room;
         // Any port is free in a sandbox, but the host has others' programs.
-        let port = if room.is_the_host() { std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port() } else { 18787 };
+        let port =
+            if room.is_the_host() { std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port() } else { 18787 };
         let inside = room.shared_folder("gateway");
         for (name, text) in [("prompt.txt", prompt), ("relay.pl", RELAY)] {
             checkout::write(&workspace.gateway.join(name), text.as_bytes(), Mode::File)?;
@@ -81,8 +82,8 @@ impl Agent {
         let feed = ["sh", "-c", r#"exec "$@" <"$0""#, &prompt_file].map(String::from);
         let feed = feed.into_iter().filter(|_| self.file.prompt_on_stdin);
         let relay = model.map(|_| ["perl".into(), format!("{inside}/relay.pl"), inside, port.to_string()]);
-        let mut command = room
-            .command(relay.into_iter().flatten().chain(feed).chain(arguments(&self.command, &scope)?).collect())?;
+        let mut command =
+            room.command(relay.into_iter().flatten().chain(feed).chain(arguments(&self.command, &scope)?).collect())?;
         command.env.extend(variables(&self.env.eval(&scope)?));
         Ok(command)
     }

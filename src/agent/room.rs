@@ -9,8 +9,8 @@ use super::Agent;
 use super::image_room::ImageRoom;
 use crate::sandbox::{self, Bounds, Command, Kind, MOUNT_ROOT, Mount, Output, Process};
 use crate::spec::toolchain::Limits;
-use crate::store::tree::Mode;
 use crate::store::checkout;
+use crate::store::tree::Mode;
 use crate::task::bench::{Bench, OwnImage};
 use crate::template::Scope;
 use crate::workshop::environment::Environment;
@@ -92,7 +92,9 @@ impl Room<'_> {
     pub fn remedy(&self) -> &'static str {
         match self {
             Room::Worker(_) => "put it into the image and name that with --image; docs/agents.md says how",
-            Room::Image(_) => "install it in a folder and name that with --set programs=FOLDER; docs/agents.md says how",
+            Room::Image(_) => {
+                "install it in a folder and name that with --set programs=FOLDER; docs/agents.md says how"
+            }
         }
     }
 
@@ -114,9 +116,12 @@ impl Room<'_> {
     pub fn command(&self, arguments: Vec<String>) -> Result<Command> {
         match self {
             Room::Worker(worker) => worker.command(arguments),
-            Room::Image(ImageRoom { container, .. }) => {
-                Ok(Command { arguments, env: container.env.clone(), folder: container.folder.clone(), interactive: false })
-            }
+            Room::Image(ImageRoom { container, .. }) => Ok(Command {
+                arguments,
+                env: container.env.clone(),
+                folder: container.folder.clone(),
+                interactive: false,
+            }),
         }
     }
 

@@ -98,7 +98,12 @@ impl<'a> Workspace<'a> {
 }
 
 /// Whether a change is one that building and testing make.
-pub(super) fn is_litter((path, content): &Change, toolchain: Option<&Toolchain>, tree: &Tree, withheld: &Withheld) -> bool {
+pub(super) fn is_litter(
+    (path, content): &Change,
+    toolchain: Option<&Toolchain>,
+    tree: &Tree,
+    withheld: &Withheld,
+) -> bool {
     let is_program = content.as_ref().is_some_and(|(bytes, _)| bytes.starts_with(b"\x7fELF"));
     let is_made = is_program || toolchain.is_some_and(|toolchain| toolchain.generated.is_match(path));
     withheld.litter.contains(path) || (is_made && tree.entry(path).is_none())

@@ -17,6 +17,7 @@ mod show;
 mod sites;
 mod summary;
 mod verify;
+mod workspace;
 
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -70,6 +71,8 @@ enum Command {
     Verify(verify::Verify),
     /// Show a run's summary, or all that it recorded about one case
     Show(show::Show),
+    /// Lay out one case for a person or an outside agent, or grade what they changed
+    Workspace(workspace::Workspace),
     /// Write a run's report as HTML, Markdown and CSV
     Report(report::Report),
     /// Compare agents or runs on the cases that they share
@@ -144,7 +147,7 @@ impl Machinery {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 struct Cache {
     /// The folder of trees, downloads and results [default: $XDG_CACHE_HOME/pipeline or ~/.cache/pipeline]
     #[arg(long = "cache", id = "cache", value_name = "DIR")]
@@ -208,6 +211,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Show(command) => command.run(),
         Command::Report(command) => command.run(),
         Command::Compare(command) => command.run(),
+        Command::Workspace(command) => command.run().await,
         Command::Import(command) => command.run().await,
         Command::Export(command) => command.run().await,
         Command::Doctor(command) => command.run().await,

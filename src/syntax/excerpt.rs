@@ -95,12 +95,14 @@ fn statements_of<'a>(body: &Node<'a>) -> Vec<Node<'a>> {
 
 /// How well the strings and numbers of a table's row fit a text, from 0 to 1.
 fn fit(row: &Node, text: &str) -> f64 {
-    let is_value = |leaf: &Node| leaf.is_leaf() && leaf.is_named() && !is_name(leaf) && !leaf.kind().contains("comment");
+    let is_value =
+        |leaf: &Node| leaf.is_leaf() && leaf.is_named() && !is_name(leaf) && !leaf.kind().contains("comment");
     let values: Vec<String> = row.dfs().filter(is_value).map(|leaf| leaf.text().into_owned()).collect();
     let values = values.iter().filter(|value| words(value).next().is_some());
     let stands_alone = |value: &str| {
         let continues = |letter: char| letter.is_alphanumeric() || letter == '_';
-        text.match_indices(value).any(|(at, _)| !text[..at].ends_with(continues) && !text[at + value.len()..].starts_with(continues))
+        text.match_indices(value)
+            .any(|(at, _)| !text[..at].ends_with(continues) && !text[at + value.len()..].starts_with(continues))
     };
     let (found, missing): (Vec<_>, Vec<_>) = values.partition(|value| stands_alone(value));
     let size = |values: Vec<&String>| values.iter().map(|value| value.len()).sum::<usize>() as f64;
@@ -121,7 +123,8 @@ impl File {
         let mut shown: Lines = lines_of(&whole).collect();
         let mut after = Lines::new();
         let statements = statements_of(&function.field("body")?);
-        let failing = line.and_then(|line| statements.iter().rposition(|statement| lines_of(statement).contains(&line)));
+        let failing =
+            line.and_then(|line| statements.iter().rposition(|statement| lines_of(statement).contains(&line)));
         if let Some((failing, last)) = failing.zip(statements.last()) {
             after.extend(lines_of(&statements[failing]).end() + 1..=*lines_of(last).end());
             shown = &shown - &after;
@@ -147,14 +150,24 @@ impl File {
         // A parameter may name a fixture.
         mentions.extend(function.field("parameters").iter().flat_map(names_in));
         let failing_line = line.map(|line| self.render(&[line].into(), &Lines::new()));
-        Some(Excerpt { code, failing_line, is_named: name.is_some(), mentions, variables, shows_one_row, is_cut, span: whole.range() })
+        Some(Excerpt {
+            code,
+            failing_line,
+            is_named: name.is_some(),
+            mentions,
+            variables,
+            shows_one_row,
+            is_cut,
+            span: whole.range(),
+        })
     }
 
     /// The function whose name comes last in the test's id, and that name.
     fn test_named(&self, failed: &Failed) -> Option<(Node<'_>, String)> {
         let id = failed.id.split(['[', '(']).next().unwrap_or_default();
         // A title's words name no function.
-        let parts: Vec<&str> = words(id.rsplit("::").next().filter(|last| last.contains(' ')).map_or(id, |_| "")).collect();
+        let parts: Vec<&str> =
+            words(id.rsplit("::").next().filter(|last| last.contains(' ')).map_or(id, |_| "")).collect();
         let root = self.root();
         let functions = root.find_all(&self.language.function).map(Node::from).filter_map(|node| {
             let found = self.describe(&node, &self.language.function);
@@ -169,8 +182,10 @@ impl File {
     /// For a test without a function of its name: the one on its trace that has its title, or else the outermost.
     fn test_around(&self, failed: &Failed) -> Option<Node<'_>> {
         let line = *failed.lines.last()?;
-        let around: Vec<Node> = self.root().dfs().filter(|node| is_function_like(node) && lines_of(node).contains(&line)).collect();
-        let has_title = |function: &&Node| title_of(&statement_around(function)).is_some_and(|title| failed.id.ends_with(&title));
+        let around: Vec<Node> =
+            self.root().dfs().filter(|node| is_function_like(node) && lines_of(node).contains(&line)).collect();
+        let has_title =
+            |function: &&Node| title_of(&statement_around(function)).is_some_and(|title| failed.id.ends_with(&title));
         around.iter().find(has_title).or(around.last()).cloned()
     }
 
@@ -199,7 +214,9 @@ impl File {
             let are_apart = rows.windows(2).all(|pair| lines_of(&pair[0]).end() < lines_of(&pair[1]).start());
             let is_table = rows.len() >= FEWEST_ROWS
                 && are_apart
-                && rows.iter().all(|row| inner.contains(lines_of(row).start()) && last.is_some_and(|last| last.kind() == row.kind()))
+                && rows.iter().all(|row| {
+                    inner.contains(lines_of(row).start()) && last.is_some_and(|last| last.kind() == row.kind())
+                })
                 && !rows[0].kind().contains("statement")
                 && self.is_looped_over(&table, whole);
             if !is_table || !shown.contains(&inner.start) || failing.is_some_and(|line| inner.contains(&line)) {
@@ -208,7 +225,8 @@ impl File {
             let fits: Vec<f64> = rows.iter().map(|row| clues.map_or(0.0, |clues| fit(row, clues))).collect();
             let best = fits.iter().copied().fold(0.0, f64::max);
             if best > 0.0 {
-                let kept: Vec<&Node> = rows.iter().zip(&fits).filter(|(_, fit)| **fit == best).map(|(row, _)| row).collect();
+                let kept: Vec<&Node> =
+                    rows.iter().zip(&fits).filter(|(_, fit)| **fit == best).map(|(row, _)| row).collect();
                 shown.retain(|line| !inner.contains(line) || kept.iter().any(|row| lines_of(row).contains(line)));
                 has_one_row |= kept.len() == 1;
             }
@@ -221,17 +239,25 @@ impl File {
     fn is_looped_over(&self, table: &Node, whole: &Node) -> bool {
         let body = whole.dfs().find(is_function_like).and_then(|function| function.field("body"));
         if body.as_ref().is_some_and(|body| table.range().end <= body.range().start) {
-            return table.ancestors().take_while(|above| covers(&whole.range(), &above.range())).all(|above| !above.text().ends_with([']', '}']) || above.range() == whole.range());
+            return table
+                .ancestors()
+                .take_while(|above| covers(&whole.range(), &above.range()))
+                .all(|above| !above.text().ends_with([']', '}']) || above.range() == whole.range());
         }
-        let statement = body.iter().flat_map(statements_of).find(|statement| covers(&statement.range(), &table.range()));
+        let statement =
+            body.iter().flat_map(statements_of).find(|statement| covers(&statement.range(), &table.range()));
         let Some(statement) = statement else { return false };
-        let is_outermost = !table.ancestors().take_while(|above| above.range() != statement.range()).any(|above| above.kind() == table.kind());
+        let is_outermost = !table
+            .ancestors()
+            .take_while(|above| above.range() != statement.range())
+            .any(|above| above.kind() == table.kind());
         let declared = declared_by(&statement, 0);
         let is_over_it = |node: &Node| {
             let head = node.range().start..node.field("body").map_or(0, |body| body.range().start);
             node.kind().contains("for")
                 && !head.is_empty()
-                && (covers(&head, &table.range()) || words(&self.text()[head]).any(|word| declared.iter().any(|name| name == word)))
+                && (covers(&head, &table.range())
+                    || words(&self.text()[head]).any(|word| declared.iter().any(|name| name == word)))
         };
         is_outermost && whole.dfs().any(|node| is_over_it(&node))
     }
@@ -246,7 +272,8 @@ impl File {
         for line in shown.iter().copied() {
             let skipped = previous.map_or(line, |previous| previous + 1)..line;
             let gap = skipped.filter(|line| !unmarked.contains(line)).map(text_of).find(|text| !text.is_empty());
-            let without_indent = |text: &str| text[indent_of(text).min(common)..].chars().take(LONGEST_LINE).collect::<String>();
+            let without_indent =
+                |text: &str| text[indent_of(text).min(common)..].chars().take(LONGEST_LINE).collect::<String>();
             lines.extend(gap.map(|text| without_indent(&format!("{}{GAP}", &text[..indent_of(text)]))));
             lines.push(without_indent(text_of(line)));
             previous = Some(line);
@@ -273,14 +300,19 @@ impl File {
     }
 
     fn member(&self, node: &Node) -> Member {
-        let inner = node.children().find(|child| self.with_wrapper(child).range() != child.range() && child.field("body").is_some());
+        let inner = node
+            .children()
+            .find(|child| self.with_wrapper(child).range() != child.range() && child.field("body").is_some());
         let inner = inner.unwrap_or(node.clone());
-        let defined = [&self.language.function, &self.language.owner].into_iter().find(|matcher| inner.matches(*matcher));
+        let defined =
+            [&self.language.function, &self.language.owner].into_iter().find(|matcher| inner.matches(*matcher));
         let is_import = node.dfs().take(8).any(|part| self.is_import(&part));
         let declares = match defined {
             Some(matcher) => vec![self.describe(&inner, matcher).name],
             // Only a new name needs explaining.
-            None if is_import => node.text().split(" as ").skip(1).filter_map(|rest| Some(words(rest).next()?.to_owned())).collect(),
+            None if is_import => {
+                node.text().split(" as ").skip(1).filter_map(|rest| Some(words(rest).next()?.to_owned())).collect()
+            }
             None => declared_by(node, 0),
         };
         let is_named_elsewhere = |name: &String| words(self.text()).filter(|word| word == name).count() > 1;
@@ -333,7 +365,9 @@ fn names_on(node: &Node, shown: &Lines) -> BTreeSet<String> {
 
 /// The node, or the one around it, that stands directly in a body or in the file.
 fn statement_around<'a>(node: &Node<'a>) -> Node<'a> {
-    let is_list = |list: &Node| list.parent().is_none_or(|above| above.field("body").is_some_and(|body| body.range() == list.range()));
+    let is_list = |list: &Node| {
+        list.parent().is_none_or(|above| above.field("body").is_some_and(|body| body.range() == list.range()))
+    };
     let mut around = std::iter::once(node.clone()).chain(node.ancestors());
     around.find(|statement| statement.parent().is_some_and(|list| is_list(&list))).unwrap_or(node.clone())
 }
@@ -353,7 +387,8 @@ fn declared_by(node: &Node, depth: usize) -> Vec<String> {
 /// The last statement is the failing one. An earlier one that starts like it goes, unless they share a variable.
 fn drop_unrelated_checks(statements: &[Node], variables: &BTreeSet<String>, shown: &mut Lines) {
     let Some((failing, earlier)) = statements.split_last() else { return };
-    let start = |statement: &Node| words(&statement.text()).next().unwrap_or_default().chars().take(ALIKE).collect::<String>();
+    let start =
+        |statement: &Node| words(&statement.text()).next().unwrap_or_default().chars().take(ALIKE).collect::<String>();
     let mut needed = &names_in(failing) & variables;
     for statement in earlier.iter().rev() {
         let own = &names_in(statement) & variables;

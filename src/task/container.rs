@@ -121,7 +121,8 @@ impl Container {
     /// An archive of some files under a folder, however many.
     pub async fn take_files(&self, folder: &str, paths: impl IntoIterator<Item = &String>) -> Result<Vec<u8>> {
         let list: String = paths.into_iter().map(|path| format!("./{}\0", path.trim_start_matches('/'))).collect();
-        let (script, arguments) = (format!(r#"cd "$1" && head -c "$2" | {PACK}"#), [folder.into(), list.len().to_string()]);
+        let (script, arguments) =
+            (format!(r#"cd "$1" && head -c "$2" | {PACK}"#), [folder.into(), list.len().to_string()]);
         self.checked(&script, &arguments, list.as_bytes()).await
     }
 
@@ -129,6 +130,9 @@ impl Container {
     pub async fn paths(&self, listing: &str, arguments: &[String]) -> Result<BTreeSet<String>> {
         let listed = self.chore(listing, arguments).await?;
         let paths = listed.split(|byte| *byte == 0).filter_map(|path| str::from_utf8(path).ok());
-        Ok(paths.filter(|path| !path.is_empty()).map(|path| path.strip_prefix("./").unwrap_or(path).to_owned()).collect())
+        Ok(paths
+            .filter(|path| !path.is_empty())
+            .map(|path| path.strip_prefix("./").unwrap_or(path).to_owned())
+            .collect())
     }
 }

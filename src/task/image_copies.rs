@@ -67,7 +67,9 @@ impl FixedFile {
     fn is_given_away_by(&self, path: &str, bytes: &[u8]) -> bool {
         match name_of(path) == name_of(&self.path) {
             true => self.unfixed.as_deref() != Some(bytes) && has_half_of(&self.lines, &lines_of(bytes)),
-            false => [".patch", ".diff"].iter().any(|it| path.ends_with(it)) && has_half_of(&self.added, &lines_of(bytes)),
+            false => {
+                [".patch", ".diff"].iter().any(|it| path.ends_with(it)) && has_half_of(&self.added, &lines_of(bytes))
+            }
         }
     }
 
@@ -153,11 +155,16 @@ impl Bench {
         let mut named = container.paths(FILES_NAMED, &names).await?;
         named.retain(|path| !is_own(path));
 
-        let mut copies = Copies { loose: container.paths(OTHER_CLONES, std::slice::from_ref(&self.task.base)).await?, ..Copies::default() };
+        let mut copies = Copies {
+            loose: container.paths(OTHER_CLONES, std::slice::from_ref(&self.task.base)).await?,
+            ..Copies::default()
+        };
         let mut sources = Vec::new();
         tar::unpack(&container.take_files("/", &named).await?, |(path, bytes, _)| {
             let path = format!("/{path}");
-            sources.extend(files.iter().filter(|file| file.is_given_away_by(&path, &bytes)).map(|file| (file, path.clone())));
+            sources.extend(
+                files.iter().filter(|file| file.is_given_away_by(&path, &bytes)).map(|file| (file, path.clone())),
+            );
             Ok(())
         })?;
         for file in files.iter().filter(|file| file.differs_in_image) {
@@ -170,7 +177,8 @@ impl Bench {
         }
 
         let in_packages = files.iter().filter(|file| file.packaged.contains('/'));
-        let members: Vec<String> = in_packages.flat_map(|file| ["-e".into(), format!("{}.", without_ending(&file.packaged))]).collect();
+        let members: Vec<String> =
+            in_packages.flat_map(|file| ["-e".into(), format!("{}.", without_ending(&file.packaged))]).collect();
         if !members.is_empty() {
             copies.archives = container.paths(ARCHIVES_WITH, &members).await?;
         }

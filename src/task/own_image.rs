@@ -143,7 +143,13 @@ impl OwnImage {
     }
 
     /// A container whose repository holds `tree`, and that lacks the task's secret files.
-    pub async fn holding(&self, workshop: &Workshop, task: &Task, tree: &Tree, mounts: Vec<Mount>) -> Result<Container> {
+    pub async fn holding(
+        &self,
+        workshop: &Workshop,
+        task: &Task,
+        tree: &Tree,
+        mounts: Vec<Mount>,
+    ) -> Result<Container> {
         let container = Container::open_with(&*self.image, self.limits.memory_mb, &self.folder, mounts).await?;
         let changes = tree.changes_since(&workshop.store, &self.tree)?;
         let paths = changes.iter().map(|(path, _)| path.clone());

@@ -30,7 +30,13 @@ pub struct SealedTask {
 
 impl Environment {
     /// The workspace of a case. `set_aside` are the tests that its baseline could not use.
-    pub async fn seal_case(&self, workshop: &Workshop, buggy: &Tree, case: &Case, set_aside: &[String]) -> Result<Sealed> {
+    pub async fn seal_case(
+        &self,
+        workshop: &Workshop,
+        buggy: &Tree,
+        case: &Case,
+        set_aside: &[String],
+    ) -> Result<Sealed> {
         let tests = [&case.withheld, set_aside].concat();
         let language = &self.toolchain.language.digest;
         let key = crate::hash::of(&("sealed, also of doctests", &self.id, language, &buggy.id, &case.witness, &tests));

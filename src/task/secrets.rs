@@ -12,7 +12,8 @@ pub fn without_names(text: &str, names: &BTreeSet<String>) -> Result<String> {
         let (word, range) = (&found[0], found.get_match().range());
         let (before, after) = (&text[..range.start], &text[range.end..]);
         let is_plain = word.chars().skip(1).all(char::is_lowercase) && !word.starts_with('_');
-        let is_qualified = |part: Option<&str>| part.is_some_and(|part| part.starts_with(|next: char| next.is_alphabetic()));
+        let is_qualified =
+            |part: Option<&str>| part.is_some_and(|part| part.starts_with(|next: char| next.is_alphabetic()));
         let is_code = after.starts_with('(')
             || before.ends_with(['.', '`', '#', '$', '/'])
             || before.ends_with("::")
@@ -40,7 +41,10 @@ mod tests {
         for (text, expected) in [
             ("must be real number, not str", "must be real number, not str"),
             ("It is a number. Lexer failed", "It is a number. Lexer failed"),
-            ("number() takes 1 argument; see `number` or number.py", "[...]() takes 1 argument; see `[...]` or [...].py"),
+            (
+                "number() takes 1 argument; see `number` or number.py",
+                "[...]() takes 1 argument; see `[...]` or [...].py",
+            ),
             ("_finish and parseLine, but not parseLines", "[...] and [...], but not parseLines"),
             ("the value of \"a.Lexer.number()\" is null", "the value of \"a.[...].[...]()\" is null"),
         ] {

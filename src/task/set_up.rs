@@ -33,7 +33,9 @@ pub(super) fn of(scene: &Scene, sighting: &Sighting, all_tests: &[&String]) -> R
     for _ in 0..DEEPEST {
         let wanted = names.clone();
         for (rank, member) in std::mem::take(&mut members) {
-            let is_nearest = |name: &String| chosen.iter().all(|(earlier, other)| *earlier == rank || !other.declares.contains(name));
+            let is_nearest = |name: &String| {
+                chosen.iter().all(|(earlier, other)| *earlier == rank || !other.declares.contains(name))
+            };
             let is_used = member.declares.iter().any(|name| wanted.contains(name) && is_nearest(name));
             let size = member.code.lines().count();
             if (is_used || prepares_any(&member, &wanted)?) && lines + size <= MOST_LINES {

@@ -88,7 +88,13 @@ pub(super) struct Sighting<'a> {
 }
 
 impl Bench {
-    pub async fn account(&self, workshop: &Workshop, library: &Library, lists: &Contract, detail: Detail) -> Result<Account> {
+    pub async fn account(
+        &self,
+        workshop: &Workshop,
+        library: &Library,
+        lists: &Contract,
+        detail: Detail,
+    ) -> Result<Account> {
         let (Venue::Toolchain(environment, _), Some(_)) = (&self.place, &self.case) else {
             anyhow::bail!("{} is no case of a benchmark", self.task.id);
         };
@@ -115,10 +121,18 @@ impl Bench {
         })
     }
 
-    async fn observe(&self, workshop: &Workshop, environment: &Environment, case: &Case, lists: &Contract) -> Result<Account> {
+    async fn observe(
+        &self,
+        workshop: &Workshop,
+        environment: &Environment,
+        case: &Case,
+        lists: &Contract,
+    ) -> Result<Account> {
         let (tree, tests) = (self.with_tests(workshop, &self.trees.start)?, self.names_of(Which::Exposing)?);
-        let outcome = environment.run_alone(workshop, &tree, tests.as_deref(), Duration::from_secs(self.limits.seconds)).await?;
-        let mut failures: Vec<&Failure> = outcome.failures().filter(|failure| lists.fail_to_pass.contains(&failure.test)).collect();
+        let outcome =
+            environment.run_alone(workshop, &tree, tests.as_deref(), Duration::from_secs(self.limits.seconds)).await?;
+        let mut failures: Vec<&Failure> =
+            outcome.failures().filter(|failure| lists.fail_to_pass.contains(&failure.test)).collect();
         ensure!(!failures.is_empty(), "no test exposes its bug any more{}", crate::text::last_lines(&outcome.log, 10));
         failures.sort_by_key(|failure| (failure.test != case.failure.test, !failure.counts, &failure.test));
         failures.truncate(MOST_TESTS);
@@ -126,7 +140,8 @@ impl Bench {
         let mut scene = Scene { store: &workshop.store, environment, tree: &tree, suspects: BTreeMap::new() };
         scene.find_suspects(case, &self.trees.fixed)?;
         let sightings = failures.into_iter().map(|failure| scene.sighting(failure)).collect::<Result<Vec<_>>>()?;
-        let best = sightings.into_iter().min_by_key(|sighting| scene.drawbacks(sighting)).context("there is a failure")?;
+        let best =
+            sightings.into_iter().min_by_key(|sighting| scene.drawbacks(sighting)).context("there is a failure")?;
         let all_tests = outcome.results.values().flat_map(|results| &results.passed).chain(&lists.fail_to_pass);
         scene.account(&best, &all_tests.collect::<Vec<_>>(), &lists.fail_to_pass)
     }
@@ -135,7 +150,11 @@ impl Bench {
 impl Scene<'_> {
     pub(super) fn parse(&self, path: &str) -> Result<Option<Arc<File>>> {
         let language = &self.environment.toolchain.language;
-        Ok(self.tree.read_if_present(self.store, path)?.filter(|_| language.reads(path)).and_then(|bytes| language.parse(&bytes).ok()))
+        Ok(self
+            .tree
+            .read_if_present(self.store, path)?
+            .filter(|_| language.reads(path))
+            .and_then(|bytes| language.parse(&bytes).ok()))
     }
 
     fn find_suspects(&mut self, case: &Case, fixed: &Tree) -> Result<()> {
@@ -143,10 +162,15 @@ impl Scene<'_> {
         for path in self.tree.differences(fixed) {
             let clean = fixed.read_if_present(self.store, &path)?.unwrap_or_default();
             if let Some(file) = self.environment.source(self.store, self.tree, &path)? {
-                names.extend(file.functions_not_in(&String::from_utf8_lossy(&clean)).into_iter().map(|(function, _)| function.name));
+                names.extend(
+                    file.functions_not_in(&String::from_utf8_lossy(&clean))
+                        .into_iter()
+                        .map(|(function, _)| function.name),
+                );
             }
         }
-        let mut visibilities: BTreeMap<&String, Vec<Visibility>> = names.iter().map(|name| (name, Vec::new())).collect();
+        let mut visibilities: BTreeMap<&String, Vec<Visibility>> =
+            names.iter().map(|name| (name, Vec::new())).collect();
         for (path, _) in self.tree.entries().filter(|(path, _)| self.environment.role(path) == Role::Production) {
             let text = String::from_utf8_lossy(&self.tree.read(self.store, path)?).into_owned();
             for (name, known) in &mut visibilities {
@@ -156,7 +180,8 @@ impl Scene<'_> {
             }
         }
         // A test cannot call a private function, so it means another by that name.
-        let may_show = |known: &[Visibility]| known.contains(&Visibility::Public) || !known.contains(&Visibility::Internal);
+        let may_show =
+            |known: &[Visibility]| known.contains(&Visibility::Public) || !known.contains(&Visibility::Internal);
         self.suspects = visibilities.into_iter().map(|(name, known)| (name.clone(), may_show(&known))).collect();
         Ok(())
     }
@@ -192,7 +217,14 @@ impl Scene<'_> {
         let failure = sighting.failure;
         let uses_internals = excerpt.mentions.iter().any(|name| self.suspects.get(name) == Some(&false));
         let lacks_line = excerpt.failing_line.is_none();
-        let flags = [uses_internals, failure.in_set_up, !failure.counts, excerpt.is_cut, lacks_line, failure.text.trim().is_empty()];
+        let flags = [
+            uses_internals,
+            failure.in_set_up,
+            !failure.counts,
+            excerpt.is_cut,
+            lacks_line,
+            failure.text.trim().is_empty(),
+        ];
         (flags, excerpt.code.len() + failure.text.len() / 4)
     }
 
@@ -202,7 +234,8 @@ impl Scene<'_> {
         let (set_up, mut mentions) = set_up::of(self, sighting, all_tests)?;
         mentions.extend(excerpt.iter().flat_map(|excerpt| excerpt.mentions.clone()));
         let is_variable = |name: &String| excerpt.is_some_and(|excerpt| excerpt.variables.contains(name));
-        let is_secret = |(name, may_show): &(&String, &bool)| !(**may_show && mentions.contains(*name) || is_variable(name));
+        let is_secret =
+            |(name, may_show): &(&String, &bool)| !(**may_show && mentions.contains(*name) || is_variable(name));
         let secrets = self.suspects.iter().filter(is_secret).map(|(name, _)| name.clone()).collect();
         let safe = |text: &String| without_names(text, &secrets);
 
@@ -214,7 +247,8 @@ impl Scene<'_> {
         let function = toolchain.report.function_of(&failure.test)?;
         let mut hidden_tests = 0;
         for test in exposing.iter().filter(|test| **test != failure.test) {
-            let shows_its_input = toolchain.report.function_of(test)? == function && excerpt.is_some_and(|it| !it.shows_one_row);
+            let shows_its_input =
+                toolchain.report.function_of(test)? == function && excerpt.is_some_and(|it| !it.shows_one_row);
             hidden_tests += usize::from(!shows_its_input);
         }
         Ok(Account {
@@ -236,7 +270,9 @@ impl Scene<'_> {
             let Some(path) = self.path_of(frame, &[]) else { continue };
             let Some(file) = self.environment.source(self.store, self.tree, &path)? else { continue };
             let function = file.function_of_line(frame.line);
-            if frames.len() < MOST_FRAMES && function.as_ref().is_none_or(|it| !file.is_test_at(&(it.start..it.start + 1))) {
+            if frames.len() < MOST_FRAMES
+                && function.as_ref().is_none_or(|it| !file.is_test_at(&(it.start..it.start + 1)))
+            {
                 let code = file.text().lines().nth(frame.line.saturating_sub(1)).unwrap_or_default().trim().to_owned();
                 frames.push(Frame { path, line: frame.line, function: function.map(|function| function.name), code });
             }

@@ -77,8 +77,7 @@ impl FailureReader {
         let known = self.kinds.iter().find(|(regex, _)| regex.is_match(&reported.message));
         let kind = known.map_or(reported.kind, |(_, kind)| kind.clone());
         let message = without_folders(reported.message);
-        let text =
-            self.scrub.iter().fold(message, |text, (regex, with)| regex.replace_all(&text, with).into_owned());
+        let text = self.scrub.iter().fold(message, |text, (regex, with)| regex.replace_all(&text, with).into_owned());
         // Some reports lose line breaks, and a message must be the same from every runner.
         let message = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST_MESSAGE).collect();
         let kind = kind.split(|it: char| it == ':' || it.is_whitespace()).next().unwrap_or_default().to_owned();

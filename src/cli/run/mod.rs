@@ -75,6 +75,9 @@ pub struct Run {
     /// The stage that this process is, as a Slurm job
     #[arg(long, hide = true)]
     job: Option<crate::cluster::Stage>,
+    /// Whether the command that started it prints what came of it.
+    #[arg(skip)]
+    is_quiet: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -88,6 +91,34 @@ fn amount(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Run {
+    /// A plain run on this machine, for another command.
+    pub(super) fn of(planning: Planning, machinery: Machinery, out: Option<PathBuf>, json: bool) -> Run {
+        Run {
+            planning,
+            out,
+            machinery,
+            json,
+            dry_run: false,
+            budget: None,
+            offline: false,
+            locked: false,
+            lock: None,
+            any_environment: false,
+            no_trees: false,
+            shard: None,
+            setup: None,
+            executor: Executor::Local,
+            slurm: Vec::new(),
+            job: None,
+            is_quiet: false,
+        }
+    }
+
+    /// Prints no summary of a run that is done.
+    pub(super) async fn run_quietly(self) -> Result<Exit> {
+        Run { is_quiet: true, ..self }.run().await
+    }
+
     pub async fn run(self) -> Result<Exit> {
         match (self.job, self.executor) {
             (Some(stage), _) => self.run_as_job(stage).await,
@@ -136,7 +167,9 @@ impl Run {
             result = Err(error);
         }
         let ended = execution.end(&result)?;
-        self.print_ending(&ended.summary, ended.is_kept, &out)?;
+        if !self.is_quiet || ended.summary.status != Status::Done {
+            self.print_ending(&ended.summary, ended.is_kept, &out)?;
+        }
         match ended.summary.status {
             Status::Done => Ok(Exit::Done),
             Status::Short => Ok(Exit::Short),

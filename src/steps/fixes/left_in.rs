@@ -41,7 +41,8 @@ impl Step for LeftIn {
             None => Some(run.environment(&EnvironmentHandle { id: self.project.id.clone() })?.toolchain.clone()),
         };
         in_background(move || {
-            let left = left_in(run.store(), &self.folder, toolchain.as_deref(), &run.tree(&self.tree)?, &self.withheld)?;
+            let left =
+                left_in(run.store(), &self.folder, toolchain.as_deref(), &run.tree(&self.tree)?, &self.withheld)?;
             pinned(&run, "folder", &[&self.folder], left.id)
         })
         .await

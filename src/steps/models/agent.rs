@@ -21,8 +21,8 @@ use crate::source::{Json, Table};
 use crate::steps::handles::{BenchHandle, EnvironmentHandle};
 use crate::steps::{Run, Step};
 use crate::store::TreeId;
-use crate::text::last_lines;
 use crate::task::bench::Venue;
+use crate::text::last_lines;
 
 const DEFAULT_CALLS: usize = 500;
 const LONGEST_REPORT: usize = 1000;
@@ -111,8 +111,7 @@ impl Step for Work {
         run.lock.files(&run.catalog().library, brought)?;
         let asked = model.as_ref().map(|(it, model)| (it.url_of(it.endpoint()).to_string(), it.options(), model));
         let reference = self.reference.as_ref().filter(|_| agent.file.sees_reference);
-        let seen =
-            (reference, &self.withheld.downloads, site.sandbox() == crate::sandbox::Kind::Host);
+        let seen = (reference, &self.withheld.downloads, site.sandbox() == crate::sandbox::Kind::Host);
         let key = hash::of(&("attempt", &agent.digest, asked, &system, &self.prompt, &self.tree, seen, &self.round));
         let model = model.map(|(provider, model)| Address { provider, model, key: key.clone() });
         let turn = run.turn(&key);
@@ -163,8 +162,7 @@ impl Work {
         let reference =
             self.reference.as_ref().map(|id| run.tree(id)?.changes_since(run.store(), &tree)).transpose()?;
         let workspace =
-            Workspace::open(run.workshop(), agent, site, &tree, &self.withheld, &reference.unwrap_or_default())
-                .await?;
+            Workspace::open(run.workshop(), agent, site, &tree, &self.withheld, &reference.unwrap_or_default()).await?;
         let prompt = [&self.prompt].into_iter().chain(&self.postscript).cloned().collect::<Vec<_>>().join("\n\n");
         let meter = Arc::new(Meter::start(run.ledger.clone(), model, self.limits()));
         let (mut ending, transcript) = agent.work(&workspace, &meter, Assignment { prompt: &prompt, system }).await?;

@@ -7,6 +7,7 @@ mod exclude;
 mod fields;
 mod history;
 mod matching;
+mod one;
 mod paired;
 pub mod pinning;
 pub mod result_run;
@@ -32,6 +33,7 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<blind::Blind>(),
     primitive::<crate::report::rates::Question>(),
     primitive::<rollout_rates::RolloutRates>(),
+    primitive::<one::One>(),
     primitive::<paired::PairedGroups>(),
 ];
 

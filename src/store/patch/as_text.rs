@@ -32,7 +32,9 @@ fn in_binary_form(store: &Store, trees: [&Tree; 2], path: &str, scratch: &Path) 
     for (side, tree) in ["a", "b"].into_iter().zip(trees) {
         let name = format!("{side}/{path}");
         match tree.entry(path) {
-            Some(entry) => checkout::write(&scratch.join(&name), &tree.read(store, path)?, entry.mode).map(|()| git.arg(name))?,
+            Some(entry) => {
+                checkout::write(&scratch.join(&name), &tree.read(store, path)?, entry.mode).map(|()| git.arg(name))?
+            }
             None => git.arg("/dev/null"),
         };
     }

@@ -1,8 +1,8 @@
 //! Patches between trees, byte for byte, in the form that `git apply` takes; and applying those of others.
 
+mod as_text;
 #[cfg(test)]
 mod damaged;
-mod as_text;
 mod edit;
 #[cfg(test)]
 mod examples;
