@@ -89,14 +89,18 @@ build_image() {
   docker import "$archive" "$1" >/dev/null
 }
 
-# For the slow checks: Harbor and SWE-bench's own harness.
+# For the slow checks: Harbor, SWE-bench's own harness, and verifiers, which wants another release of Harbor.
 install_peers() {
-  export PIPELINE_TEST_PEERS=$rig/peers
+  export PIPELINE_TEST_PEERS=$rig/peers PIPELINE_TEST_VERIFIERS=$rig/verifiers
   if [ ! -e "$rig/peers/docker/cli-plugins/docker-compose" ]; then
     micromamba create --yes --quiet --prefix "$rig/peers" --channel conda-forge python=3.12 pip docker-compose
     "$rig/peers/bin/pip" install --quiet --disable-pip-version-check 'harbor==0.26.*' swebench==5.0.2
     mkdir -p "$rig/peers/docker/cli-plugins"
     ln -s "$rig/peers/bin/docker-compose" "$rig/peers/docker/cli-plugins/"
+  fi
+  if [ ! -e "$rig/verifiers/bin/harbor" ]; then
+    "$rig/peers/bin/python" -m venv "$rig/verifiers"
+    "$rig/verifiers/bin/pip" install --quiet --disable-pip-version-check 'verifiers[harbor]==0.4.0'
   fi
 }
 

@@ -12,10 +12,13 @@ use super::progress::Progress;
 use super::{Exit, Libraries, Machinery, import, interruptible, note, say};
 use crate::catalog::Catalog;
 use crate::export::cases::Packer;
+use crate::export::commits::Commits;
+use crate::export::harbor::Network;
+use crate::export::images::{self, Build, Builder};
 use crate::export::lists::{self, Source};
 use crate::export::package::{Goal, Package};
 use crate::export::tables::{DataSet, row_of};
-use crate::export::{harbor, imported, swe_bench};
+use crate::export::{harbor, imported, swe_bench, trajectories};
 use crate::fault::bad_input;
 use crate::formats::sarif::{self, Alert, Spot};
 use crate::formats::tables::TableFormat;
@@ -33,7 +36,7 @@ const MARK: &str = ".pipeline-export";
 
 #[derive(Args)]
 pub struct Export {
-    /// A run folder with cases or tasks, or anything that `import` reads
+    /// A run folder with cases or tasks, or anything that `import` reads; for trajectories, a run of agents
     #[arg(value_name = "SOURCE")]
     dir: PathBuf,
     #[arg(long)]
@@ -44,6 +47,15 @@ pub struct Export {
     /// For harbor: which task each case becomes [default: both]
     #[arg(long)]
     goal: Option<Goal>,
+    /// For harbor: what a task's containers can reach [default: model]
+    #[arg(long)]
+    network: Option<Network>,
+    /// For harbor: which tasks get a built image [default: local]
+    #[arg(long)]
+    build: Option<Build>,
+    /// For harbor and swe-bench: what the names of images start with, such as registry.example.org/team
+    #[arg(long, value_name = "PREFIX", value_parser = images::prefix)]
+    registry: Option<String>,
     #[command(flatten)]
     cases: import::Cases,
     #[command(flatten)]
@@ -57,19 +69,24 @@ pub struct Export {
 enum Target {
     /// A result for each case, at its place in its own buggy tree
     Sarif,
-    /// A task folder each, with a separate verifier and no network
+    /// A task folder each, with a built image and a separate verifier
     Harbor,
     /// Rows and images for version 5 of its harness
     SweBench,
     Jsonl,
     Csv,
     Parquet,
+    /// The conversation of each attempt of a run, in Harbor's trajectory format (ATIF)
+    Trajectories,
 }
 
 /// An export under way.
 struct Output {
     folder: PathBuf,
     rows: DataSet,
+    commits: Commits,
+    /// The folders of the Harbor tasks that we made, which have no image yet.
+    unbuilt: Vec<PathBuf>,
     count: usize,
     refused: Vec<BadRow>,
 }
@@ -79,9 +96,8 @@ impl Export {
         let parent = if record::is_run_folder(&self.dir) { self.dir.join("export") } else { "export".into() };
         if self.format == Target::Sarif {
             return self.sarif(parent.join("cases.sarif"));
-        } else if self.goal.is_some() && self.format != Target::Harbor {
-            return Err(bad_input("only Harbor tasks have a goal", "leave out --goal"));
         }
+        self.check_flags()?;
         let shown = self.out.clone().unwrap_or(parent.join(crate::source::plain(&json!(self.format))));
         let out = std::path::absolute(&shown)?;
         let holds_source =
@@ -103,26 +119,45 @@ impl Export {
         let work = tempfile::Builder::new().prefix(".export").tempdir_in(beside)?;
         let folder = work.path().join("new");
         write_atomically(&folder.join(MARK), b"")?;
-        let mut output = Output { rows: DataSet::new(&folder), folder, count: 0, refused: Vec::new() };
+        let mut output = Output {
+            rows: DataSet::new(&folder),
+            folder,
+            commits: Commits::new(&self.cases.subjects),
+            unbuilt: Vec::new(),
+            count: 0,
+            refused: Vec::new(),
+        };
         let library = Library::new(None, &self.libraries.folders)?;
-        let (waiting, bad) = self.read(&library, &mut output)?;
+        let (waiting, bad) = match self.format {
+            Target::Trajectories => (Vec::new(), self.trajectories(&mut output)?),
+            _ => self.read(&library, &mut output)?,
+        };
         if matches!(self.format, Target::Jsonl | Target::Csv | Target::Parquet) {
             let Some(tasks) = self.cases.with_lists(waiting, library, &self.machinery).await? else {
                 return Ok(Exit::Interrupted);
             };
             for task in tasks {
-                let written = output.rows.add(&task, row_of(&task));
+                let written = output.rows.add(&task, row_of(&task, &mut output.commits));
                 output.note(task.id, written);
             }
-        } else if !waiting.is_empty() {
-            let _progress = Progress::start(None);
+        } else if !waiting.is_empty() || (!output.unbuilt.is_empty() && self.build != Some(Build::None)) {
+            let progress = Progress::start(None);
             self.machinery.sandbox.get_or_insert(crate::sandbox::Kind::Docker);
             let services = Services::new(Catalog::new(library), self.machinery.workshop()?);
             let shared = work.path().join("shared");
-            let packing = self.pack(&services, waiting, &shared, &mut output);
-            if interruptible(&services.workshop, packing).await?.is_none() {
+            let packing = async {
+                if !waiting.is_empty() {
+                    self.pack(&services, waiting, &shared, &mut output).await?;
+                }
+                self.builder(&services)
+                    .give_images(&output.folder, &output.unbuilt, self.build.unwrap_or_default())
+                    .await
+            };
+            let Some(warnings) = interruptible(&services.workshop, packing).await? else {
                 return Ok(Exit::Interrupted);
-            }
+            };
+            drop(progress);
+            warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
         }
         let exit = import::report(&bad.into_iter().chain(output.refused).collect::<Vec<_>>());
         if output.count == 0 {
@@ -130,16 +165,55 @@ impl Export {
             return Ok(Exit::Short);
         }
         match self.format {
-            Target::Harbor => drop(output.rows),
+            Target::Harbor | Target::Trajectories => drop(output.rows),
             Target::Csv => output.rows.finish(TableFormat::Csv)?,
             Target::Parquet => output.rows.finish(TableFormat::Parquet)?,
             _ => output.rows.finish(TableFormat::Jsonl)?,
         }
         scratch::remove_all(&out)?;
         std::fs::rename(&output.folder, &out)?;
-        note(&format!("Exported {} tasks.", output.count));
+        let things = if self.format == Target::Trajectories { "trajectories" } else { "tasks" };
+        note(&format!("Exported {} {things}.", output.count));
         say(&shown.to_string_lossy());
         Ok(exit)
+    }
+
+    fn check_flags(&self) -> Result<()> {
+        let is_harbor = self.format == Target::Harbor;
+        let flags = [
+            ("--goal", self.goal.is_some() && !is_harbor, "only Harbor tasks have a goal"),
+            ("--network", self.network.is_some() && !is_harbor, "only Harbor tasks state a network"),
+            ("--build", self.build.is_some() && !is_harbor, "only Harbor tasks can do without a built image"),
+            (
+                "--registry",
+                self.registry.is_some()
+                    && (self.build == Some(Build::None) || !is_harbor && self.format != Target::SweBench),
+                "this export builds no image",
+            ),
+        ];
+        match flags.into_iter().find(|(_, is_misplaced, _)| *is_misplaced) {
+            Some((flag, _, problem)) => Err(bad_input(problem, format!("leave out {flag}"))),
+            None => Ok(()),
+        }
+    }
+
+    fn builder<'a>(&'a self, services: &'a Services) -> Builder<'a> {
+        Builder { sandboxes: &services.workshop.sandboxes, registry: self.registry.as_deref() }
+    }
+
+    fn write_for_harbor(&self, package: &Package, output: &mut Output) -> Result<()> {
+        output.unbuilt.push(harbor::write(package, &output.folder, self.network.unwrap_or_default())?);
+        Ok(())
+    }
+
+    fn trajectories(&self, output: &mut Output) -> Result<Vec<BadRow>> {
+        let written = trajectories::write(&self.dir, &output.folder)?;
+        if written.silent > 0 {
+            let causes = "they asked no model, or an earlier release made them";
+            note(&format!("warning: {} of the attempts have no conversation: {causes}", written.silent));
+        }
+        output.count = written.count;
+        Ok(written.refused)
     }
 
     /// Writes the tasks that need no sandbox, and gives the others.
@@ -154,7 +228,7 @@ impl Export {
                         waiting.push(task);
                         return Ok(());
                     }
-                    output.rows.add(&task, row_of(&task))
+                    output.rows.add(&task, row_of(&task, &mut output.commits))
                 }
                 (_, task::Format::Case) if setting.folder.is_none() => Err(anyhow!("export it from its run folder")),
                 (Target::SweBench, task::Format::SweBench) => {
@@ -171,7 +245,7 @@ impl Export {
                     let own = setting.folder.as_deref().unwrap_or(Path::new(""));
                     scratch::copy_all(own, &output.folder.join(task.slug())).map_err(Into::into)
                 }
-                _ => imported::pack(library, task).and_then(|it| harbor::write(&it, &output.folder)),
+                _ => imported::pack(library, task).and_then(|package| self.write_for_harbor(&package, output)),
             };
             output.note(id, written);
             Ok(())
@@ -217,12 +291,10 @@ impl Export {
 
     async fn write(&self, services: &Services, package: Package, output: &mut Output) -> Result<()> {
         if self.format == Target::Harbor {
-            return harbor::write(&package, &output.folder);
+            return self.write_for_harbor(&package, output);
         }
         let task = package.task.clone();
-        output
-            .rows
-            .add(&task, swe_bench::row(package, &output.folder.join("images"), &services.workshop.sandboxes).await?)
+        output.rows.add(&task, swe_bench::row(package, &output.folder.join("images"), &self.builder(services)).await?)
     }
 
     fn sarif(self, usual: PathBuf) -> Result<Exit> {

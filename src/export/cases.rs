@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::lists::{Source, set_lists};
-use super::package::{FIRST_COMMIT, Goal, NEED_TOOLS, Package, Plan, file, variable};
+use super::package::{FIRST_COMMIT, Goal, PREAMBLE, Package, Plan, file, variable};
 use super::verifier;
 use crate::formats::tar;
 use crate::record::case::Case;
@@ -179,7 +179,7 @@ impl Packer<'_> {
             variables += &format!("ENV PATH=\"{}:$PATH\"\n", plan.commands.workspace_path.join(":"));
         }
         let dockerfile = format!(
-            "FROM {}\nUSER root\nENTRYPOINT []\n{NEED_TOOLS}ADD downloads.tar /\n{variables}WORKDIR {folder}\nADD code.tar ./\n\
+            "FROM {}\n{PREAMBLE}ADD downloads.tar /\n{variables}WORKDIR {folder}\nADD code.tar ./\n\
              COPY excluded /pipeline/\nRUN ln -s {folder} /testbed && git init --quiet --template= && git add --all --force && \\\n    \
              mkdir -p .git/info && mv /pipeline/excluded .git/info/exclude && \\\n    {FIRST_COMMIT}",
             environment.machine.image

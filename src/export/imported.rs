@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::package::{FIRST_COMMIT, Goal, NEED_TOOLS, Package, Plan, file, words};
+use super::package::{FIRST_COMMIT, Goal, PREAMBLE, Package, Plan, file, words};
 use crate::formats::diff;
 use crate::spec::Library;
 use crate::task::logs::LogFormat;
@@ -51,7 +51,8 @@ pub fn pack(library: &Library, mut task: Task) -> Result<Package> {
         command: ["bash", "-c", r#"exec bash "$PIPELINE_VERIFIER/script.sh""#].map(String::from).into(),
         seconds: SECONDS,
         hidden_files: paths_in(&task.test_patch)?,
-        expected: [task.fail_to_pass.clone(), task.pass_to_pass.clone()].concat(),
+        fail_to_pass: task.fail_to_pass.clone(),
+        pass_to_pass: task.pass_to_pass.clone(),
         fix_files,
         ..Plan::default()
     };
@@ -69,7 +70,7 @@ pub fn pack(library: &Library, mut task: Task) -> Result<Package> {
     );
     // Later commits would give the fix away, so the history starts anew.
     let dockerfile = format!(
-        "FROM {}\nUSER root\nENTRYPOINT []\n{NEED_TOOLS}COPY setup.patch /pipeline-setup.patch\n\
+        "FROM {}\n{PREAMBLE}COPY setup.patch /pipeline-setup.patch\n\
          RUN for it in {} /testbed; do [ ! -e \"$it/.git\" ] || {{ cd \"$it\"; break; }}; done && \\\n    \
          {{ [ -e /testbed ] || ln -s \"$PWD\" /testbed; }} && git ls-files -z > /pipeline-tracked && rm -rf .git && \\\n    \
          git init --quiet --template= && {{ [ ! -s /pipeline-setup.patch ] || git apply /pipeline-setup.patch; }} && git add --all && \\\n    \

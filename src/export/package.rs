@@ -17,7 +17,9 @@ use crate::workshop::portable::Commands;
 
 const VERIFIER: &str = include_str!("verify.pl");
 
-pub(super) const NEED_TOOLS: &str = "RUN (command -v git && command -v perl && command -v bash) || \\\n    \
+/// What follows `FROM`. A harness's first process ignores the usual signal, so each stop would take ten seconds.
+pub(super) const PREAMBLE: &str = "USER root\nENTRYPOINT []\nSTOPSIGNAL SIGKILL\n\
+    RUN (command -v git && command -v perl && command -v bash) || \\\n    \
     (apt-get update && apt-get install --yes --no-install-recommends git perl bash)\n";
 /// The files that are there and not tracked are noted, so that the verifier can tell new ones from them.
 pub(super) const FIRST_COMMIT: &str = "git -c user.name=pipeline -c user.email=pipeline@invalid commit --quiet --allow-empty \
@@ -43,8 +45,9 @@ pub struct Plan {
     /// Build files that the reference changes beside the code. A fix that edits one gets the reference's instead.
     pub given_files: Vec<String>,
     pub hidden_files: Vec<String>,
-    /// The tests that a fix must pass.
-    pub expected: Vec<String>,
+    /// The two lists of tests that a fix must pass.
+    pub fail_to_pass: Vec<String>,
+    pub pass_to_pass: Vec<String>,
     /// The names in the reports of those among them that have others there.
     pub reported_as: BTreeMap<String, Vec<String>>,
     /// By production file, the first and last lines of the tests in it. A fix's edits to them are left out.

@@ -5,28 +5,20 @@ use std::path::Path;
 use anyhow::Result;
 use base64::Engine;
 
+use super::images::Builder;
 use super::package::Package;
 use crate::formats::tar;
-use crate::sandbox::Sandboxes;
 use crate::source::Table;
-use crate::store::snapshot;
 use crate::task::rows;
 
 /// Of the harness's parsers, this one reads `NAME PASSED` and keeps the spaces in a name.
 const PARSER: &str = "parse_log_gradle_custom";
 
 /// Builds the task's image too, and keeps what it is built from in `images`.
-pub async fn row(package: Package, images: &Path, sandboxes: &Sandboxes) -> Result<Table> {
+pub async fn row(package: Package, images: &Path, builder: &Builder<'_>) -> Result<Table> {
     let folder = images.join(package.task.slug());
     package.write_image(&folder)?;
-    let names = package.image.iter().map(|it| it.0.as_str()).chain(package.shared.as_ref().map(|_| "downloads.tar"));
-    let context = tar::pack(
-        names.map(|name| snapshot::read(&folder.join(name)).map(|(bytes, mode)| (name.into(), bytes, mode))),
-    )?;
-    let image = format!("pipeline-task:{}", crate::hash::of_bytes(&context));
-    if !sandboxes.has_image(&image).await {
-        sandboxes.build_image(&image, context).await?;
-    }
+    let image = builder.build(&folder).await?;
     let packed = base64::engine::general_purpose::STANDARD.encode(tar::pack(package.verifier_files().map(Ok))?);
     let lines: Vec<_> = packed.as_bytes().chunks(120).map(String::from_utf8_lossy).collect();
     let mut task = package.task;

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use crate::formats::tables::{self, Columns, TableFormat};
+use super::commits::Commits;
+use crate::formats::tables::{self, Column, Columns, TableFormat};
 use crate::record::{self, read_lines};
 use crate::source::{Table, plain};
 use crate::store::write_atomically;
-use crate::task::{Format, Task};
+use crate::task::{Format, Task, rows};
 
 const CARD: &str = include_str!("card.md.j2");
 const ONLY_SPLIT: &str = "test";
@@ -26,15 +27,18 @@ pub struct DataSet {
 }
 
 /// A case's row names no folder of this machine, and so stands alone.
-pub fn row_of(task: &Task) -> Table {
+pub fn row_of(task: &Task, commits: &mut Commits) -> Table {
     let mut task = task.clone();
+    if let Some(commit) = commits.of(&task) {
+        task.extra.entry("commit".into()).or_insert(commit.into());
+    }
     if task.origin.format == Format::Case {
         task.environment.folder = None;
         task.extra.retain(|name, _| {
             !["id", "subject", "language", "split", "patch", "untransformed_patch"].contains(&name.as_str())
         });
     }
-    json!(task).as_object().cloned().into_iter().flatten().collect()
+    json!(task).as_object().cloned().into_iter().flatten().chain(rows::labels(&task)).collect()
 }
 
 impl DataSet {
@@ -63,7 +67,11 @@ impl DataSet {
         Ok(())
     }
 
-    pub fn finish(self, container: TableFormat) -> Result<()> {
+    pub fn finish(mut self, container: TableFormat) -> Result<()> {
+        // Tables with and without injected bugs then have one schema.
+        if let Some(depth @ Column::Empty) = self.columns.get_mut("depth") {
+            *depth = Column::Integer;
+        }
         let mut splits = Vec::new();
         for (name, (rows, count)) in &self.splits {
             let file = format!("{name}.{}", container.extension());

@@ -64,8 +64,9 @@ pub fn expect(plan: &mut Plan, lists: &mut Contract, before: &Passing, mut after
     let mut unseen: Vec<String> = lists.fail_to_pass.extract_if(.., |test| !after.contains_key(test)).collect();
     unseen.extend(lists.pass_to_pass.extract_if(.., |test| !after.contains_key(test)));
     lists.left_out += unseen.len();
-    plan.expected = [lists.fail_to_pass.clone(), lists.pass_to_pass.clone()].concat();
-    let names = plan.expected.iter().filter_map(|test| after.remove_entry(test));
+    plan.fail_to_pass.clone_from(&lists.fail_to_pass);
+    plan.pass_to_pass.clone_from(&lists.pass_to_pass);
+    let names = lists.fail_to_pass.iter().chain(&lists.pass_to_pass).filter_map(|test| after.remove_entry(test));
     plan.reported_as = names.filter(|(test, names)| names != std::slice::from_ref(test)).collect();
     Ok(unseen)
 }
@@ -80,17 +81,13 @@ mod tests {
     /// The code, and then one test that prints its own result.
     const START: &str = "price=2\n\nif [ $price -gt 0 ]\nthen echo positive ok\nfi\n";
 
-    /// What the verifier says of a new version of a file that has a test in it, and had another taken out.
-    fn verdicts(edited: &str) -> Vec<String> {
+    /// What a script prints once the one file of a project has been edited, with the verifier in `../verifier`.
+    fn printed(mut plan: Plan, edited: &str, script: &str) -> String {
         let folder = tempfile::tempdir().unwrap();
         let (code, verifier) = (folder.path().join("code"), folder.path().join("verifier"));
-        let mut plan = Plan { command: vec!["sh".into(), "code.sh".into()], seconds: 600, ..Plan::default() };
+        plan.command = vec!["sh".into(), "code.sh".into()];
         plan.commands.folder = code.to_string_lossy().into_owned();
-        plan.reading.patterns = vec![r"(?m)^(?<name>\w+) (?<passed>ok)$".into()];
-        plan.expected = vec!["positive".into(), "code#odd".into()];
-        plan.reported_as.insert("code#odd".into(), vec!["odd".into()]);
-        plan.test_lines.insert("code.sh".into(), vec![[3, 5]]);
-        plan.hidden_tests.insert("code.sh".into(), "\n[ $((price % 2)) = 0 ] || echo odd ok\n".into());
+        plan.reading.patterns = vec![r"(?m)^(?<name>\w+) (?:(?<passed>ok)|bad)$".into()];
         write_all(&verifier, plan.files()).unwrap();
         let shell = |script: &str| {
             let mut command = Command::new("sh");
@@ -100,11 +97,18 @@ mod tests {
         write_all(&code, [file("code.sh", START)]).unwrap();
         shell(&format!("git init --quiet && git add --all && {FIRST_COMMIT}"));
         write_all(&code, [file("code.sh", edited)]).unwrap();
-        shell("perl ../verifier/verify.pl fix")
-            .lines()
-            .filter(|line| !line.starts_with('>'))
-            .map(str::to_owned)
-            .collect()
+        shell(script)
+    }
+
+    /// What the verifier says of a new version of a file that has a test in it, and had another taken out.
+    fn verdicts(edited: &str) -> Vec<String> {
+        let mut plan = Plan { seconds: 600, ..Plan::default() };
+        plan.fail_to_pass = vec!["positive".into(), "code#odd".into()];
+        plan.reported_as.insert("code#odd".into(), vec!["odd".into()]);
+        plan.test_lines.insert("code.sh".into(), vec![[3, 5]]);
+        plan.hidden_tests.insert("code.sh".into(), "\n[ $((price % 2)) = 0 ] || echo odd ok\n".into());
+        let output = printed(plan, edited, "perl ../verifier/verify.pl fix");
+        output.lines().filter(|line| !line.starts_with('>')).map(str::to_owned).collect()
     }
 
     #[test]
@@ -113,5 +117,33 @@ mod tests {
         assert_eq!(verdicts(&START.replace("price=2", "# Odd.\nprice=3")), ["positive PASSED", "code#odd PASSED"]);
         let excused = START.replace("price=2", "price=-3").replace("-gt 0", "-gt -9");
         assert_eq!(verdicts(&excused), ["positive FAILED", "code#odd PASSED"]);
+    }
+
+    /// The reward and the exit code, for lists of the tests `f1`, `f2`... and `p1`, `p2`...
+    fn reward(sizes: [usize; 2], edited: &str, patch: &str) -> String {
+        let names = |letter: char, count: usize| (1..=count).map(|number| format!("{letter}{number}")).collect();
+        let (fail_to_pass, pass_to_pass) = (names('f', sizes[0]), names('p', sizes[1]));
+        let plan = Plan { fail_to_pass, pass_to_pass, seconds: 600, ..Plan::default() };
+        let script = format!("{patch}; reward=$(perl ../verifier/verify.pl fix ../patch); printf %s \"$reward $?\"");
+        printed(plan, edited, &script)
+    }
+
+    #[test]
+    fn the_reward_is_the_product_of_two_shares() {
+        let passing = |fixed: usize, kept: usize| format!("seq -f 'f%g ok' {fixed}; seq -f 'p%g ok' {kept}\n");
+        let earned = |sizes, edited: String| reward(sizes, &edited, ": > ../patch");
+        assert_eq!(earned([2, 3], passing(2, 3)), "1 0");
+        assert_eq!(earned([2, 0], passing(1, 0)), "0.5 1");
+        assert_eq!(earned([2, 3], passing(1, 2)), "0.3333 1");
+        assert_eq!(earned([2, 3], passing(2, 2)), "0.6667 1");
+        assert_eq!(earned([2, 3], passing(0, 3)), "0 1");
+        assert_eq!(earned([1, 25_000], passing(1, 24_999)), "0.9999 1");
+        assert_eq!(earned([200, 200], passing(1, 1)), "0.0001 1");
+
+        assert_eq!(earned([2, 0], passing(1, 0) + "echo f2 bad; exit 1"), "0.5 1");
+        assert_eq!(earned([2, 0], passing(1, 0) + "exit 1"), "0 1", "it contradicts itself");
+        assert_eq!(earned([2, 0], passing(1, 0) + "echo f2 bad; kill -9 $$"), "0 1", "it ends as one that hangs");
+        assert_eq!(reward([1, 0], &passing(1, 0), "echo words > ../patch"), "0 1", "the patch does not apply");
+        assert_eq!(reward([1, 0], &passing(1, 0), ":"), " 2", "no patch was collected");
     }
 }

@@ -2,6 +2,7 @@
 # Usage: verify.pl list|fix|witness [PATCH]
 # Grades the working folder, after applying PATCH, by the plan beside this file. It exits with 0 for a pass and
 # with 1 for a fail; any other ending says nothing. `list` only runs the tests and prints their results.
+# With PATCH, it prints nothing but the reward, and says the rest on its standard error.
 # It uses no module, since a slim image has few.
 use strict;
 use warnings;
@@ -12,6 +13,7 @@ my $plan = do "$here/plan.pl" or give_up("cannot read the plan: $@");
 my ( $reading, $commands ) = @{$plan}{qw(reading commands)};
 my %patches = map { $_ => slurp("$here/$_.patch") } qw(fix test untransformed twin-bug twin-fix);
 my $scratch = "/tmp/verify.$$";
+my $account = defined $patch ? \*STDERR : \*STDOUT;
 
 # By a test's name: the file, the class and the name that its report has.
 my %reported_in;
@@ -25,13 +27,19 @@ sub give_up {
 sub refuse {
     my ($reason) = @_;
     say_line("> refused: $reason");
-    exit 1;
+    return finish(0);
+}
+
+sub finish {
+    my ($reward) = @_;
+    print "$reward\n" if defined $patch;
+    exit( $reward == 1 ? 0 : 1 );
 }
 
 sub say_line {
     my ($line) = @_;
     utf8::encode($line);
-    return print "$line\n";
+    return print {$account} "$line\n";
 }
 
 sub slurp {
@@ -73,7 +81,7 @@ sub applies {
     return close $git;
 }
 
-# Gives whether the command succeeded, and its output. Nothing that it started outlives it.
+# Gives whether the command succeeded, its output, and whether it ran out of time or memory. Nothing that it started outlives it.
 sub run {
     my ( $command, %more ) = @_;
     my $child = fork // give_up('cannot fork');
@@ -88,14 +96,15 @@ sub run {
     local $SIG{ALRM} = sub { kill '-KILL', $child };
     alarm $plan->{seconds};
     waitpid $child, 0;
-    my $succeeded = $? == 0;
+    my $succeeded  = $? == 0;
+    my $was_killed = ( $? & 127 ) == 9;
     alarm 0;
     kill '-KILL', $child;
     my $log = decoded( slurp("$scratch/log") ) =~ s/\e\[[\d;]*m|\r(?=\n)//grx;
 
     # No line of the tests' own may be taken for one of our results, or for a harness's marker.
     say_line( '> ' . s/>{3,}/>>/grx ) for split /\v/x, $log;
-    return ( $succeeded, $log );
+    return ( $succeeded, $log, $was_killed );
 }
 
 sub reports {
@@ -121,7 +130,7 @@ sub test {
     };
     unlink reports();
     return ( 0, 0, {} ) if @{ $commands->{build} } && !( run( $commands->{build} ) )[0];
-    my ( $succeeded, $log ) = run( $plan->{command}, %more );
+    my ( $succeeded, $log, $was_killed ) = run( $plan->{command}, %more );
     my ( $counted, $overcounts ) = ( 0, 0 );
     for my $pattern ( @{ $reading->{passes} } ) {
         $counted += $+{count} while $log =~ /$pattern/g;
@@ -148,6 +157,7 @@ sub test {
         }
     }
     my $ended = !matches( $log, $reading->{crashed} ) && matches( $log, $reading->{finished} ) == @{ $reading->{finished} };
+    $ended &&= !$was_killed;
     return ( $succeeded, $ended && !$overcounts && ( $succeeded || scalar grep { $_ eq 'failed' } values %status ), \%status );
 }
 
@@ -215,16 +225,28 @@ sub grade_fix {
     my ( undef, $ended, $status ) = test();
     my %by_plain;
     push @{ $by_plain{ plain($_) } }, $_ for keys %{$status};
-    my $unmet = 0;
-    for my $name ( @{ $plan->{expected} } ) {
+    my $passes = sub {
+        my ($name) = @_;
         my @ids = exists $status->{$name} ? $name : @{ $by_plain{ plain($name) } // [] };
         @ids = grep { index( $_, $name ) == 0 } keys %{$status} if !@ids && $name =~ tr/[// > $name =~ tr/]//;
         @ids = @{ $plan->{reported_as}{$name} // \@ids };
         my $passed = $ended && @ids && !grep { ( $status->{$_} // q{} ) ne 'passed' } @ids;
         say_line( "$name " . ( $passed ? 'PASSED' : 'FAILED' ) );
-        $unmet++ if !$passed;
+        return $passed;
+    };
+    my $reward = 1;
+    for my $list ( grep { @{$_} } @{$plan}{qw(fail_to_pass pass_to_pass)} ) {
+        $reward *= ( grep { $passes->($_) } @{$list} ) / @{$list};
     }
-    return $unmet ? 1 : 0;
+    return rounded($reward);
+}
+
+# To four places, but never up to 1 or down to 0.
+sub rounded {
+    my ($share) = @_;
+    return $share if $share == 0 || $share == 1;
+    my $parts = int( $share * 10_000 + 0.5 );
+    return ( $parts < 1 ? 1 : $parts > 9_999 ? 9_999 : $parts ) / 10_000;
 }
 
 # Whether a test names a new file: whole, or code by its stem or its folder.
@@ -329,12 +351,12 @@ sub grade_witness {
     git(qw(add --all --force));
     unlink map {"$here/$_"} qw(fix.patch untransformed.patch twin-bug.patch twin-fix.patch plan.pl);
     system( 'mv', '.git', "$scratch/git" ) == 0 or give_up('cannot move the repository');
-    my $objection = objection( \%hiding ) // return 0;
+    my $objection = objection( \%hiding ) // return 1;
 
     # A scratch file may be named by chance, and break the build.
     refuse($objection) if !@{$helpers} || defined objection( \%hiding, @{$helpers} );
     say_line( '> left out: ' . decoded($_) =~ s/\v/ /grx ) for @{$helpers};
-    return 0;
+    return 1;
 }
 
 local $| = 1;
@@ -347,4 +369,4 @@ if ( $mode eq 'list' ) {
 }
 give_up("there is no $patch")      if defined $patch && !-f $patch;
 refuse('the patch does not apply') if defined $patch && !applies( slurp($patch) );
-exit( $mode eq 'fix' ? grade_fix() : grade_witness() );
+finish( $mode eq 'fix' ? grade_fix() : grade_witness() );

@@ -42,6 +42,13 @@ pub fn commits(repository: &Path) -> Result<Vec<Commit>> {
     Ok(entries.map(|(id, message)| Commit { id: id.to_owned(), message: message.trim().to_owned() }).collect())
 }
 
+/// The commit that a clone has checked out. None if a tracked file differs from it.
+pub fn clean_head(repository: &Path) -> Result<Option<String>> {
+    let status = ["--no-optional-locks", "-c", "core.fsmonitor=false", "status", "--porcelain", "--untracked-files=no"];
+    let head = git(repository, &["rev-parse", "--verify", "HEAD"])?;
+    Ok(git(repository, &status)?.is_empty().then(|| head.trim().to_owned()))
+}
+
 /// Keeps a bare clone in `folder`, and fetches again if it lacks a commit.
 pub fn mirror(url: &str, folder: &Path, wanted: &str) -> Result<()> {
     std::fs::create_dir_all(folder)?;

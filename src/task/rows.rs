@@ -86,8 +86,35 @@ fn own(mut row: Row) -> Result<Task> {
         known.extend((!value.is_null()).then(|| (name.clone(), value)));
     }
     let mut task: Task = serde_json::from_value(json!(known))?;
+    let labels = labels(&task);
+    if labels.keys().all(|name| row.has(name)) {
+        // A label that someone has edited is kept, as any other column is.
+        let is_repeated = |label: &Json, cell: &Json| {
+            let text = tables::as_text_cell(label);
+            cell == label || *cell == text || *cell == plain(label)
+        };
+        row.0.retain(|name, cell| !labels.get(name).is_some_and(|label| is_repeated(label, cell)));
+    }
     task.extra.extend(row.0);
     Ok(task)
+}
+
+pub fn is_full_commit(text: &str) -> bool {
+    [40, 64].contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The columns of an exported table that repeat what its other fields hold, so that rows can be filtered by them.
+pub fn labels(task: &Task) -> Table {
+    let field = |name: &str| task.extra.get(name).filter(|value| *value != "").cloned().unwrap_or_default();
+    let location = field("location");
+    let place = location["path"].as_str().zip(location["line"].as_u64()).map(|(path, line)| format!("{path}:{line}"));
+    let depth = field("transforms").as_array().map(Vec::len);
+    Table::from([
+        ("bug_type".into(), field("bug_type")),
+        ("location".into(), place.map_or(location, Json::from)),
+        ("depth".into(), depth.map_or(field("depth"), Json::from)),
+        ("commit".into(), if is_full_commit(&task.base) { json!(task.base) } else { field("commit") }),
+    ])
 }
 
 fn common(row: &mut Row, format: Format) -> Result<Task> {

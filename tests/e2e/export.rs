@@ -1,5 +1,8 @@
 //! Tasks for Harbor and SWE-bench: graded by our own reading of those formats, and by the real harnesses.
 
+mod trainers;
+mod trajectories;
+
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -144,7 +147,20 @@ fn imported_tasks_change_format_without_their_history() {
         "a.jsonl",
         lines(&[row.clone(), fare::changed(&row, json!({ "instance_id": "odd", "log_parser": "parse_log_karma" }))]),
     );
-    place.run("export a.jsonl --format harbor").exits(1).says("odd: left out: no log format reads `parse_log_karma`");
+    let ran = place.run("export a.jsonl --format harbor").exits(1);
+    ran.says("odd: left out: no log format reads `parse_log_karma`").says("1 of the tasks name no built image");
+    assert!(!place.read("export/harbor/city__fare-1/task.toml").contains("docker_image"));
+    place.run("export a.jsonl --format harbor --build all").exits(3).says("--build all makes images");
+    place.run("export a.jsonl --format csv --network public").exits(2).says("leave out --network");
+    place.run("export a.jsonl --format harbor --registry example.invalid/team --sandbox docker").exits(1);
+    let manifest: Value = toml::from_str(&place.read("export/harbor/city__fare-1/task.toml")).unwrap();
+    let built = text(&manifest["environment"]["docker_image"]);
+    assert!(built.starts_with("example.invalid/team/pipeline-task:"), "{built}");
+    docker(&["image", "inspect", &built]);
+    assert_eq!(place.read("export/harbor/images.txt"), format!("{built} city__fare-1/environment\n"));
+    for table in [&manifest["environment"], &manifest["agent"], &manifest["verifier"]["environment"]] {
+        assert_eq!(table["network_mode"], "no-network");
+    }
     place.write("b.jsonl", lines(&[smith])).run("export b.jsonl --format swe-bench --sandbox docker").ok();
     let image = text(&place.rows("export/swe-bench/test.jsonl")[0]["image"]);
     let seen = docker(&[
@@ -175,7 +191,7 @@ fn peer(place: &Place, program: &str) -> Command {
 fn the_real_harnesses_run_exported_tasks() {
     let place = Place::new();
     let first = text(&benchmark(&place, 5)[0]["id"]);
-    place.run("export bench --format harbor --out tasks --sandbox docker").ok();
+    place.run("export bench --format harbor --network compose --out tasks --sandbox docker").ok();
     for agent in ["oracle", "nop"] {
         finish(peer(&place, "harbor").args([
             "run",

@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 use crate::fare::{self, FAILING, PASSING, changed, lines};
 use crate::support::{Place, from_rig, text};
 
+/// With this spelling, a test's command gets no engine.
+const NO_ENGINE: &str = "--sandbox=docker";
+
 fn imported(place: &Place, source: &str) -> Vec<Value> {
     place.run(&format!("import {source} --out read.jsonl")).ok();
     place.rows("read.jsonl").iter().map(|it| changed(it, json!({ "origin": null }))).collect()
@@ -145,7 +148,55 @@ fn tables_come_back_whole_and_hold_no_formula() {
     }
     assert!(place.read("export/csv/test.csv").contains(",'=1+1,"));
     assert_eq!(place.rows("export/swe-bench/test.jsonl"), rows);
+    let first = place.rows("export/jsonl/test.jsonl").remove(0);
+    assert_eq!([first.get("commit"), first.get("bug_type")], [Some(&row["base_commit"]), Some(&Value::Null)]);
     place.run("export in.jsonl --format csv --out fare").exits(2).says("is not an export");
+}
+
+/// Its tests are not run, since there is no engine.
+#[test]
+fn a_case_has_columns_for_its_bug_and_its_commit() {
+    let place = Place::new();
+    place.copy("tests/fixtures/format-1/run", "run").copy("tests/fixtures/format-1/subject", "fare");
+    place.replace("run/cases.jsonl", r#""transforms":[]"#, r#""transforms":["a","b"]"#);
+    let commit = || {
+        fare::git(&place, "add --all");
+        fare::git(&place, "commit --quiet --message=More");
+        json!(fare::git(&place, "rev-parse HEAD").trim())
+    };
+    let labels = || {
+        place.run(&format!("export run --format jsonl --subject fare --out rows {NO_ENGINE}")).ok();
+        let row = place.rows("rows/test.jsonl").remove(0);
+        ["bug_type", "location", "depth", "commit"].map(|name| row.get(name).unwrap().clone())
+    };
+    assert_eq!(json!(labels()), json!(["guard-inversion", "src/lib.rs:2", 2, null]));
+    fare::git(&place, "init --quiet");
+    let head = commit();
+    assert_eq!(labels()[3], head);
+
+    let (rows, tasks) = (place.rows("rows/test.jsonl"), imported(&place, "rows"));
+    assert_eq!(json!([tasks[0]["extra"]["location"]["line"], tasks[0]["extra"].get("depth")]), json!([2, null]));
+    for format in ["csv", "parquet"] {
+        place.run(&format!("export rows --format {format}")).ok();
+        assert_eq!(imported(&place, &format!("export/{format}")), tasks, "{format}");
+        place.run(&format!("export export/{format} --format jsonl")).ok();
+        assert_eq!(place.rows("export/jsonl/test.jsonl"), rows, "{format}");
+    }
+    assert!(place.read("export/csv/test.csv").contains(&format!(",guard-inversion,src/lib.rs:2,2,{}\n", text(&head))));
+    place.replace("rows/test.jsonl", r#""depth":2"#, r#""depth":7"#);
+    assert_eq!(imported(&place, "rows")[0]["extra"]["depth"], 7);
+
+    place.write("fare/NEWS", "Later work.");
+    let later = commit();
+    assert_eq!(labels()[3], Value::Null);
+    place.replace("run/run.json", "/home/user/subject", "pinned");
+    place.write(
+        "run/library/subjects/pinned.toml",
+        format!("description = ''\ngit = {{ url = 'none', rev = {later} }}"),
+    );
+    assert_eq!(labels()[3], later);
+    place.replace("run/run.json", "\"pinned\"", &format!("\"./gone@{}\"", text(&head)));
+    assert_eq!(labels()[3], head);
 }
 
 #[test]

@@ -1,0 +1,65 @@
+//! Finds the git commit that a benchmark was built from. Its lock has only the hash of the subject's files.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::lists::origin;
+use crate::formats::history;
+use crate::record::{self, summary::Summary};
+use crate::spec::Kind;
+use crate::store::{Store, Tree, snapshot};
+use crate::task::rows::is_full_commit;
+use crate::task::{Format, Task};
+
+pub struct Commits {
+    /// Where subjects' folders are now, if they have moved.
+    moved: Vec<String>,
+    /// By benchmark and subject.
+    known: HashMap<(PathBuf, String), Option<String>>,
+}
+
+impl Commits {
+    pub fn new(moved: &[String]) -> Commits {
+        Commits { moved: moved.to_vec(), known: HashMap::new() }
+    }
+
+    /// None for a task that is no case, and where the commit is in doubt.
+    pub fn of(&mut self, task: &Task) -> Option<String> {
+        if task.origin.format != Format::Case || task.environment.folder.is_none() {
+            return None;
+        }
+        let key = origin(task);
+        if !self.known.contains_key(&key) {
+            self.known.insert(key.clone(), self.find(&key.0, &key.1, &task.base));
+        }
+        self.known[&key].clone()
+    }
+
+    fn find(&self, benchmark: &Path, subject: &str, tree: &str) -> Option<String> {
+        let source = Summary::read(benchmark).ok()?.subjects.remove(subject)?.source;
+        let in_url = source.rsplit_once('@').map(|(_, revision)| revision.to_owned());
+        // A tag or a branch may have moved since.
+        let pinned = in_url.or_else(|| in_subject_file(benchmark, &source)).filter(|rev| is_full_commit(rev));
+        let mut folders = self.moved.iter().chain([&source]).map(Path::new);
+        pinned.or_else(|| folders.find_map(|folder| checked_out(folder, tree).ok()?))
+    }
+}
+
+/// By the benchmark's own copy of the file, since the user's may name a newer commit by now.
+fn in_subject_file(benchmark: &Path, name: &str) -> Option<String> {
+    let copy =
+        record::inside(benchmark, &format!("{}/{}/{name}.toml", record::LIBRARY, Kind::Subjects.folder())).ok()?;
+    let file: toml::Table = std::fs::read_to_string(copy).ok()?.parse().ok()?;
+    file.get("git")?.get("rev")?.as_str().map(str::to_owned)
+}
+
+/// The commit of a clone, if it has exactly the files of a tree.
+fn checked_out(folder: &Path, tree: &str) -> Result<Option<String>> {
+    let Some(head) = history::clean_head(folder)? else { return Ok(None) };
+    let scratch = tempfile::tempdir()?;
+    let store = Store::open(scratch.path())?;
+    let tracked = snapshot::project(&store, folder, |_| true)?;
+    Ok((Tree::from_manifest(&store, tracked)?.id.to_string() == tree).then_some(head))
+}
