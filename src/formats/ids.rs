@@ -23,10 +23,11 @@ pub fn read(path: &Path) -> Result<Vec<String>> {
         return of_table(path);
     }
     let text = tables::decoded(&bytes);
-    if let Some(ids) = lists::read(&text.as_str().into()) {
+    let is_content = |line: &&str| !line.is_empty() && !line.starts_with("```");
+    let lines: Vec<&str> = text.split(['\n', '\r']).map(without_comment).filter(is_content).collect();
+    if let Some(ids) = lists::read(&text.as_str().into()).or_else(|| lists::read(&lines.join("\n").into())) {
         return Ok(ids);
     }
-    let lines: Vec<&str> = text.split(['\n', '\r']).map(without_comment).filter(|line| !line.is_empty()).collect();
     let is_header = |line: &&str| line.contains(SEPARATORS) && cells(line).any(is_column_name);
     if lines.first().is_some_and(|line| line.starts_with(['{', '['])) || lines.iter().any(is_header) {
         return of_table(path);
@@ -56,13 +57,13 @@ fn of_table(path: &Path) -> Result<Vec<String>> {
     let id_of = |row: Table| {
         let column = COLUMNS.iter().find_map(|name| row.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)));
         let id = column.map(|(_, id)| id).filter(|id| id.is_string() || id.is_number()).map(plain);
-        id.ok_or_else(|| format!("it has none of {}", COLUMNS.join(", ")))
+        let id = id.map(|id| tables::from_text_cell(id.trim()).to_owned()).filter(|id| !id.is_empty());
+        id.ok_or_else(|| format!("it has no value for any of {}", COLUMNS.join(", ")))
     };
     let mut ids = Vec::new();
     tables::read(path, &COLUMNS, &mut |line, row| {
         let unreadable = |why| bad_input(format!("cannot read {}:{line}: {why}", path.display()), "correct the row");
-        let id = row.and_then(id_of).map_err(unreadable)?;
-        ids.extend(Some(tables::from_text_cell(id.trim()).to_owned()).filter(|id| !id.is_empty()));
+        ids.push(row.and_then(id_of).map_err(unreadable)?);
         Ok(())
     })?;
     Ok(ids)
@@ -84,6 +85,7 @@ mod tests {
             "\u{feff}o/n#1 \r\n\r\n\u{a0}é-2",
             "# too easy\no/n#1  # flaky, too\n- é-2\n",
             "o/n#1, \"é-2\",\n",
+            "```json\n# two\n['o/n#1', 'é-2']\n```",
             "ID\n\"o/n#1\"\né-2\n",
             "To drop;\nwhy;Instance_ID\nflaky, slow;o/n#1\n;\neasy;é-2\n",
             "[\n  \"o/n#1\",\n  \"é-2\"\n]\n",
@@ -92,6 +94,6 @@ mod tests {
             assert_eq!(read(text.as_bytes()), "o/n#1|é-2", "{text}");
         }
         assert_eq!([read(b""), read(b"# none yet\n")], ["", ""]);
-        assert!(read(b"{\"id\": \"a\"}\n{\"name\": \"b\"}\n").contains(":2: it has none of id, "));
+        assert!(read(b"{\"id\": \"a\"}\n{\"name\": \"b\"}\n").contains(":2: it has no value for any of id, "));
     }
 }

@@ -40,6 +40,13 @@ pub struct Paired {
     pub differing: Vec<Differing>,
 }
 
+impl Paired {
+    /// Whether or not both have a verdict for it.
+    pub fn shares_a_case(&self) -> bool {
+        self.cases + self.left_out.errors > 0
+    }
+}
+
 /// Counts of cases.
 #[derive(Default, Serialize, JsonSchema)]
 pub struct LeftOut {

@@ -74,7 +74,7 @@ impl Compare {
         let runs = ResultRun::open_all(&self.runs)?;
         let (about, entrants) = self.entrants(&runs)?;
         let pairs = self.pairs(&entrants)?;
-        if pairs.iter().all(|pair| pair.cases == 0 && pair.left_out.errors == 0) {
+        if !pairs.iter().any(Paired::shares_a_case) {
             return Err(bad_input("no two entrants share a case", "compare runs on the same tasks"));
         }
         let comparison = Comparison { entrants: about, pairs, warnings: sameness::warnings(&runs)? };

@@ -12,8 +12,12 @@ pub fn render(comparison: &Comparison, full: bool) -> String {
     let mut entrants = header(&["", "cases", "rows", "errors", "rate"]);
     entrants.extend(comparison.entrants.iter().map(entrant));
     let mut pairs = header(&["first", "second", "cases", "rates", "difference", "95% interval", "p", "Holm's p"]);
-    pairs.extend(comparison.pairs.iter().map(figures));
-    let details: String = comparison.pairs.iter().map(|pair| details(pair, full)).collect();
+    let (related, unrelated): (Vec<&Paired>, Vec<_>) = comparison.pairs.iter().partition(|pair| pair.shares_a_case());
+    pairs.extend(related.iter().map(|pair| figures(pair)));
+    let mut details: String = related.iter().map(|pair| details(pair, full)).collect();
+    if !unrelated.is_empty() {
+        details += &format!("\nPairs that share no case, and are not listed: {}\n", unrelated.len());
+    }
     format!(
         "Entrants\n{}\nOn the cases that both have a verdict for, with differences in points\n{}{details}",
         columns(&entrants, "  "),
@@ -43,7 +47,7 @@ fn details(pair: &Paired, full: bool) -> String {
     let Paired { first, second, cases, lineages, first_better, second_better, .. } = pair;
     let mut text = format!("\n{first} against {second}\n");
     text += &format!(
-        "  Of {cases} cases in {lineages} lineages, the first does better on {first_better} and the second on {second_better}.\n"
+        "  Cases: {cases}. Lineages: {lineages}. The first does better on {first_better}, and the second on {second_better}.\n"
     );
     text += &left_out(&pair.left_out);
     // The list runs from one side's greatest lead to the other's, so both of its ends are shown.

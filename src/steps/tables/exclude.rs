@@ -39,7 +39,11 @@ impl Step for Exclude {
 
     async fn run(mut self, run: Arc<Run>) -> Result<Selected> {
         if let Some(file) = &self.file {
-            self.ids.extend(pinned(&run, "ids", &[file], ids::read(file)?)?);
+            let listed = pinned(&run, "ids", &[file], ids::read(file)?)?;
+            if listed.is_empty() {
+                tracing::warn!("{} lists no id to drop", file.display());
+            }
+            self.ids.extend(listed);
         }
         let (selected, unmatched) = self.exclude();
         let problem = |id: &String| format!("`{id}` is listed to be dropped, but nothing has that id");
