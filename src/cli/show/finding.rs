@@ -27,25 +27,43 @@ pub struct Found {
 }
 
 pub fn ids_of(row: &Json) -> impl Iterator<Item = String> {
-    ID_FIELDS.iter().map(|name| &row[name]).filter(|id| id.is_string() || id.is_number()).map(plain)
+    ID_FIELDS
+        .iter()
+        .map(|name| &row[name])
+        .filter(|id| id.is_string() || id.is_number())
+        .map(plain)
+        .filter(|id| !id.is_empty())
+}
+
+fn names_in(dir: &Path) -> BTreeSet<String> {
+    dir.read_dir().into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect()
 }
 
 /// The files of rows in a run folder, without those that are the engine's own.
 fn lists(dir: &Path) -> Vec<String> {
-    let names = dir.read_dir().into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok());
     let is_list = |name: &String| {
         let is_engines = [record::STEPS, record::ANSWERS].contains(&name.as_str()) || name.contains(".unfinished.");
         name.ends_with(".jsonl") && !is_engines && record::inside(dir, name).is_ok()
     };
-    let mut names: Vec<String> = names.filter(is_list).collect();
+    let mut names: Vec<String> = names_in(dir).into_iter().filter(is_list).collect();
     let rank = |name: &str| FIRST_LISTS.iter().position(|first| *first == name).unwrap_or(FIRST_LISTS.len());
     names.sort_by_key(|name| (rank(name), name.clone()));
     names
 }
 
 fn attempts(dir: &Path) -> BTreeSet<String> {
-    let names = dir.join(record::ATTEMPTS).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
-    names.filter_map(|name| Some(name.to_str()?.strip_suffix(".log")?.to_owned())).collect()
+    let names = names_in(&dir.join(record::ATTEMPTS));
+    names.iter().filter_map(|name| name.strip_suffix(".log")).map(str::to_owned).collect()
+}
+
+/// A run that judges one thing keeps its gates in a folder of the run's own, which no row names.
+fn verdicts(dir: &Path) -> Vec<Json> {
+    let verdict = |folder: String| {
+        let files = names_in(&dir.join(&folder));
+        let patch = files.iter().find(|name| name.ends_with(".patch")).map(|name| format!("{folder}/{name}"));
+        json!({ "id": folder, "logs": folder, "patch": patch })
+    };
+    names_in(dir).into_iter().filter(|name| dir.join(name).join("gates.json").is_file()).map(verdict).collect()
 }
 
 /// Gives each row of one run with the name of its list. The tables in its output and its attempts are lists too.
@@ -70,6 +88,7 @@ pub fn each_row(dir: &Path, summary: &Summary, visit: &mut dyn FnMut(&str, Json)
         let key = error.item.rsplit_once('[').and_then(|(_, rest)| rest.split([']', ',']).next());
         visit("errors", json!({ "id": key.unwrap_or(&error.item), "step": error.item, "error": error.error }));
     }
+    verdicts(dir).into_iter().for_each(|row| visit("verdicts", row));
     for key in attempts(dir) {
         visit(record::ATTEMPTS, json!({ "transcript": transcript_of(&key), "id": key }));
     }
