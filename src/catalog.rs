@@ -102,11 +102,14 @@ impl Catalog {
         match (&model, agent.file.protocols.as_slice()) {
             (None, [_, ..]) => Err(bad_input(format!("the agent {name} needs a model"), form())),
             (Some(_), []) => Err(bad_input(format!("the agent {name} takes no model"), format!("write only {name}"))),
-            (Some((provider, _)), spoken) if !spoken.contains(&provider.protocol()) => Err(bad_input(
-                format!("the agent {name} cannot talk to the provider {}", provider.name),
-                format!("name a provider whose protocol is among {}", serde_json::json!(spoken)),
-            )),
-            _ => Ok((agent, model)),
+            (Some((provider, _)), _) => match agent.fit_with(provider) {
+                Ok(_) => Ok((agent, model)),
+                Err(why) => Err(bad_input(
+                    format!("the agent {name} cannot talk to the provider {}: {why}", provider.name),
+                    "name another provider; `pipeline doctor --model PROVIDER/MODEL` says which agents fit one",
+                )),
+            },
+            (None, []) => Ok((agent, model)),
         }
     }
 

@@ -5,11 +5,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::actions::{Action, actions_in};
+use super::history::History;
 use super::workspace::Workspace;
 use super::{Agent, Assignment};
 use crate::model::meter::Meter;
-use crate::model::wire::Call;
-use crate::model::{Message, Request, Role};
+use crate::model::{Request, Role, USUAL_MAX_TOKENS};
 use crate::record::attempt::Ending;
 use crate::record::reply::ReplyStatus;
 use crate::sandbox::{Captured, Output};
@@ -33,21 +33,30 @@ impl Agent {
         transcript: &mut Captured,
     ) -> Result<Ending> {
         let model = meter.model.as_ref().context("a chat agent has a model")?;
-        let (options, max_tokens) = (self.file.options.clone(), chat.max_tokens);
-        let mut request = Request { system: task.system, messages: Vec::new(), max_tokens, schema: None, options };
-        let mut say = |request: &mut Request, role, content: String| {
+        let limit = model.provider.limit(chat.max_tokens, USUAL_MAX_TOKENS);
+        // The answer needs room in the context too.
+        let room = model.provider.context(&model.model).map(|tokens| tokens - limit.tokens.min(tokens / 2));
+        let mut history = History::new(task.prompt, task.system.as_deref());
+        let options = self.file.options.clone();
+        let mut request = Request { system: task.system, messages: Vec::new(), limit, schema: None, options };
+        let mut note = |role: Role, content: &str| {
             transcript.push(format!("{}\n", serde_json::json!({ "role": role, "content": content })).as_bytes());
-            request.messages.push(Message { role, content });
         };
-        let (mut shown, mut misses) = (task.prompt.to_owned(), 0);
-        while misses < MOST_MISSES {
-            say(&mut request, Role::User, shown);
-            let body = model.provider.body(&model.model, &request);
-            let response = meter.call(Call { endpoint: model.provider.endpoint(), body, features: None }).await;
+        note(Role::User, task.prompt);
+        let mut misses = 0;
+        loop {
+            room.into_iter().for_each(|tokens| history.fit(tokens));
+            request.messages = history.messages();
+            let response = meter.call(model.provider.call_for(&model.model, &request)).await;
             if let Some(spent) = meter.check()? {
                 return Ok(spent.into());
             }
-            let Some(reply) = response.filter(|it| it.body.is_some()).map(|it| it.reply) else { break };
+            let reply = match response {
+                Some(response) if response.body.is_some() => response.reply,
+                Some(response) if response.reply.status == ReplyStatus::TooLong && history.halve() => continue,
+                _ => break,
+            };
+            history.counted_as(reply.usage.map_or(0, |usage| usage.input));
             let (actions, problem) =
                 if reply.status == ReplyStatus::Ok { actions_in(&reply.text) } else { (Vec::new(), None) };
             let has_no_action = actions.is_empty() && matches!(reply.status, ReplyStatus::Ok | ReplyStatus::Empty);
@@ -55,7 +64,8 @@ impl Agent {
                 meter.note_slip(slip);
             }
             // Servers refuse a turn without text.
-            say(&mut request, Role::Assistant, if reply.text.trim().is_empty() { "...".into() } else { reply.text });
+            let said = if reply.text.trim().is_empty() { "...".into() } else { reply.text };
+            note(Role::Assistant, &said);
             misses = if actions.is_empty() { misses + 1 } else { 0 };
             let is_done = actions.contains(&Action::Done) && problem.is_none();
             let mut results = Vec::new();
@@ -69,10 +79,15 @@ impl Agent {
             if is_done {
                 return Ok(Ending::Exited(0));
             }
-            shown = match reply.status {
+            if misses == MOST_MISSES {
+                break;
+            }
+            let shown = match reply.status {
                 ReplyStatus::Truncated => "That was cut off, so nothing was done. Send less at once.".into(),
                 _ => answer(results, problem),
             };
+            note(Role::User, &shown);
+            history.add(said, shown);
         }
         Ok(Ending::Exited(1))
     }

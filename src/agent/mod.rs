@@ -3,6 +3,7 @@
 mod actions;
 mod brought;
 mod chat;
+mod history;
 mod image_room;
 pub mod outside;
 mod program;
@@ -18,17 +19,19 @@ use globset::GlobSet;
 use workspace::Workspace;
 
 use crate::model::meter::{Meter, Spent};
+use crate::model::provider::Provider;
 use crate::record::attempt::Ending;
 use crate::sandbox::Captured;
 use crate::source::{Mistakes, Source};
 use crate::spec::agent::AgentFile;
 use crate::spec::library::Files;
+use crate::spec::provider::Responses;
 use crate::store::tree::check_path;
 use crate::template::Expr;
 use crate::text::last_lines;
 use crate::toolchain::glob_set;
 
-const IN_TEMPLATES: [&str; 7] = ["prompt", "prompt_file", "model", "protocol", "url", "key", "dirs"];
+const IN_TEMPLATES: [&str; 8] = ["prompt", "prompt_file", "model", "protocol", "responses", "url", "key", "dirs"];
 
 /// An agent file, compiled.
 pub struct Agent {
@@ -95,6 +98,28 @@ impl Agent {
             file,
         };
         found.finish(Some(agent))
+    }
+
+    /// The digests that its attempts may be on record under: its own now, and then those of earlier releases.
+    pub fn digests(&self, provider: Option<&Provider>) -> Vec<String> {
+        let takes_providers_limit = self.file.chat.as_ref().is_some_and(|chat| chat.max_tokens.is_none());
+        let own = match provider.and_then(|provider| provider.file.max_tokens).filter(|_| takes_providers_limit) {
+            Some(limit) => crate::hash::of(&(&self.digest, limit)),
+            None => self.digest.clone(),
+        };
+        [own].into_iter().chain(self.file.earlier_digests.iter().filter(|_| self.is_shipped).cloned()).collect()
+    }
+
+    /// Why it cannot talk to a provider, or else anything that is in doubt.
+    pub fn fit_with(&self, provider: &Provider) -> Result<String> {
+        if !self.file.protocols.contains(&provider.protocol()) {
+            bail!("it speaks only {}", serde_json::json!(self.file.protocols));
+        }
+        match (self.file.needs_responses, provider.file.responses) {
+            (true, Some(Responses::Absent)) => bail!("it needs the Responses API, which {} lacks", provider.name),
+            (true, None) => Ok("not tried: it needs the Responses API, and the provider's file does not say".into()),
+            _ => Ok(String::new()),
+        }
     }
 
     /// Gives how it ended, and its transcript. An error is never the agent's own doing.

@@ -73,6 +73,7 @@ impl Agent {
             ("prompt_file", prompt_file.as_str().into()),
             ("model", Value::from(model.map(|it| it.model.as_str()))),
             ("protocol", template::value(&model.map(|it| it.provider.protocol()))),
+            ("responses", model.is_some_and(|model| model.provider.prefers_responses()).into()),
             ("url", format!("http://127.0.0.1:{port}").into()),
             ("key", token.into()),
         ]));

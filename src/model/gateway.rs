@@ -17,6 +17,7 @@ use tokio::task::JoinSet;
 
 use super::anthropic;
 use super::meter::Meter;
+use super::provider::Provider;
 use super::screen::screen;
 use super::wire::{Call, Endpoint};
 use crate::record::reply::ReplyStatus;
@@ -84,13 +85,16 @@ impl Gateway {
         let body = body.map_err(|_| invalid("the request is cut short, or over the limit of 64 MiB"))?.to_bytes();
         let mut body: Json = serde_json::from_slice(&body).unwrap_or_default();
         screen(&mut body).map_err(invalid)?;
+        adapt(&mut body, endpoint, &model.provider);
         let usual = model.provider.options().iter().filter(|_| endpoint == model.provider.endpoint());
         usual.chain(&self.options).for_each(|(name, value)| body[name] = value.clone());
         body["model"] = model.model.clone().into();
         if endpoint == Endpoint::ChatCompletions && body["stream"] == true {
             body["stream_options"] = json!({ "include_usage": true });
         }
-        let call = Call { endpoint, body, features: header(anthropic::FEATURES).map(str::to_owned) };
+        let passed = model.provider.file.passes_headers.iter().map(String::as_str).chain([anthropic::FEATURES]);
+        let headers = passed.filter_map(|name| Some((name.to_owned(), header(name)?.to_owned()))).collect();
+        let call = Call { endpoint, body, headers, usual_limit: None };
         let kind = if call.is_streamed() { "text/event-stream" } else { "application/json" };
         let response = self.meter.call(call).await.ok_or_else(|| invalid("the attempt is over"))?;
         match response.body {
@@ -100,6 +104,17 @@ impl Gateway {
             }
             None => Err(invalid(&response.reply.text)),
         }
+    }
+}
+
+/// An agent takes the gateway for some server of its protocol, and cannot know what this one refuses.
+fn adapt(body: &mut Json, endpoint: Endpoint, provider: &Provider) {
+    let Some(keys) = body.as_object_mut() else { return };
+    keys.retain(|key, _| !provider.file.drops.contains(key));
+    if endpoint == Endpoint::ChatCompletions
+        && let Some(limit) = keys.shift_remove("max_tokens")
+    {
+        keys.entry(&provider.file.limit_key).or_insert(limit);
     }
 }
 

@@ -9,7 +9,7 @@ use tokio::sync::{OnceCell, RwLock, Semaphore};
 use super::budget::Budget;
 use super::provider::Provider;
 use super::wire::{Call, Response};
-use super::{Request, locked};
+use super::{OutputLimit, Request, locked};
 use crate::fault::{Fault, bad_input, unfit};
 use crate::hash;
 use crate::record::answers::{Answers, Exchange};
@@ -101,11 +101,23 @@ impl Ledger {
         known_as: &Request,
         round: &Json,
     ) -> Result<Reply> {
-        let call = Call { endpoint: provider.endpoint(), body: provider.body(model, request), features: None };
-        let key = hash::of(&("answer", provider.url_of(call.endpoint).as_str(), provider.body(model, known_as), round));
-        let entry = Address { provider: provider.clone(), model: model.to_owned(), key };
-        let mut ledgers = std::iter::successors(Some(self), |ledger| ledger.parent.as_ref());
-        let recorded = ledgers.find_map(|ledger| locked(&ledger.answers).get(&entry.key));
+        let call = provider.call_for(model, request);
+        let entry_for = |tokens: u32| {
+            let known_as = Request { limit: OutputLimit { tokens, usual: None }, ..known_as.clone() };
+            let key =
+                hash::of(&("answer", provider.url_of(call.endpoint).as_str(), provider.body(model, &known_as), round));
+            Address { provider: provider.clone(), model: model.to_owned(), key }
+        };
+        let entry = entry_for(request.limit.tokens);
+        let recorded = self.recorded(&entry.key);
+        if recorded.is_none()
+            && let Some(earlier) = call.usual_limit.map(entry_for)
+            && let Some(reply) = self.standing_under_a_lower_limit(&earlier.key)?
+        {
+            let mut body = call.body;
+            body[&provider.file.limit_key] = call.usual_limit.into();
+            return self.record(&earlier, body, reply, false);
+        }
         let body = call.body.clone();
         let reply = match recorded {
             Some(reply) => reply,
@@ -118,12 +130,23 @@ impl Ledger {
         self.record(&entry, body, reply, false)
     }
 
+    fn recorded(&self, key: &str) -> Option<Reply> {
+        let mut ledgers = std::iter::successors(Some(self), |ledger| ledger.parent.as_deref());
+        ledgers.find_map(|ledger| locked(&ledger.answers).get(key))
+    }
+
+    /// An answer from before the provider had a limit of its own. One that the lower limit cut off is only replayed.
+    fn standing_under_a_lower_limit(&self, key: &str) -> Result<Option<Reply>> {
+        let reply = self.recorded(key).map_or_else(|| self.account.store.recall(key), |reply| Ok(Some(reply)))?;
+        Ok(reply.filter(|reply| reply.status != ReplyStatus::Truncated || self.is_offline()))
+    }
+
     async fn obtain(self: Arc<Self>, entry: Address, call: Call) -> Result<Reply> {
         if let Some(reply) = self.account.store.recall(&entry.key)? {
             return Ok(reply);
         }
         self.pay(entry, call, |ledger, entry, call, response| {
-            if let Some(problem) = response.rejection() {
+            if let Some(problem) = response.rejection().filter(|_| response.reply.status != ReplyStatus::Refused) {
                 anyhow::bail!("{} rejected the request: {problem}", entry.provider.name);
             }
             // This one is free to ask again, and a server with a larger context would answer.
@@ -157,7 +180,7 @@ impl Ledger {
     async fn pay<T: Send + 'static>(
         self: Arc<Self>,
         entry: Address,
-        call: Call,
+        mut call: Call,
         keep: fn(&Ledger, &Address, Call, Response) -> Result<T>,
     ) -> Result<T> {
         let own_places = entry.provider.places.clone();
@@ -167,7 +190,7 @@ impl Ledger {
         // As a task of its own, it outlives the step that asked.
         let paid = tokio::spawn(async move {
             let _held = held;
-            let response = entry.provider.call(&call).await?;
+            let response = entry.provider.call(&mut call).await?;
             keep(&self, &entry, call, response)
         });
         paid.await?

@@ -2,6 +2,7 @@
 
 mod anthropic;
 pub mod budget;
+pub mod errors;
 pub mod gateway;
 pub mod ledger;
 pub mod meter;
@@ -11,6 +12,8 @@ pub mod provider;
 mod recorder;
 mod screen;
 pub mod structured;
+#[cfg(test)]
+mod tests;
 pub mod transport;
 mod turns;
 pub mod wire;
@@ -36,11 +39,21 @@ pub enum Role {
     Assistant,
 }
 
+pub const USUAL_MAX_TOKENS: u32 = 4096;
+
+/// In tokens.
+#[derive(Clone, Copy)]
+pub struct OutputLimit {
+    pub tokens: u32,
+    /// What it would be, if `tokens` is the provider's default. Some of its models may not take that.
+    pub usual: Option<u32>,
+}
+
 #[derive(Clone)]
 pub struct Request {
     pub system: Option<String>,
     pub messages: Vec<Message>,
-    pub max_tokens: u32,
+    pub limit: OutputLimit,
     pub schema: Option<Json>,
     /// Further keys of the request, such as `temperature`.
     pub options: Table,

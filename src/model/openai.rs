@@ -33,17 +33,19 @@ pub fn reply(events: &[Json], closed: bool) -> Option<Reply> {
             reply.served_by = text(&event["model"]).to_owned();
         }
         if let usage @ Json::Object(_) = &event["usage"] {
+            let input = count(&usage["prompt_tokens"]);
             reply.usage = Some(Usage {
-                input: count(&usage["prompt_tokens"]),
+                input,
                 cached_input: count(&usage["prompt_tokens_details"]["cached_tokens"]),
-                output: count(&usage["completion_tokens"]),
+                // Some servers count reasoning, which is billed as output, only in the total.
+                output: count(&usage["completion_tokens"]).max(count(&usage["total_tokens"]).saturating_sub(input)),
             });
         }
     }
     // The usage comes after the last choice, so a stream with neither it nor a closing line was cut.
     reply.status = match finish.filter(|_| closed || reply.usage.is_some())? {
         "length" => ReplyStatus::Truncated,
-        "content_filter" => ReplyStatus::Refused,
+        reason if reason.starts_with("content_filter") => ReplyStatus::Refused,
         _ if !refusal.is_empty() => ReplyStatus::Refused,
         "stop" | "stop_sequence" | "end_turn" | "eos" | "eos_token" | "tool_calls" => ReplyStatus::Ok,
         // Servers have their own words for having given up.

@@ -17,17 +17,32 @@ const ATTACHMENTS: [&str; 8] =
 pub fn screen(body: &mut Json) -> Result<(), &'static str> {
     let Some(keys) = body.as_object_mut() else { return Err("the request is not a JSON object") };
     keys.retain(|key, _| !HOSTED.contains(&key.as_str()));
-    if let Some(Json::Array(tools)) = keys.get_mut("tools") {
-        tools.retain(is_local);
-        if tools.is_empty() {
-            keys.retain(|key, _| !["tools", "tool_choice"].contains(&key.as_str()));
-        }
+    // Responses also takes tools in items of its input.
+    if let Some(Json::Array(items)) = keys.get_mut("input") {
+        items.iter_mut().filter_map(|item| item.get_mut("tools")).for_each(keep_local);
+        items.retain(|item| item["type"] != "additional_tools" || !is_empty_list(&item["tools"]));
+    }
+    keys.get_mut("tools").into_iter().for_each(keep_local);
+    if keys.get("tools").is_some_and(is_empty_list) {
+        keys.retain(|key, _| !["tools", "tool_choice"].contains(&key.as_str()));
     }
     let mut turns = ["messages", "input", "system"].into_iter().filter_map(|key| keys.get(key));
     if turns.any(|it| links_out(it, false)) {
         Err("attachments must be sent as data, not as addresses")
     } else {
         Ok(())
+    }
+}
+
+fn is_empty_list(json: &Json) -> bool {
+    json.as_array().is_some_and(Vec::is_empty)
+}
+
+/// Also in namespaces.
+fn keep_local(tools: &mut Json) {
+    if let Json::Array(tools) = tools {
+        tools.iter_mut().filter_map(|tool| tool.get_mut("tools")).for_each(keep_local);
+        tools.retain(|tool| is_local(tool) && !is_empty_list(&tool["tools"]));
     }
 }
 
@@ -57,6 +72,19 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn hosted_tools_go_from_the_input_and_from_namespaces() {
+        let (own, hosted) = (json!({ "type": "function", "name": "run" }), json!({ "type": "mcp" }));
+        let listing = |kind: &str, tools: &[&Json]| json!({ "type": kind, "tools": tools });
+        let mut body = json!({ "input": [
+            listing("additional_tools", &[&hosted, &listing("namespace", &[&own, &hosted])]),
+            listing("additional_tools", &[&listing("namespace", &[&hosted])]),
+            listing("tool_search_output", &[&hosted]),
+        ] });
+        let kept = [listing("additional_tools", &[&listing("namespace", &[&own])]), listing("tool_search_output", &[])];
+        assert_eq!((screen(&mut body), body), (Ok(()), json!({ "input": kept })));
+    }
 
     #[test]
     fn hosted_tools_go_and_addresses_are_refused() {

@@ -6,24 +6,16 @@ use anyhow::Result;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, Url};
 
-use super::text;
-use crate::source::Json;
-use crate::text::regex;
+use super::errors::Reported;
+use crate::source::{Json, items};
 
 const MAX_RESPONSE_BYTES: usize = 256 << 20;
 
-/// How OpenAI, Anthropic, vLLM and llama.cpp say that a prompt does not fit.
-const TOO_LONG: &str =
-    r"(?i)context[_ ](length|window|size|limit)|prompt is too long|maximum model length|request_too_large";
-
 pub enum Failure {
-    /// Worth another try, perhaps after the pause that the server asked for.
-    Passing(String, Option<Duration>),
-    TooLong(String),
-    /// This request is at fault, and others may not be.
-    Rejected(String),
-    /// Every request would fail: a wrong key, address or model, or no credit.
-    Lasting(String),
+    Reported(Reported),
+    /// The connection or the answer broke, which is worth another try.
+    Broken(String),
+    Oversized,
 }
 
 pub struct Stream {
@@ -50,21 +42,20 @@ pub fn client(url: &Url, silence: Duration) -> Result<Client> {
 
 /// The body of a response that is not an error.
 pub async fn exchange(request: RequestBuilder) -> Result<String, Failure> {
-    let broken =
-        |error: reqwest::Error| Failure::Passing(format!("{:#}", anyhow::Error::new(error.without_url())), None);
+    let broken = |error: reqwest::Error| Failure::Broken(format!("{:#}", anyhow::Error::new(error.without_url())));
     let mut response = request.send().await.map_err(broken)?;
     let mut body = Vec::new();
     // If the connection breaks, the events say whether the answer had arrived whole.
     while let Ok(Some(chunk)) = response.chunk().await {
         body.extend(chunk);
         if body.len() > MAX_RESPONSE_BYTES {
-            return Err(Failure::Rejected("the response is larger than the limit of 256 MiB".into()));
+            return Err(Failure::Oversized);
         }
     }
     let body = String::from_utf8_lossy(&body);
     match response.status().as_u16() {
         200 => Ok(body.into_owned()),
-        status => Err(failure(status, &body, pause(response.headers()))),
+        status => Err(Failure::Reported(Reported::new(status, &body, pause(response.headers())))),
     }
 }
 
@@ -72,18 +63,21 @@ pub async fn exchange(request: RequestBuilder) -> Result<String, Failure> {
 pub fn events(body: &str) -> Result<Stream, Failure> {
     let mut stream = Stream { events: Vec::new(), closed: false };
     if let Some(error) = body.lines().find_map(|line| line.strip_prefix("error:")) {
-        return Err(failure(200, error, None));
+        return Err(Failure::Reported(Reported::new(200, error, None)));
+    }
+    // An error that comes before the stream has begun may be plain JSON.
+    if let Ok(json) = serde_json::from_str(body) {
+        check(&json)?;
     }
     for data in body.lines().filter_map(|line| line.strip_prefix("data:")).map(str::trim) {
         match serde_json::from_str::<Json>(data) {
-            Ok(event) if !event["error"].is_null() => return Err(failure(200, data, None)),
-            Ok(event) if event["type"] == "response.failed" => {
-                return Err(failure(200, &event["response"].to_string(), None));
+            Ok(event) => {
+                check(&event)?;
+                stream.events.push(event);
             }
-            Ok(event) => stream.events.push(event),
             Err(_) if data == "[DONE]" => stream.closed = true,
             Err(_) if data.is_empty() => {}
-            Err(error) => return Err(Failure::Passing(format!("the stream holds invalid JSON: {error}"), None)),
+            Err(error) => return Err(Failure::Broken(format!("the stream holds invalid JSON: {error}"))),
         }
     }
     Ok(stream)
@@ -91,27 +85,19 @@ pub fn events(body: &str) -> Result<Stream, Failure> {
 
 /// An answer that was not streamed.
 pub fn whole(body: &str) -> Result<Json, Failure> {
-    match serde_json::from_str::<Json>(body) {
-        Ok(json) if json["error"].is_null() => Ok(json),
-        Ok(_) => Err(failure(200, body, None)),
-        Err(error) => Err(Failure::Passing(format!("the answer is invalid JSON: {error}"), None)),
-    }
+    let json =
+        serde_json::from_str(body).map_err(|error| Failure::Broken(format!("the answer is invalid JSON: {error}")))?;
+    check(&json).map(|()| json)
 }
 
-fn failure(status: u16, body: &str, pause: Option<Duration>) -> Failure {
-    let json: Json = serde_json::from_str(body).unwrap_or_default();
-    let said = [text(&json["error"]["message"]), text(&json["error"]), text(&json["message"]), body];
-    let said = said.into_iter().find(|it| !it.is_empty()).unwrap_or_default();
-    let message = format!("HTTP {status}: {}", said.split_whitespace().take(80).collect::<Vec<_>>().join(" "));
-    let says = |pattern: &str| regex(pattern).is_ok_and(|it| it.is_match(body));
-    match status {
-        413 => Failure::TooLong(message),
-        // A busy server may also run out of context, which is no fault of the prompt.
-        200 | 400 | 422 if says(TOO_LONG) && !says("server_error") => Failure::TooLong(message),
-        400 | 429 if says("insufficient_quota|credit balance") => Failure::Lasting(message),
-        200 | 408 | 409 | 429 | 500.. => Failure::Passing(message, pause),
-        400 | 422 => Failure::Rejected(message),
-        _ => Failure::Lasting(message),
+/// Finds an error that came with the status 200.
+fn check(json: &Json) -> Result<(), Failure> {
+    let Some(event) = items(json).first() else { return Ok(()) };
+    let holder = [event, &event["response"], &event["choices"][0]].into_iter().find(|part| !part["error"].is_null());
+    let is_error = event["type"] == "error" || event["type"] == "response.failed";
+    match holder.or(is_error.then_some(event)) {
+        Some(holder) => Err(Failure::Reported(Reported::new(200, &holder.to_string(), None))),
+        None => Ok(()),
     }
 }
 

@@ -20,8 +20,10 @@ pub enum Endpoint {
 pub struct Call {
     pub endpoint: Endpoint,
     pub body: Json,
-    /// The optional features of Messages that an agent asked for.
-    pub features: Option<String>,
+    /// Those of an agent's that are passed on.
+    pub headers: Vec<(String, String)>,
+    /// The limit on output to try, if the server does not take the one in `body`.
+    pub usual_limit: Option<u32>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -82,11 +84,12 @@ impl Endpoint {
                 Endpoint::Messages if !whole["content"].is_array() => None,
                 Endpoint::Messages => anthropic::reply(&[
                     json!({ "type": "message_start", "message": whole }),
+                    json!({ "type": "message_delta", "delta": { "stop_reason": whole["stop_reason"] } }),
                     json!({ "type": "message_stop" }),
                 ]),
             }
         };
-        reply.ok_or_else(|| Failure::Passing("the stream ended before the answer did".into(), None))
+        reply.ok_or_else(|| Failure::Broken("the stream ended before the answer did".into()))
     }
 }
 
@@ -97,6 +100,11 @@ fn of_response(response: &Json) -> Option<Reply> {
         cached_input: count(&usage["input_tokens_details"]["cached_tokens"]),
         output: count(&usage["output_tokens"]),
     });
-    let reply = Reply { usage, served_by: text(&response["model"]).to_owned(), ..Reply::default() };
+    let status = match text(&response["incomplete_details"]["reason"]) {
+        "max_output_tokens" => ReplyStatus::Truncated,
+        "content_filter" => ReplyStatus::Refused,
+        _ => ReplyStatus::Ok,
+    };
+    let reply = Reply { status, usage, served_by: text(&response["model"]).to_owned(), ..Reply::default() };
     ["completed", "incomplete"].contains(&text(&response["status"])).then_some(reply)
 }

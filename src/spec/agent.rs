@@ -14,7 +14,7 @@ pub struct AgentFile {
     #[serde(rename = "description")]
     _description: String,
     /// The program and its arguments, run in the workspace. These, `env` and `files` are templates of `prompt`,
-    /// `prompt_file`, `model`, `protocol`, `url`, `key` and `dirs`.
+    /// `prompt_file`, `model`, `protocol`, `responses` (whether the provider prefers that API), `url`, `key` and `dirs`.
     #[schemars(length(min = 1))]
     pub command: Option<Vec<String>>,
     /// Scripts and folders that it needs, by their paths from this file's folder. They have the same paths under
@@ -29,6 +29,9 @@ pub struct AgentFile {
     /// The protocols that it can speak to a model. With none, it gets no model.
     #[serde(default)]
     pub protocols: Vec<Protocol>,
+    /// Whether it speaks the `openai` protocol only as the Responses API.
+    #[serde(default)]
+    pub needs_responses: bool,
     /// The `PROVIDER/MODEL` to use if none is named.
     pub model: Option<String>,
     /// A command whose first line of output is its version. Attempts by another version are not recalled. With
@@ -53,6 +56,10 @@ pub struct AgentFile {
     /// For controls: the files of the task's known answer are at `dirs.reference`.
     #[serde(default)]
     pub sees_reference: bool,
+    /// The digests that a shipped file had in earlier releases, whose attempts are still recalled. A copy of the file
+    /// may have been edited, so there they count for nothing.
+    #[serde(default)]
+    pub earlier_digests: Vec<String>,
 }
 
 fn twenty_minutes() -> u32 {
@@ -64,9 +71,12 @@ fn twenty_minutes() -> u32 {
 pub struct Chat {
     /// The name of the prompt that explains the actions.
     pub system: String,
-    /// The limit on each answer.
+    /// The name of a prompt that follows it, and sees `seconds`, `calls` and `command_seconds`. Like those limits, it
+    /// does not make a new attempt when it changes.
+    pub limits: Option<String>,
+    /// The limit on each answer. By default the provider's `max_tokens`, or else 4096.
     #[schemars(range(min = 1))]
-    pub max_tokens: u32,
+    pub max_tokens: Option<u32>,
     /// The limit on each command that it runs.
     #[schemars(range(min = 1))]
     pub command_seconds: u32,

@@ -15,9 +15,10 @@ use crate::model::ledger::Address;
 use crate::model::meter::Meter;
 use crate::record::attempt::{self, Attempt, AttemptLimits, Ending, Recorded};
 use crate::record::conversation::Conversation;
-use crate::record::reply::Usage;
+use crate::record::reply::{ReplyStatus, Usage};
 use crate::seal::Withheld;
 use crate::source::{Json, Table};
+use crate::spec::agent::Chat;
 use crate::steps::handles::{BenchHandle, EnvironmentHandle};
 use crate::steps::{Run, Step};
 use crate::store::TreeId;
@@ -112,26 +113,24 @@ impl Step for Work {
         let asked = model.as_ref().map(|(it, model)| (it.url_of(it.endpoint()).to_string(), it.options(), model));
         let reference = self.reference.as_ref().filter(|_| agent.file.sees_reference);
         let seen = (reference, &self.withheld.downloads, site.sandbox() == crate::sandbox::Kind::Host);
-        let key = hash::of(&("attempt", &agent.digest, asked, &system, &self.prompt, &self.tree, seen, &self.round));
+        let key_of =
+            |digest| hash::of(&("attempt", digest, &asked, &system, &self.prompt, &self.tree, seen, &self.round));
+        let keys: Vec<String> =
+            agent.digests(model.as_ref().map(|(provider, _)| &**provider)).iter().map(key_of).collect();
+        let (key, system) = (keys[0].clone(), self.with_limits(&run, &agent, system)?);
         let model = model.map(|(provider, model)| Address { provider, model, key: key.clone() });
         let turn = run.turn(&key);
         let _turn = turn.lock().await;
 
         let version = if run.ledger.is_offline() { None } else { Some(run.agent_version(&agent, site).await?) };
-        let stands = |Recorded { attempt, .. }: &Recorded| {
-            !attempt.is_false_start()
-                && version.as_ref().is_none_or(|now| *now == attempt.version && attempt.stands_within(self.limits()))
-        };
-        let in_folders =
-            [Some(&*run.folder.dir), run.lock.lender()].into_iter().flatten().map(|dir| Recorded::read(dir, &key));
-        let recorded = match in_folders.chain([Recorded::recall(run.store(), &key)?]).flatten().find(stands) {
-            Some(recorded) => recorded,
+        let (key, recorded) = match self.on_record(&run, &keys, version.as_deref())? {
+            Some(found) => found,
             None => {
                 let version = version.unwrap_or_default();
                 let model = model.clone().map(|it| Address { key: hash::of(&(&key, &version)), ..it });
                 let recorded = self.attempt(&run, &agent, site, model, system, version).await?;
                 recorded.remember(run.store(), &key)?;
-                recorded
+                (key, recorded)
             }
         };
         recorded.write(&run.folder, &key)?;
@@ -142,6 +141,32 @@ impl Step for Work {
 impl Work {
     fn limits(&self) -> AttemptLimits {
         AttemptLimits { seconds: self.seconds, calls: self.calls.unwrap_or(DEFAULT_CALLS) }
+    }
+
+    fn with_limits(&self, run: &Run, agent: &Agent, system: Option<String>) -> Result<Option<String>> {
+        let Some(Chat { limits: Some(prompt), command_seconds, .. }) = &agent.file.chat else { return Ok(system) };
+        let (seconds, calls) = (self.seconds.floor() as u64, self.limits().calls);
+        let limits = json!({ "seconds": seconds, "calls": calls, "command_seconds": command_seconds });
+        Ok(Some(format!("{}\n\n{}", system.unwrap_or_default(), render(run, prompt, &limits)?)))
+    }
+
+    /// The first attempt that still stands, with its key. Offline there is no `version`, and any attempt does.
+    fn on_record(&self, run: &Run, keys: &[String], version: Option<&str>) -> Result<Option<(String, Recorded)>> {
+        for key in keys {
+            let stands = |Recorded { attempt, .. }: &Recorded| {
+                // Earlier releases had a lower limit on output.
+                let was_cut_off =
+                    *key != keys[0] && attempt.calls.iter().any(|call| call.reply.status == ReplyStatus::Truncated);
+                let stands_now = |now| now == attempt.version && attempt.stands_within(self.limits()) && !was_cut_off;
+                !attempt.is_false_start() && version.is_none_or(stands_now)
+            };
+            let in_folders =
+                [Some(&*run.folder.dir), run.lock.lender()].into_iter().flatten().map(|dir| Recorded::read(dir, key));
+            if let Some(recorded) = in_folders.chain([Recorded::recall(run.store(), key)?]).flatten().find(stands) {
+                return Ok(Some((key.clone(), recorded)));
+            }
+        }
+        Ok(None)
     }
 
     async fn attempt(

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::prompt::render;
 use crate::fault::bad_input;
-use crate::model::{Message, Request, Role, structured};
+use crate::model::{Message, Request, Role, USUAL_MAX_TOKENS, structured};
 use crate::plan::fields::{Call, Shape};
 use crate::record::reply::ReplyStatus;
 use crate::source::{Json, Table};
@@ -32,9 +32,12 @@ pub struct Ask {
     schema: Option<Table>,
     /// How often an answer may go back. 2 by default.
     repairs: Option<usize>,
-    /// The limit on output. 4096 by default.
+    /// The limit on output, with any reasoning. By default the provider's `max_tokens`.
     #[schemars(range(min = 1))]
     max_tokens: Option<u32>,
+    /// The limit if the provider has none either. 4096 by default.
+    #[schemars(range(min = 1))]
+    default_max_tokens: Option<u32>,
     /// Further keys of the request, such as `temperature`.
     #[serde(default)]
     options: Table,
@@ -88,8 +91,8 @@ impl Step for Ask {
         };
         run.pin_files()?;
         let messages = self.history.into_iter().chain([Message { role: Role::User, content }]).collect();
-        let max_tokens = self.max_tokens.unwrap_or(4096);
-        let mut request = Request { system: self.system, messages, max_tokens, schema, options: self.options };
+        let limit = provider.limit(self.max_tokens, self.default_max_tokens.unwrap_or(USUAL_MAX_TOKENS));
+        let mut request = Request { system: self.system, messages, limit, schema, options: self.options };
         let (mut calls, mut cost, asking) = (0, Some(0.0), request.messages.len() - 1);
         loop {
             let mut sent = request.clone();

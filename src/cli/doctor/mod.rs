@@ -1,11 +1,14 @@
 //! `pipeline doctor`.
 
+mod model;
+
 use anyhow::{Context, Result};
 use clap::Args;
 
 use super::{Exit, Libraries, Machinery, columns, interruptible, say};
 use crate::analysis::Analyzer;
 use crate::analysis::station::Station;
+use crate::catalog::Catalog;
 use crate::fault::Fault;
 use crate::sandbox::{self, host_tools};
 use crate::source::Table;
@@ -20,6 +23,9 @@ const UNTRIED: &str = "not tried";
 
 #[derive(Args)]
 pub struct Doctor {
+    /// Make one small call to this model, and say what works, instead of examining the machine
+    #[arg(long, value_name = "PROVIDER/MODEL")]
+    model: Option<String>,
     #[command(flatten)]
     libraries: Libraries,
     #[command(flatten)]
@@ -43,6 +49,10 @@ fn row(name: &str, finding: &Result<String>) -> Vec<String> {
 impl Doctor {
     /// The machine is fit if the sandbox that was asked for works, and some toolchain does.
     pub async fn run(self) -> Result<Exit> {
+        if let Some(model) = &self.model {
+            let catalog = Catalog::new(Library::new(None, &self.libraries.folders)?);
+            return model::examine(&catalog, model).await;
+        }
         let workshop = self.machinery.workshop()?;
         Ok(interruptible(&workshop, self.examine(&workshop)).await?.unwrap_or(Exit::Interrupted))
     }
