@@ -22,6 +22,12 @@ pub fn screen(body: &mut Json) -> Result<(), &'static str> {
         items.iter_mut().filter_map(|item| item.get_mut("tools")).for_each(keep_local);
         items.retain(|item| item["type"] != "additional_tools" || !is_empty_list(&item["tools"]));
     }
+    // Messages takes them in blocks of a system turn.
+    for message in keys.get_mut("messages").and_then(Json::as_array_mut).into_iter().flatten() {
+        if let Some(Json::Array(blocks)) = message.get_mut("content") {
+            blocks.retain(|block| is_local(&block["tool"]["definition"]));
+        }
+    }
     keys.get_mut("tools").into_iter().for_each(keep_local);
     if keys.get("tools").is_some_and(is_empty_list) {
         keys.retain(|key, _| !["tools", "tool_choice"].contains(&key.as_str()));
@@ -84,6 +90,10 @@ mod tests {
         ] });
         let kept = [listing("additional_tools", &[&listing("namespace", &[&own])]), listing("tool_search_output", &[])];
         assert_eq!((screen(&mut body), body), (Ok(()), json!({ "input": kept })));
+
+        let added = |tool: &Json| json!({ "type": "tool_addition", "tool": { "definition": tool } });
+        let mut body = json!({ "messages": [{ "content": [added(&hosted), added(&own)] }] });
+        assert_eq!((screen(&mut body), body), (Ok(()), json!({ "messages": [{ "content": [added(&own)] }] })));
     }
 
     #[test]

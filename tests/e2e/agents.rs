@@ -57,6 +57,11 @@ fn results(place: &Place) -> Vec<Value> {
     place.json("out/run.json")["output"].as_array().unwrap().iter().map(|it| it["result"].clone()).collect()
 }
 
+fn conversation(place: &Place, out: &str) -> Value {
+    let transcript = text(&place.json(&format!("{out}/run.json"))["output"][0]["result"]["transcript"]);
+    place.json(&format!("{out}/{}", transcript.replace(".log", ".conversation.json")))
+}
+
 fn turn_of(request: &crate::http::Message) -> usize {
     request.body["messages"].as_array().unwrap().iter().filter(|it| it["role"] == "assistant").count()
 }
@@ -100,6 +105,14 @@ fn a_providers_faults_cost_the_agent_nothing_and_no_call_is_paid_twice() {
     let again = line.replace("--out out", "--out again --lock out/pipeline.lock --offline --cache other");
     place.run(&again).ok().says("0 made now; 3000 tokens in");
     assert_eq!(place.json("again/run.json")["output"][0]["result"], work);
+
+    // The conversation is whole after the kill, and comes with a replay and with what the cache keeps.
+    let saved = conversation(&place, "out");
+    let said: Vec<_> = saved["threads"][0]["turns"].as_array().unwrap().iter().map(|turn| &turn["text"]).collect();
+    assert!(said.len() == 6 && [said[0], said[1], said[5]] == ["Work.", "answer0", "answer2"], "{saved}");
+    place.run("gc").ok();
+    place.run(&line.replace("--out out", "--out recalled")).ok();
+    assert_eq!([conversation(&place, "again"), conversation(&place, "recalled")], [saved.clone(), saved]);
 }
 
 #[test]
@@ -251,6 +264,7 @@ fn a_chat_model_has_all_its_actions_carried_out_and_is_told_of_broken_json() {
     server.provide(&place, "openai", "");
     place.run(&format!("{RUN} --set agents=chat:local/m")).ok();
     assert!(text(&results(&place)[0]["patch"]).ends_with("+one\n+two\n+three\n"));
+    assert_eq!(results(&place)[0]["format_slips"], 1);
     let shown: Vec<String> =
         server.requests().iter().map(|request| crate::scripted::prompt_of(request).to_owned()).collect();
     assert!(shown[1].contains("Action 2:\none\n"), "{shown:?}");
@@ -258,6 +272,29 @@ fn a_chat_model_has_all_its_actions_carried_out_and_is_told_of_broken_json() {
         shown[2].contains("Action 2:\nThat action cannot be read: the JSON is broken: trailing comma"),
         "{shown:?}"
     );
+}
+
+#[test]
+fn a_chat_model_is_told_its_limits_and_its_history_is_trimmed_to_its_context() {
+    let place = working_in_python();
+    for (known, is_ever_too_long) in [("", true), ("context.m = 1999", false)] {
+        let server = Server::serve(|request, _| {
+            let last = crate::scripted::prompt_of(request).lines().next().unwrap().parse().unwrap_or(0);
+            match turn_of(request) {
+                3.. => Answer::Error(400, "", "prompt is too long".into()),
+                _ if last == 5 => says(json!({ "action": "done" })),
+                _ => says(json!({ "action": "run", "command": format!("echo {} | tee -a count", last + 1) })),
+            }
+        });
+        server.provide(&place, "openai", known);
+        place.run(&format!("{RUN} --set agents=chat:local/m")).ok();
+        let (work, requests) = (results(&place).remove(0), server.requests());
+        assert!(text(&work["patch"]).ends_with("+1\n+2\n+3\n+4\n+5\n") && work["calls"] == 6, "{work}");
+        assert_eq!(requests.iter().any(|request| turn_of(request) >= 3), is_ever_too_long);
+        let [system, task] = [0, 1].map(|turn| text(&requests.last().unwrap().body["messages"][turn]["content"]));
+        assert!(system.contains("up to 9 replies, and work for up to 600 seconds"), "{system}");
+        assert!(task.starts_with("Work.") && task.contains("are left out"), "{task}");
+    }
 }
 
 #[test]

@@ -14,6 +14,13 @@ pub struct Message {
     pub body: Value,
 }
 
+impl Message {
+    /// Of a request.
+    pub fn path(&self) -> &str {
+        self.first_line.split(' ').nth(1).unwrap()
+    }
+}
+
 /// Reads a request or a response whose body is JSON. None if the other side has gone.
 pub fn read(stream: &TcpStream) -> Option<Message> {
     let mut reader = BufReader::new(stream);

@@ -1,5 +1,7 @@
 //! The model step, against the scripted server.
 
+mod providers;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};

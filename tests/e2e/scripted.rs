@@ -1,5 +1,7 @@
 //! A model server on loopback that follows a script, in both wire formats. It tests control flow, and is no model.
 
+pub mod hosted;
+
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
@@ -88,7 +90,7 @@ pub fn provide(place: &Place, port: u16, protocol: &str, more: &str) {
 }
 
 fn respond(mut stream: TcpStream, request: &Message, answer: Answer) -> std::io::Result<()> {
-    let is_openai = request.first_line.starts_with("POST /v1/chat/completions ");
+    let is_openai = request.path().ends_with("/chat/completions");
     if let Answer::Raw(body) = &answer {
         return write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}", body.len());
     }

@@ -4,13 +4,15 @@ use serde_json::{Value, json};
 
 use crate::http::Message;
 use crate::scripted::Answer;
+use crate::scripted::hosted::SIGNATURE;
 
 const SHELL_TOOLS: [&str; 6] = ["exec_command", "shell_command", "shell", "bash", "Bash", "terminal"];
-const CALL_ID: &str = "call_scripted";
+pub const REASONING: &str = "One command will do.";
+pub const CALL_ID: &str = "call_scripted";
 /// One agent ends only on this command.
 const LAST_WORD: &str = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT";
 
-/// A tool's name and its arguments.
+/// A tool's name and its arguments, which are a string if it takes free text.
 type Call = (String, Value);
 
 /// Asks for `command` first, and then ends. Every answer uses 1,000 tokens in and 100 out.
@@ -19,11 +21,11 @@ pub fn running(command: &str, request: &Message) -> Answer {
     let command = if whole.contains(CALL_ID) { whole.contains(LAST_WORD).then_some(LAST_WORD) } else { Some(command) };
     let call = command.and_then(|it| shell_call(&request.body, it));
     let is_streamed = request.body["stream"] == true;
-    let (whole, events) = match request.first_line.split(' ').nth(1).unwrap() {
-        "/v1/chat/completions" => chat(call),
-        "/v1/responses" => responses(call),
-        "/v1/messages" => messages(call),
-        other => panic!("the gateway let {other} through"),
+    let (whole, events) = match request.path().rsplit('/').next().unwrap() {
+        "completions" => chat(call, request.body["model"].to_string().contains("gemini")),
+        "responses" => responses(call),
+        "messages" => messages(call),
+        _ => panic!("the gateway let {} through", request.path()),
     };
     let framed = |event: &Value| match event["type"].as_str() {
         Some(kind) => format!("event: {kind}\ndata: {event}\n\n"),
@@ -33,20 +35,35 @@ pub fn running(command: &str, request: &Message) -> Answer {
     Answer::Raw(if is_streamed { events.iter().map(framed).collect() } else { whole.to_string() })
 }
 
+/// Also those in namespaces and in items of the input.
+fn tools_in(holder: &Value) -> Vec<&Value> {
+    let listed = ["tools", "input"].into_iter().filter_map(|key| holder[key].as_array()).flatten();
+    let own = holder.get("function").unwrap_or(holder);
+    listed.flat_map(tools_in).chain(holder["call_id"].is_null().then_some(own)).collect()
+}
+
 fn shell_call(body: &Value, command: &str) -> Option<Call> {
-    let mut tools = body["tools"].as_array()?.iter().map(|it| it.get("function").unwrap_or(it));
-    let tool = tools.find(|it| SHELL_TOOLS.iter().any(|name| it["name"] == *name))?;
+    let tools = tools_in(body);
+    // With some models, Codex's only way to a shell is a script.
+    if tools.iter().any(|tool| tool["type"] == "custom" && tool["name"] == "exec") {
+        return Some(("exec".into(), format!("text(await tools.exec_command({}))", json!({ "cmd": command })).into()));
+    }
+    let tool = tools.into_iter().find(|tool| SHELL_TOOLS.iter().any(|name| tool["name"] == *name))?;
     let schema = tool.get("parameters").unwrap_or(&tool["input_schema"]);
     let known = [("cmd", command), ("command", command), ("description", "A step."), ("security_risk", "LOW")];
     let arguments = known.into_iter().filter(|(name, _)| schema["properties"].get(name).is_some());
     Some((tool["name"].as_str()?.to_owned(), arguments.collect()))
 }
 
-fn chat(call: Option<Call>) -> (Value, Vec<Value>) {
+fn chat(call: Option<Call>, is_signed: bool) -> (Value, Vec<Value>) {
     let finish = if call.is_some() { "tool_calls" } else { "stop" };
     let message = call.map_or(json!({ "role": "assistant", "content": "Done." }), |(name, arguments)| {
         let function = json!({ "name": name, "arguments": arguments.to_string() });
-        json!({ "role": "assistant", "content": null, "tool_calls": [{ "index": 0, "id": CALL_ID, "type": "function", "function": function }] })
+        let mut call = json!({ "index": 0, "id": CALL_ID, "type": "function", "function": function });
+        if is_signed {
+            call["extra_content"] = json!({ "google": { "thought_signature": SIGNATURE } });
+        }
+        json!({ "role": "assistant", "content": null, "reasoning_content": REASONING, "tool_calls": [call] })
     });
     let answer = |object: &str, choice: Value| {
         let usage = json!({ "prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100 });
@@ -60,17 +77,31 @@ fn chat(call: Option<Call>) -> (Value, Vec<Value>) {
 }
 
 fn responses(call: Option<Call>) -> (Value, Vec<Value>) {
-    let said = json!({ "type": "message", "id": "m", "role": "assistant", "content": [{ "type": "output_text", "text": "Done." }] });
-    let item = call.map_or(said, |(name, arguments)| {
-        json!({ "type": "function_call", "id": "f", "call_id": CALL_ID, "name": name, "arguments": arguments.to_string() })
-    });
+    let summary = [json!({ "type": "summary_text", "text": REASONING })];
+    let reasoning = json!({ "type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": SIGNATURE });
+    let mut item = match call {
+        Some((name, Value::String(input))) => {
+            json!({ "type": "custom_tool_call", "id": "ctc_1", "call_id": CALL_ID, "name": name, "input": input })
+        }
+        Some((name, arguments)) => {
+            json!({ "type": "function_call", "id": "fc_1", "call_id": CALL_ID, "name": name, "arguments": arguments.to_string() })
+        }
+        None => {
+            let content = [json!({ "type": "output_text", "text": "Done.", "annotations": [] })];
+            json!({ "type": "message", "id": "msg_1", "role": "assistant", "content": content })
+        }
+    };
+    item["status"] = "completed".into();
     let usage = json!({ "input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100 });
-    let whole = json!({ "id": "r", "status": "completed", "model": "m-1", "output": [item], "usage": usage });
-    let events = vec![
-        json!({ "type": "response.created", "response": { "id": "r", "status": "in_progress" } }),
-        json!({ "type": "response.output_item.done", "output_index": 0, "item": item }),
-        json!({ "type": "response.completed", "response": whole }),
-    ];
+    let response = |status: &str, output: &[Value]| json!({ "id": "resp_1", "object": "response", "created_at": 1, "status": status, "model": "m-1", "output": output, "usage": usage });
+    let (output, mut events) = ([reasoning, item], Vec::new());
+    events.push(json!({ "type": "response.created", "response": response("in_progress", &[]) }));
+    for (index, item) in output.iter().enumerate() {
+        let event = |kind: &str| json!({ "type": kind, "output_index": index, "item": item });
+        events.extend(["response.output_item.added", "response.output_item.done"].map(event));
+    }
+    let whole = response("completed", &output);
+    events.push(json!({ "type": "response.completed", "response": whole }));
     (whole, events)
 }
 
@@ -93,11 +124,16 @@ fn messages(call: Option<Call>) -> (Value, Vec<Value>) {
     let message = |content: Value, stop: Option<&str>| json!({ "id": "a", "type": "message", "role": "assistant", "model": "m-1", "content": content, "stop_reason": stop, "usage": usage });
     let events = vec![
         json!({ "type": "message_start", "message": message(json!([]), None) }),
-        json!({ "type": "content_block_start", "index": 0, "content_block": empty }),
-        json!({ "type": "content_block_delta", "index": 0, "delta": delta }),
+        json!({ "type": "content_block_start", "index": 0, "content_block": { "type": "thinking", "thinking": "" } }),
+        json!({ "type": "content_block_delta", "index": 0, "delta": { "type": "thinking_delta", "thinking": REASONING } }),
+        json!({ "type": "content_block_delta", "index": 0, "delta": { "type": "signature_delta", "signature": SIGNATURE } }),
         json!({ "type": "content_block_stop", "index": 0 }),
+        json!({ "type": "content_block_start", "index": 1, "content_block": empty }),
+        json!({ "type": "content_block_delta", "index": 1, "delta": delta }),
+        json!({ "type": "content_block_stop", "index": 1 }),
         json!({ "type": "message_delta", "delta": { "stop_reason": stop }, "usage": usage }),
         json!({ "type": "message_stop" }),
     ];
-    (message(json!([block]), Some(stop)), events)
+    let thinking = json!({ "type": "thinking", "thinking": REASONING, "signature": SIGNATURE });
+    (message(json!([thinking, block]), Some(stop)), events)
 }

@@ -22,7 +22,9 @@ pub fn asked(body: &Json) -> Asked {
             _ => given(role, text_of(&blocks.into())),
         }));
     }
-    Asked { tools: tools_in(&body["tools"]), turns, follows: None }
+    let blocks = list(&body["messages"]).iter().flat_map(|message| list(&message["content"]));
+    let added: Json = blocks.filter_map(|block| block["tool"].get("definition")).cloned().collect();
+    Asked { tools: [tools_in(&body["tools"]), tools_in(&added)].concat(), turns, follows: None }
 }
 
 pub fn said(events: &[Json]) -> Said {
