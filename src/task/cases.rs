@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::import::Importer;
-use super::secrets::{without_names, without_places};
+use super::statement::secrets::{without_names, without_places};
 use super::{Format, Task};
 use crate::formats::diff;
 use crate::record::case::Case;

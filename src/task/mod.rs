@@ -17,8 +17,6 @@ pub mod rows;
 pub mod runs;
 pub mod script;
 pub mod sealing;
-mod secrets;
-mod set_up;
 pub mod statement;
 pub mod strengthen;
 pub mod trials;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-pub const HIDDEN: &str = "[...]";
+const HIDDEN: &str = "[...]";
 
 /// Replaces each of the names where it stands as code. A name that is also a plain word stays in a sentence.
 pub fn without_names(text: &str, names: &BTreeSet<String>) -> Result<String> {
@@ -27,7 +27,7 @@ pub fn without_names(text: &str, names: &BTreeSet<String>) -> Result<String> {
 pub fn without_places(message: &str, extensions: &[String]) -> Result<String> {
     let endings: Vec<String> = extensions.iter().map(|ending| regex::escape(ending)).collect();
     let place = format!(r"[\w./<>$-]+\.({}):\d+(:\d+)?", endings.join("|"));
-    let unlabelled = crate::text::regex(&format!(r"(?m)^([ \t]*){place}: ?"))?.replace_all(message, "$1");
+    let unlabelled = crate::text::regex(&format!(r"(?m)^[ \t]*{place}: ?"))?.replace_all(message, "");
     Ok(crate::text::regex(&place)?.replace_all(&unlabelled, HIDDEN).into_owned())
 }
 
@@ -55,6 +55,6 @@ mod tests {
     #[test]
     fn only_the_lines_of_source_files_are_places() {
         let message = "a_test.go:12: got http://a.com:80\n  b/c.go:3: at d.go:4:5";
-        assert_eq!(without_places(message, &["go".into()]).unwrap(), "got http://a.com:80\n  at [...]");
+        assert_eq!(without_places(message, &["go".into()]).unwrap(), "got http://a.com:80\nat [...]");
     }
 }

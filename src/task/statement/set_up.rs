@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::statement::{Scene, Sighting};
-use crate::syntax::excerpt::Member;
+use super::scene::{Scene, Sighting};
+use crate::syntax::excerpt::members::Member;
 
 const MOST_LINES: usize = 90;
 /// How far the helpers of helpers are followed.
@@ -47,7 +47,7 @@ pub(super) fn of(scene: &Scene, sighting: &Sighting, all_tests: &[&String]) -> R
             }
         }
     }
-    chosen.sort_by_key(|(rank, member)| (std::cmp::Reverse(*rank), member.start));
+    chosen.sort_by_key(|(rank, member)| (std::cmp::Reverse(*rank), member.span.start));
     Ok((chosen.into_iter().map(|(_, member)| member.code).collect(), names))
 }
 
