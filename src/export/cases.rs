@@ -8,13 +8,14 @@ use globset::GlobSet;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::lists::{Source, set_lists};
+use super::lists::{HIDDEN_TESTS, Source, set_lists, set_statement};
 use super::package::{FIRST_COMMIT, Goal, PREAMBLE, Package, Plan, file, variable};
 use super::verifier;
 use crate::formats::tar;
 use crate::record::case::Case;
 use crate::seal::Sealed;
 use crate::services::Services;
+use crate::source::Table;
 use crate::store::{Store, Tree, patch, write_atomically};
 use crate::task::Task;
 use crate::task::runs::Which;
@@ -55,6 +56,11 @@ impl Packer<'_> {
         ensure!(is_apart, "its witness stands among the production code, where no other harness can tell them apart");
         let (bench, mut lists) = self.source.lists(self.services, &task, self.cap).await?;
         let buggy = bench.trees.start.clone();
+        let hidden_tests = match goals.contains(&Goal::Fix) {
+            true => Some(set_statement(self.services, &mut task, &bench, &lists).await?),
+            false => None,
+        };
+        let mut labels = Table::from_iter(hidden_tests.map(|count| (HIDDEN_TESTS.to_owned(), count.into())));
         let sealed = self.sealed(&buggy, &case).await?;
         let (workspace, fix_files) = (Tree::load(store, &sealed.tree)?, buggy.differences(clean));
         let cured = environment.grafted(store, &workspace, clean)?;
@@ -77,7 +83,7 @@ impl Packer<'_> {
         }
         (task.patch, task.setup_patch) = (text_of(store, &workspace, &fixed(&workspace)?)?, String::new());
         let untransformed = self.untransformed(&task, &buggy)?;
-        let labels = ["bug_type", "category"].map(|name| (name.to_owned(), task.extra[name].clone()));
+        labels.extend(["bug_type", "category"].map(|name| (name.to_owned(), task.extra[name].clone())));
         let more = [("depth", json!(case.transforms.len())), ("reference_exposed", json!(!sealed.exposed.is_empty()))];
         task.extra = labels.into_iter().chain(more.map(|(name, it)| (name.to_owned(), it))).collect();
         set_lists(&mut task, &lists);
@@ -86,9 +92,7 @@ impl Packer<'_> {
         for goal in goals.iter().copied() {
             let (mut task, mut plan, mut start) = (task.clone(), plan.clone(), workspace.clone());
             let verifier = if goal == Goal::Fix {
-                // An empty test file would point to the bug.
-                let emptied = case.witness.files.iter().filter(|_| !environment.toolchain.file.files.stay_empty);
-                start = start.with(store, emptied.map(|path| (path.clone(), None)))?;
+                start = environment.without_emptied(store, &start, &case)?;
                 (task.test_patch, plan.hidden_files) = (text_of(store, &start, &tested)?, tested.differences(&start));
                 vec![file("test.patch", task.test_patch.clone())]
             } else {
@@ -105,21 +109,8 @@ impl Packer<'_> {
     }
 
     async fn sealed(&self, buggy: &Tree, case: &Case) -> Result<Sealed> {
-        let (workshop, environment) = (&self.services.workshop, &self.source.environment);
-        let tests = [case.withheld.clone(), self.source.set_aside.clone()].concat();
-        let key = crate::hash::of(&(
-            "sealed, also of doctests",
-            &environment.id,
-            &environment.toolchain.language.digest,
-            &buggy.id,
-            &case.witness,
-            &tests,
-        ));
-        let sealed = match workshop.store.recall(&key)? {
-            Some(known) => known,
-            None => environment.seal(workshop, buggy, &case.witness.files, &tests).await?,
-        };
-        workshop.store.remember(&key, &sealed)?;
+        let Source { environment, set_aside } = self.source;
+        let sealed = environment.seal_case(&self.services.workshop, buggy, case, set_aside).await?;
         if let Some(copy) = sealed.exposed.first() {
             tracing::warn!("{}: its image has a copy of the clean code, in {copy}", case.id);
         }

@@ -1,4 +1,4 @@
-//! Gives a benchmark's cases their two lists of tests, by the runs that `grade` makes.
+//! Gives a benchmark's cases their two lists of tests and their statements, by the runs that `solve` makes.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -14,13 +14,16 @@ use crate::task::bench::{Bench, TestLimits, Trees, Venue};
 use crate::task::case_tests::{CaseTests, LEFT_OUT};
 use crate::task::contract::Contract;
 use crate::task::runs::Which;
+use crate::task::statement::Detail;
 use crate::task::{Format, Task};
+use crate::template::{self, Scope};
 use crate::text::last_lines;
 use crate::workshop::environment::Environment;
 
 /// As `grade` has them by default.
 const LIMITS: TestLimits = TestLimits { seconds: 1800, memory_mb: 8192 };
 const REPEATS: usize = 2;
+pub const HIDDEN_TESTS: &str = "hidden_tests";
 
 /// A benchmark's subject, prepared.
 pub struct Source {
@@ -45,6 +48,14 @@ pub fn set_lists(task: &mut Task, contract: &Contract) {
     if contract.left_out > 0 {
         task.extra.insert(LEFT_OUT.into(), contract.left_out.into());
     }
+}
+
+/// Gives a case the statement that `solve` would, and says how many of its exposing tests that leaves hidden.
+pub async fn set_statement(services: &Services, task: &mut Task, bench: &Bench, lists: &Contract) -> Result<usize> {
+    let account = bench.account(&services.workshop, &services.catalog.library, lists, Detail::Example).await?;
+    let scope = Scope::default().with_all(template::value(&account));
+    task.statement = services.catalog.prompt("fix-statement")?.text(&scope)?;
+    Ok(account.hidden_tests)
 }
 
 impl Source {
@@ -95,8 +106,18 @@ pub async fn fill(services: &Services, tasks: &mut [Task], moved: &[String], cap
     let fill_one = async |task: &mut Task| {
         let source = sources.get(&origin(task))?.as_ref().filter(|_| needs_lists(task, cap))?;
         tracing::info!("listing the tests of {}", task.id);
-        let filled = source.lists(services, task, cap).await.map(|(_, contract)| set_lists(task, &contract));
-        filled.err().map(|error| format!("{} gets no lists of tests: {error:#}", task.id))
+        let (bench, contract) = match source.lists(services, task, cap).await {
+            Ok(listed) => listed,
+            Err(error) => return Some(format!("{} gets no lists of tests: {error:#}", task.id)),
+        };
+        set_lists(task, &contract);
+        match set_statement(services, task, &bench, &contract).await {
+            Ok(count) => {
+                task.extra.insert(HIDDEN_TESTS.into(), count.into());
+                None
+            }
+            Err(error) => Some(format!("the statement of {} gives only its symptom: {error:#}", task.id)),
+        }
     };
     let problems: Vec<_> = stream::iter(tasks).map(&fill_one).buffered(services.workshop.jobs).collect().await;
     warnings.into_iter().chain(problems.into_iter().flatten()).collect()

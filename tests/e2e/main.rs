@@ -54,6 +54,7 @@ mod settings;
 mod shards;
 mod sites;
 mod slurm;
+mod solve;
 mod soundness;
 mod starters;
 mod subjects;

@@ -15,6 +15,8 @@ pub struct Member {
     pub declares: Vec<String>,
     /// The names in `code`, but for its own variables.
     pub mentions: BTreeSet<String>,
+    /// Those of them that its own file may declare.
+    pub needs: BTreeSet<String>,
     /// The first string in it, which names a test that is a call.
     pub title: Option<String>,
     /// Whether it is or holds a function that nothing in its file names, so that only a framework can call it.
@@ -64,7 +66,8 @@ impl File {
             }
             None => declared_by(node, 0),
         };
-        let is_named_elsewhere = |name: &String| words(self.text()).filter(|word| word == name).count() > 1;
+        let outside = [&self.text()[..node.range().start], &self.text()[node.range().end..]];
+        let is_named_elsewhere = |name: &String| outside.iter().any(|text| words(text).any(|word| word == name));
         let is_hook = match defined {
             Some(_) => is_function_like(&inner) && !declares.iter().any(is_named_elsewhere),
             None => declares.is_empty() && node.dfs().any(|part| is_function_like(&part)),
@@ -73,12 +76,14 @@ impl File {
         let lines = self.text().lines().zip(1..).take(last).skip(first - 1);
         let filled = lines.filter(|(text, _)| !text.trim().is_empty());
         let shown: Lines = filled.map(|(_, line)| line).take(LONGEST_MEMBER - 1).chain([last]).collect();
-        let mut mentions = &names_on(node, &shown) - &self.variables_in(node);
+        let mentions = &names_on(node, &shown) - &self.variables_in(node);
+        let mut needs = &mentions & &self.unqualified_names(node);
         // A fixture's parameter may name another.
-        mentions.extend(inner.field("parameters").filter(|_| inner.range() != node.range()).iter().flat_map(names_in));
+        needs.extend(inner.field("parameters").filter(|_| inner.range() != node.range()).iter().flat_map(names_in));
         Member {
             code: self.render(&shown, &Lines::new()),
             mentions,
+            needs,
             title: title_of(node).filter(|_| defined.is_none()),
             span: node.range(),
             declares,
@@ -105,7 +110,7 @@ impl File {
 }
 
 /// The names that a statement declares or assigns.
-fn declared_by(node: &Node, depth: usize) -> Vec<String> {
+pub(super) fn declared_by(node: &Node, depth: usize) -> Vec<String> {
     match NAMING.iter().find_map(|field| node.field(field)) {
         Some(target) if NAMING.iter().any(|field| target.field(field).is_some()) => declared_by(&target, depth),
         Some(target) => Vec::from_iter(names_in(&target)),

@@ -3,10 +3,15 @@
 pub mod members;
 mod nodes;
 pub mod tables;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 
-use nodes::{Lines, is_function_like, lines_of, names_in, names_on, statement_around, statements_of, title_of, words};
+use members::declared_by;
+use nodes::{
+    Lines, is_function_like, is_name, lines_of, names_in, names_on, statement_around, statements_of, title_of, words,
+};
 
 use super::{File, Node, Span};
 
@@ -18,6 +23,8 @@ const LONGEST_TEST: usize = 50;
 const LONGEST_LINE: usize = 400;
 /// Statements that start alike, as `assertTrue` and `assertEquals` do, are taken to do the same job.
 const ALIKE: usize = 6;
+/// What languages call the object that a method belongs to.
+const SELVES: [&str; 4] = ["self", "this", "cls", "super"];
 
 /// A test that failed.
 pub struct Failed<'a> {
@@ -34,6 +41,8 @@ pub struct Excerpt {
     pub is_named: bool,
     /// The names in `code`, but for its own variables.
     pub mentions: BTreeSet<String>,
+    /// Those of them that its own file may declare, unlike the `parse` of `parser.parse`.
+    pub needs: BTreeSet<String>,
     pub variables: BTreeSet<String>,
     /// Where the whole test is in its file.
     pub span: Span,
@@ -57,7 +66,11 @@ impl File {
         let failing =
             line.and_then(|line| statements.iter().rposition(|statement| lines_of(statement).contains(&line)));
         if let Some((failing, last)) = failing.zip(statements.last()) {
-            after.extend(lines_of(&statements[failing]).end() + 1..=*lines_of(last).end());
+            // Where a call throws, the statement that would have checked its result says what was expected.
+            let result = declared_by(&statements[failing], 0);
+            let checks_it = |next: &&Node| result.iter().any(|name| names_in(next).contains(name));
+            let end = statements.get(failing + 1).filter(checks_it).unwrap_or(&statements[failing]);
+            after.extend(lines_of(end).end() + 1..=*lines_of(last).end());
             shown = &shown - &after;
         }
         if let Some(failing) = failing.filter(|_| shown.len() > SHORT_TEST) {
@@ -75,13 +88,13 @@ impl File {
         }
         let mut mentions = &names_on(&whole, &shown) - &variables;
         mentions.retain(|mention| Some(mention) != name.as_ref());
-        // A parameter may name a fixture.
-        mentions.extend(function.field("parameters").iter().flat_map(names_in));
-        // So may a string before the body, as that of `@MethodSource("rows")` does.
+        let mut needs = &mentions & &self.unqualified_names(&whole);
+        // A parameter may name a fixture. So may a string before the body, as that of `@MethodSource("rows")` does.
+        needs.extend(function.field("parameters").iter().flat_map(names_in));
         let head = &self.text()[whole.range().start..body.range().start];
-        mentions.extend(head.split('"').skip(1).step_by(2).map(str::to_owned).filter(|_| name.is_some()));
+        needs.extend(head.split('"').skip(1).step_by(2).map(str::to_owned).filter(|_| name.is_some()));
         let failing_line = line.map(|line| self.render(&[line].into(), &Lines::new()));
-        Some(Excerpt { code, failing_line, is_named: name.is_some(), mentions, variables, span: whole.range() })
+        Some(Excerpt { code, failing_line, is_named: name.is_some(), mentions, needs, variables, span: whole.range() })
     }
 
     /// The function whose name comes last in the test's id, and that name.
@@ -119,6 +132,15 @@ impl File {
     fn with_wrapper<'a>(&self, node: &Node<'a>) -> Node<'a> {
         let wrappers = self.language.outliner.iter().flat_map(|outliner| &outliner.wrappers);
         node.parent().filter(|parent| wrappers.into_iter().any(|kind| *kind == parent.kind())).unwrap_or(node.clone())
+    }
+
+    /// The names under a node that follow no dot, or only one after the object itself.
+    fn unqualified_names(&self, node: &Node) -> BTreeSet<String> {
+        let is_unqualified = |name: &Node| {
+            let owner = self.text()[..name.range().start].strip_suffix('.');
+            owner.is_none_or(|owner| SELVES.iter().any(|word| owner.ends_with(word)))
+        };
+        node.dfs().filter(|name| is_name(name) && is_unqualified(name)).map(|name| name.text().into_owned()).collect()
     }
 
     fn variables_in(&self, node: &Node) -> BTreeSet<String> {

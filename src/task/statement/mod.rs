@@ -28,6 +28,8 @@ use crate::workshop::worker::Workshop;
 
 /// Of the exposing tests, this many are looked at.
 const MOST_TESTS: usize = 60;
+/// Of the way in which accounts are made. They are cached under it.
+const VERSION: u32 = 1;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -80,8 +82,14 @@ impl Bench {
             anyhow::bail!("{} is no case of a benchmark", self.task.id);
         };
         let (store, case) = (&*workshop.store, Case::deserialize(json!(self.task.extra))?);
-        let key =
-            crate::hash::of(&("account of a case", &environment.id, &self.trees.start.id, self.data_digest(), lists));
+        let key = crate::hash::of(&(
+            "account of a case",
+            VERSION,
+            &environment.id,
+            &self.trees.start.id,
+            self.data_digest(),
+            lists,
+        ));
         let _turn = store.turn(&key).await?;
         let whole: Account = match store.recall(&key)? {
             Some(known) => known,

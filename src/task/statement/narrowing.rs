@@ -45,7 +45,7 @@ impl Trials<'_> {
         let Some((path, excerpt)) = &sighting.excerpt else { return Ok(None) };
         let Some(file) = self.scene.parse(path)? else { return Ok(None) };
         let mut members = file.members(Some(&excerpt.span), !self.scene.environment.is_for_tests(path));
-        members.retain(|member| member.declares.iter().any(|name| excerpt.mentions.contains(name)));
+        members.retain(|member| member.declares.iter().any(|name| excerpt.needs.contains(name)));
         let spans: Vec<_> = members.into_iter().map(|member| member.span).chain([excerpt.span.clone()]).collect();
         let clues = format!("{}\n{}", sighting.failure.test, sighting.failure.text);
         for table in file.tables(&spans, &clues).iter().take(MOST_TABLES) {

@@ -29,7 +29,7 @@ pub(super) fn of(scene: &Scene, sighting: &Sighting, all_tests: &[&String]) -> R
         members.extend(found.into_iter().filter(|member| !is_test(member, all_tests)).map(|member| (rank, member)));
     }
 
-    let (mut names, mut chosen, mut lines) = (excerpt.mentions.clone(), Vec::<(usize, Member)>::new(), 0);
+    let (mut names, mut chosen, mut lines) = (excerpt.needs.clone(), Vec::<(usize, Member)>::new(), 0);
     for _ in 0..DEEPEST {
         let wanted = names.clone();
         for (rank, member) in std::mem::take(&mut members) {
@@ -40,7 +40,7 @@ pub(super) fn of(scene: &Scene, sighting: &Sighting, all_tests: &[&String]) -> R
             let size = member.code.lines().count();
             if (is_used || prepares_any(&member, &wanted)?) && lines + size <= MOST_LINES {
                 lines += size;
-                names.extend(member.mentions.iter().cloned());
+                names.extend(member.needs.iter().cloned());
                 chosen.push((rank, member));
             } else {
                 members.push((rank, member));
@@ -48,7 +48,8 @@ pub(super) fn of(scene: &Scene, sighting: &Sighting, all_tests: &[&String]) -> R
         }
     }
     chosen.sort_by_key(|(rank, member)| (std::cmp::Reverse(*rank), member.span.start));
-    Ok((chosen.into_iter().map(|(_, member)| member.code).collect(), names))
+    let mentions = chosen.iter().flat_map(|(_, member)| member.mentions.clone()).collect();
+    Ok((chosen.into_iter().map(|(_, member)| member.code).collect(), mentions))
 }
 
 /// A type that holds tests counts as one, and so does a test that was skipped and has the usual name.
@@ -67,6 +68,6 @@ fn is_test(member: &Member, all_tests: &[&String]) -> bool {
 /// Whether a framework calls it to set one of the names, as it does a `setUp`.
 fn prepares_any(member: &Member, names: &BTreeSet<String>) -> Result<bool> {
     let assigned = crate::text::regex(r"(?m)^\s*(?:\w+\.)?(\w+) = ")?;
-    let is_shared = |name: &str| names.contains(name) && member.mentions.contains(name);
+    let is_shared = |name: &str| names.contains(name) && member.needs.contains(name);
     Ok(member.is_hook && assigned.captures_iter(&member.code).any(|found| is_shared(&found[1])))
 }
