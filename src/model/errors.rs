@@ -12,10 +12,13 @@ use crate::text::regex;
 /// The texts of servers that stand behind many providers, including those of users' own files.
 const TOO_LONG: &str = "(?i)context[_ ](length|window|size|limit)|(prompt|input) is too long|maximum model length\
     |request_too_large|input token count.{0,30} exceeds";
-/// One request is over a whole minute's allowance, so waiting cannot help.
-const OVER_A_MINUTES_TOKENS: &str = r"Request too large for .* tokens per min";
 const NO_CREDIT: &str = "(?i)insufficient_quota|credit.balance|API usage limits|billing_not_active";
 const FILTERED: &str = r#""(content_filter|content_policy_violation|invalid_prompt|bio_policy|cyber_policy)""#;
+
+/// Whether one request is over a whole minute's allowance, so that waiting cannot help.
+pub fn is_over_a_minutes_tokens(error: &str) -> bool {
+    error.contains("Request too large for") && error.contains("tokens per min")
+}
 
 /// An error as a server gave it.
 pub struct Reported {
@@ -62,7 +65,7 @@ impl Reported {
             413 => Meaning::TooLong,
             // A busy server may also run out of context, which is no fault of the prompt.
             200 | 400 | 422 if says(TOO_LONG) && !says("server_error") => Meaning::TooLong,
-            200 | 429 if says(OVER_A_MINUTES_TOKENS) => Meaning::TooLong,
+            200 | 429 if is_over_a_minutes_tokens(&self.error) => Meaning::TooLong,
             200 | 400 | 429 if says(NO_CREDIT) => Meaning::Lasting,
             200 | 400 | 403 if says(FILTERED) => Meaning::Refused,
             200 | 408 | 409 | 429 | 500.. => Meaning::Passing,

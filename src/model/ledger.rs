@@ -146,8 +146,8 @@ impl Ledger {
             return Ok(reply);
         }
         self.pay(entry, call, |ledger, entry, call, response| {
-            if let Some(problem) = response.rejection().filter(|_| response.reply.status != ReplyStatus::Refused) {
-                anyhow::bail!("{} rejected the request: {problem}", entry.provider.name);
+            if response.reply.status == ReplyStatus::Invalid {
+                anyhow::bail!("{} rejected the request: {}", entry.provider.name, response.reply.text);
             }
             // This one is free to ask again, and a server with a larger context would answer.
             if response.reply.status != ReplyStatus::TooLong {

@@ -9,6 +9,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use tokio::task::JoinSet;
 
+use super::echoes::Echoes;
 use super::ledger::{Address, Ledger};
 use super::recorder::Recorder;
 use super::wire::{Call, Response};
@@ -49,6 +50,7 @@ struct State {
     drivers: JoinSet<()>,
     answered: Vec<Answered>,
     recorder: Recorder,
+    echoes: Echoes,
     spent: Option<Spent>,
     fault: Option<anyhow::Error>,
     last_rejection: Option<String>,
@@ -78,8 +80,9 @@ impl Meter {
     }
 
     /// None if the attempt is over, by a limit or a fault.
-    pub async fn call(&self, call: Call) -> Option<Response> {
-        let exact = hash::of(&call.body);
+    pub async fn call(&self, mut call: Call) -> Option<Response> {
+        let (exact, wanted_back) = (hash::of(&call.body), &self.model.as_ref()?.provider.file.wants_back);
+        locked(&self.state).echoes.restore(&mut call);
         let (asked, endpoint, is_streamed) = (turns::asked(&call), call.endpoint, call.is_streamed());
         let Pending { key, answer, .. } = self.join(&exact, call)?;
         let waiting = Waiting(&self.state, Instant::now());
@@ -92,6 +95,9 @@ impl Meter {
             state.last_rejection = response.rejection().map(str::to_owned);
             if let Some(body) = &response.body {
                 state.answered.push(Answered { key, reply: response.reply.without_text() });
+                if !wanted_back.is_empty() {
+                    state.echoes.note(wanted_back, is_streamed, body);
+                }
                 state.recorder.add(asked, turns::said(endpoint, is_streamed, body), &response.reply);
             }
         }

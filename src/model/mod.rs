@@ -2,6 +2,7 @@
 
 mod anthropic;
 pub mod budget;
+mod echoes;
 pub mod errors;
 pub mod gateway;
 pub mod ledger;

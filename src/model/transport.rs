@@ -90,6 +90,13 @@ pub fn whole(body: &str) -> Result<Json, Failure> {
     check(&json).map(|()| json)
 }
 
+/// For an answer that is known to be sound. A whole one is its only event.
+pub fn events_or_whole(body: &str, is_streamed: bool) -> Vec<Json> {
+    let found =
+        if is_streamed { events(body).map(|stream| stream.events) } else { whole(body).map(|whole| vec![whole]) };
+    found.unwrap_or_default()
+}
+
 /// Finds an error that came with the status 200.
 fn check(json: &Json) -> Result<(), Failure> {
     let Some(event) = items(json).first() else { return Ok(()) };

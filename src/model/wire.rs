@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::errors::is_over_a_minutes_tokens;
 use super::transport::{self, Failure};
 use super::{anthropic, count, openai, text};
 use crate::record::reply::{Reply, ReplyStatus, Usage};
@@ -42,9 +43,11 @@ impl Call {
 }
 
 impl Response {
-    /// Why the server would not take the request, unless that was only its length.
+    /// Why the server would not take an agent's request, unless the agent had outgrown its model's context. The
+    /// account's rate limit is no fault of the agent's.
     pub fn rejection(&self) -> Option<&str> {
-        (self.body.is_none() && self.reply.status != ReplyStatus::TooLong).then_some(&self.reply.text)
+        let is_outgrown = self.reply.status == ReplyStatus::TooLong && !is_over_a_minutes_tokens(&self.reply.text);
+        (self.body.is_none() && !is_outgrown).then_some(&self.reply.text)
     }
 }
 

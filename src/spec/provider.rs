@@ -60,6 +60,10 @@ pub struct ProviderFile {
     /// Keys to take out of agents' requests, since the server refuses them.
     #[serde(default)]
     pub drops: Vec<String>,
+    /// Keys of its tool calls in Chat Completions that it needs again in later requests. They are put back where an agent
+    /// has left them out.
+    #[serde(default)]
+    pub wants_back: Vec<String>,
     /// Headers of agents' requests to pass on. `anthropic-beta` always is.
     #[serde(default)]
     pub passes_headers: Vec<String>,

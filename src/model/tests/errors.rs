@@ -4,8 +4,8 @@ use super::stream;
 use crate::model::errors::{Meaning, Reported};
 use crate::model::provider::Provider;
 use crate::model::transport::Failure;
-use crate::model::wire::Endpoint;
-use crate::record::reply::ReplyStatus;
+use crate::model::wire::{Endpoint, Response};
+use crate::record::reply::{Reply, ReplyStatus};
 use crate::source::{Json, Source};
 use crate::spec::{Kind, Library};
 
@@ -77,6 +77,17 @@ fn errors_are_found_in_answers_with_the_status_200() {
         let failure = endpoint.reply(&body, is_streamed).err().expect(&body);
         assert_eq!(meaning("openrouter", failure), expected, "{body}");
     }
+}
+
+#[test]
+fn only_outgrowing_the_context_counts_against_an_agent() {
+    let is_rejection = |status, text: &str| {
+        let reply = Reply { status, text: text.into(), ..Reply::default() };
+        Response { reply, body: None, seconds: 0.0 }.rejection().is_some()
+    };
+    assert!(!is_rejection(ReplyStatus::TooLong, "HTTP 400: prompt is too long"));
+    assert!(is_rejection(ReplyStatus::TooLong, "HTTP 429: Request too large for gpt-5 on tokens per min (TPM)"));
+    assert!(is_rejection(ReplyStatus::Refused, "HTTP 400: The response was filtered."));
 }
 
 #[test]

@@ -38,11 +38,7 @@ pub fn asked(call: &Call) -> Asked {
 
 /// `body` is a whole answer, as the server sent it.
 pub fn said(endpoint: Endpoint, is_streamed: bool, body: &str) -> Said {
-    let events = match is_streamed {
-        true => transport::events(body).map(|stream| stream.events),
-        false => transport::whole(body).map(|whole| vec![whole]),
-    };
-    let events = events.unwrap_or_default();
+    let events = transport::events_or_whole(body, is_streamed);
     match endpoint {
         Endpoint::ChatCompletions => chat_completions::said(&events),
         Endpoint::Responses => responses::said(&events),

@@ -37,7 +37,7 @@ fn doctor_makes_one_call_to_each_and_names_the_cause_when_it_fails() {
 #[test]
 fn a_providers_limit_replaces_the_usual_one_and_earlier_answers_stand_unless_they_were_cut_off() {
     let server = Server::serve(|request, _| match (prompt_of(request), request.body["max_tokens"].as_u64().unwrap()) {
-        ("deep", ..=4096) => Answer::Truncated,
+        ("deep", 4096) => Answer::Truncated,
         ("small", 4097..) => Answer::Error(400, "", "max_tokens is too large".into()),
         (_, limit) => says(limit),
     });
