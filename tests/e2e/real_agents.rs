@@ -48,61 +48,40 @@ fn assert_saved_whole(place: &Place, out: &str, row: &Value, calls: usize, task:
     assert_eq!(row["tokens"], json!({ "input": 1000 * calls, "output": 100 * calls }), "{out}");
 }
 
-fn each_fixes_a_case(provider: &'static str, model: &str, own_agent: Option<&str>) {
+#[test]
+#[ignore = "needs the agents' image; run by tests/run --full"]
+fn each_fixes_a_case_at_each_provider_that_it_fits() {
     let (place, command) = with_a_bug();
-    for agent in own_agent.into_iter().chain(FOR_ANY_PROVIDER) {
+    let start = |provider| {
         let command = command.clone();
-        let hosted = Hosted::start(&place, provider, move |request| running(&command, request));
-        solve(&place, &hosted, &format!("{agent}:{provider}/{model}"), agent).ok();
-        let (row, requests) = (place.rows(&format!("{agent}/results.jsonl")).remove(0), hosted.server.requests());
-        assert!(row["outcome"] == "pass" && row["reward"] == 1.0 && row["format_slips"] == 0, "{agent}: {row}");
-        assert!(hosted.refused().is_empty(), "{agent}: {:?}", hosted.refused());
-        assert!(requests.iter().all(|request| request.body["model"] == model));
-        assert_saved_whole(&place, agent, &row, requests.len(), "take");
-    }
-    place.assert_nowhere(KEY);
-}
-
-#[test]
-#[ignore = "needs the agents' image; run by tests/run --full"]
-fn each_fixes_a_case_at_openai() {
-    each_fixes_a_case("openai", "gpt-5.6-sol", Some("codex"));
-}
-
-#[test]
-#[ignore = "needs the agents' image; run by tests/run --full"]
-fn each_fixes_a_case_at_anthropic() {
-    each_fixes_a_case("anthropic", "claude-opus-5-5", Some("claude-code"));
-}
-
-#[test]
-#[ignore = "needs the agents' image; run by tests/run --full"]
-fn each_fixes_a_case_at_azure() {
-    each_fixes_a_case("azure", "gpt-5.5", Some("codex"));
-}
-
-#[test]
-#[ignore = "needs the agents' image; run by tests/run --full"]
-fn each_fixes_a_case_at_gemini() {
-    each_fixes_a_case("gemini", "gemini-3.5-flash", None);
-}
-
-#[test]
-#[ignore = "needs the agents' image; run by tests/run --full"]
-fn each_fixes_a_case_at_openrouter() {
-    each_fixes_a_case("openrouter", "anthropic/claude-sonnet-5", Some("codex"));
-}
-
-#[test]
-#[ignore = "needs the agents' image; run by tests/run --full"]
-fn two_are_refused_at_openai_if_they_keep_to_chat_completions() {
-    let (place, command) = with_a_bug();
-    let hosted = Hosted::start(&place, "openai", move |request| running(&command, request));
+        Hosted::start(&place, provider, move |request| running(&command, request))
+    };
+    // The server does refuse: these two fail if they keep to Chat Completions.
+    let hosted = start("openai");
     place.replace("lib/providers/openai.toml", "preferred", "served");
     for agent in ["opencode", "mini-swe-agent"] {
-        let ran = solve(&place, &hosted, &format!("{agent}:openai/gpt-5.6-sol"), agent).exits(1);
+        let ran = solve(&place, &hosted, &format!("{agent}:openai/gpt-5.6-sol"), "refused").exits(1);
         ran.says(&format!("rejected the last request of {agent}: HTTP 400: Function tools with reasoning_effort"));
     }
+
+    for (provider, model, own_agent) in [
+        ("gemini", "gemini-3.5-flash", None),
+        ("openrouter", "anthropic/claude-sonnet-5", Some("codex")),
+        ("azure", "gpt-5.5", Some("codex")),
+        ("openai", "gpt-5.6-sol", Some("codex")),
+        ("anthropic", "claude-opus-5-5", Some("claude-code")),
+    ] {
+        for agent in own_agent.into_iter().chain(FOR_ANY_PROVIDER) {
+            let (hosted, out) = (start(provider), format!("{agent}-{provider}"));
+            solve(&place, &hosted, &format!("{agent}:{provider}/{model}"), &out).ok();
+            let (row, requests) = (place.rows(&format!("{out}/results.jsonl")).remove(0), hosted.server.requests());
+            assert!(row["outcome"] == "pass" && row["reward"] == 1.0 && row["format_slips"] == 0, "{out}: {row}");
+            assert!(hosted.refused().is_empty(), "{out}: {:?}", hosted.refused());
+            assert!(requests.iter().all(|request| request.body["model"] == model));
+            assert_saved_whole(&place, &out, &row, requests.len(), "take");
+        }
+    }
+    place.assert_nowhere(KEY);
 }
 
 #[test]
