@@ -144,4 +144,13 @@ fn harbor_validates_the_trajectories_of_the_five_agent_programs() {
             assert!(trajectory["steps"].as_array().unwrap().iter().any(is_the_fix), "{trajectory}");
         }
     }
+
+    // An edit to production code is no witness, so the agent is asked again.
+    let sets = "--set benchmark=bench --set agents=mini-swe-agent:local/m --set settings=WithEC --set attempts=2";
+    finish(place.command(&format!("run evaluate --library lib {sets} --out scores {docker}")).env("LOCAL_KEY", KEY))
+        .ok();
+    place.run("export scores --format trajectories --out out").ok();
+    let index = place.rows("out/index.jsonl");
+    assert_eq!(index.iter().map(|row| row["reward"].as_f64()).collect::<Vec<_>>(), [None, Some(0.0)]);
+    validate(&place, &format!("out/{}", text(&index[1]["file"]))).ok();
 }
