@@ -1,15 +1,13 @@
-//! Finds the git commit that a benchmark was built from. Its lock has only the hash of the subject's files.
+//! Finds the git commit that a benchmark was built from.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-
 use super::lists::origin;
-use crate::formats::history;
 use crate::record::{self, summary::Summary};
 use crate::spec::Kind;
-use crate::store::{Store, Tree, snapshot};
+use crate::store::Store;
+use crate::workshop::subject::checked_out;
 use crate::task::rows::is_full_commit;
 use crate::task::{Format, Task};
 
@@ -38,12 +36,18 @@ impl Commits {
     }
 
     fn find(&self, benchmark: &Path, subject: &str, tree: &str) -> Option<String> {
-        let source = Summary::read(benchmark).ok()?.subjects.remove(subject)?.source;
+        let record::summary::SubjectSummary { source, commit, .. } = Summary::read(benchmark).ok()?.subjects.remove(subject)?;
+        if commit.is_some() {
+            return commit;
+        }
+        // A benchmark of an earlier release has no record of it.
         let in_url = source.rsplit_once('@').map(|(_, revision)| revision.to_owned());
         // A tag or a branch may have moved since.
         let pinned = in_url.or_else(|| in_subject_file(benchmark, &source)).filter(|rev| is_full_commit(rev));
         let mut folders = self.moved.iter().chain([&source]).map(Path::new);
-        pinned.or_else(|| folders.find_map(|folder| checked_out(folder, tree).ok()?))
+        let scratch = tempfile::tempdir().ok()?;
+        let store = Store::open(scratch.path()).ok()?;
+        pinned.or_else(|| folders.find_map(|folder| checked_out(&store, folder, tree).ok()?))
     }
 }
 
@@ -53,13 +57,4 @@ fn in_subject_file(benchmark: &Path, name: &str) -> Option<String> {
         record::inside(benchmark, &format!("{}/{}/{name}.toml", record::LIBRARY, Kind::Subjects.folder())).ok()?;
     let file: toml::Table = std::fs::read_to_string(copy).ok()?.parse().ok()?;
     file.get("git")?.get("rev")?.as_str().map(str::to_owned)
-}
-
-/// The commit of a clone, if it has exactly the files of a tree.
-fn checked_out(folder: &Path, tree: &str) -> Result<Option<String>> {
-    let Some(head) = history::clean_head(folder)? else { return Ok(None) };
-    let scratch = tempfile::tempdir()?;
-    let store = Store::open(scratch.path())?;
-    let tracked = snapshot::project(&store, folder, |_| true)?;
-    Ok((Tree::from_manifest(&store, tracked)?.id.to_string() == tree).then_some(head))
 }

@@ -160,6 +160,9 @@ pub struct ItemError {
 pub struct SubjectSummary {
     /// The folder, `URL@rev` or name that it came from.
     pub source: String,
+    /// The git commit that it is, if it came from one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     pub sandbox: Option<crate::sandbox::Kind>,
     pub image: Option<String>,
     /// Whether it has a resident runner.

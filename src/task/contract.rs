@@ -11,6 +11,9 @@ pub struct Tally {
     pub runs: usize,
     /// For each test that was seen, how many of them it passed.
     pub passes: BTreeMap<String, usize>,
+    /// That of the last run, where a task's own verifier gives less than 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reward: Option<f64>,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -133,7 +136,7 @@ mod tests {
 
     #[test]
     fn a_reward_is_the_product_of_both_shares() {
-        let tally = |ids: &[String]| Tally { runs: 1, passes: ids.iter().map(|id| (id.clone(), 1)).collect() };
+        let tally = |ids: &[String]| Tally { runs: 1, passes: ids.iter().map(|id| (id.clone(), 1)).collect(), reward: None };
         let reward = |exposing: usize, others: usize, unmet: &[&str]| {
             let named = |prefix, count| (0..count).map(|index| format!("{prefix}{index}")).collect::<Vec<_>>();
             let (exposing, others) = (named("f", exposing), named("p", others));

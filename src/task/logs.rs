@@ -21,6 +21,8 @@ pub struct Statuses {
     pub reported: BTreeMap<String, bool>,
     /// Of those that did not, the ones that were not merely skipped.
     pub failed: BTreeSet<String>,
+    /// Where a task's own verifier gives one.
+    pub reward: Option<f64>,
 }
 
 impl Statuses {

@@ -21,6 +21,8 @@ use crate::workshop::worker::Workshop;
 
 /// The one test of a task whose verifier gives a reward.
 pub const REWARD: &str = "reward";
+/// How the name of an image starts that was built from a task's Dockerfile.
+const BUILT: &str = "pipeline-task:";
 const SCRIPT: &str = "pipeline-script.sh";
 const FIND_FOLDER: &str = r#"for it in "$1" . "$2" /testbed; do [ ! -e "${it:-/none}/.git" ] || { cd "$it" && pwd && exit; }; done; cd "${1:-.}" && pwd"#;
 const LIST_CODE: &str = r#"[ "$PWD" = / ] || { [ -e .git ] && git -c 'safe.directory=*' ls-files -z --cached --others --exclude-standard; } ||
@@ -55,11 +57,13 @@ fn under<'a>(store: &'a Store, tree: &'a Tree, folder: &'a str) -> impl Iterator
 
 /// The named image, or else the one that a folder's Dockerfile builds.
 async fn image_of(workshop: &Workshop, named: &str, files: &Tree, folder: &str) -> Result<Arc<dyn Sandbox>> {
-    if !named.is_empty() {
+    // An export names the images that it built, and another machine has only their Dockerfiles.
+    let is_ours = named.starts_with(BUILT) && files.entry(&format!("{folder}/Dockerfile")).is_some();
+    if !named.is_empty() && (!is_ours || workshop.sandboxes.has_image(named).await) {
         return workshop.sandboxes.docker(named).await;
     }
     let context = tar::pack(under(&workshop.store, files, folder))?;
-    let name = format!("pipeline-task:{}", crate::hash::of_bytes(&context));
+    let name = format!("{BUILT}{}", crate::hash::of_bytes(&context));
     if !workshop.sandboxes.has_image(&name).await {
         workshop.sandboxes.build_image(&name, context).await?;
     }
@@ -296,7 +300,9 @@ impl OwnImage {
         let (log, breakdown, mut statuses) = (log + &output, Breakdown::of(ending), Statuses::default());
         let reward = container.chore("cd /logs/verifier && { cat reward.json || cat reward.txt || :; }", &[]).await?;
         if breakdown.is_none() {
-            let passed = serde_json::from_slice(&reward).ok().and_then(|it| trials::is_rewarded(&it));
+            let rewards: Option<Json> = serde_json::from_slice(&reward).ok();
+            let passed = rewards.as_ref().and_then(trials::is_rewarded);
+            statuses.reward = rewards.as_ref().and_then(trials::reward_in);
             statuses
                 .note(REWARD, passed.with_context(|| format!("its verifier gave no reward{}", last_lines(&log, 10)))?);
         }

@@ -39,6 +39,8 @@ pub struct Runs {
 #[derive(Serialize, Deserialize)]
 struct OneRun {
     passed: BTreeMap<String, bool>,
+    #[serde(default)]
+    reward: Option<f64>,
     breakdown: Option<Breakdown>,
     log: String,
 }
@@ -93,7 +95,7 @@ impl Bench {
         let mut log = Captured::keeping(LOG_BYTES);
         log.push(ran.log.as_bytes());
         let log = String::from_utf8_lossy(&log.into_bytes()).into_owned();
-        Ok(OneRun { passed: ran.statuses.reported, breakdown: ran.breakdown, log })
+        Ok(OneRun { passed: ran.statuses.reported, reward: ran.statuses.reward, breakdown: ran.breakdown, log })
     }
 
     /// All cases of a subject have one reference, the clean tree, so they share its runs.
@@ -131,6 +133,7 @@ impl Bench {
         loop {
             let ran = self.shared_run(workshop, tree, tests.as_deref(), (round, tally.runs)).await?;
             tally.runs += 1;
+            tally.reward = ran.reward.filter(|reward| *reward < 1.0);
             for (test, passed) in ran.passed {
                 *tally.passes.entry(test).or_default() += usize::from(passed);
             }

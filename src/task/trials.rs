@@ -193,11 +193,14 @@ fn folder(
     Ok(())
 }
 
-/// Whether a table of rewards is a pass. None where it does not say, or says that the verifier crashed.
-pub fn is_rewarded(rewards: &Json) -> Option<bool> {
+/// None where a table of rewards does not say, or says that the verifier crashed.
+pub fn reward_in(rewards: &Json) -> Option<f64> {
     let only = || rewards.as_object().filter(|it| it.len() == 1)?.values().next();
-    let reward = rewards.get("reward").or_else(only).unwrap_or(rewards).as_f64()?;
-    (reward >= 0.0).then_some(reward >= 1.0)
+    rewards.get("reward").or_else(only).unwrap_or(rewards).as_f64().filter(|reward| *reward >= 0.0)
+}
+
+pub fn is_rewarded(rewards: &Json) -> Option<bool> {
+    reward_in(rewards).map(|reward| reward >= 1.0)
 }
 
 fn harbor_trial(dir: &Path) -> Result<Trial> {

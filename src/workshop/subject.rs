@@ -9,6 +9,7 @@ use super::downloads::{self, Download};
 use super::machine::Machine;
 use super::worker::Workshop;
 use crate::fault::{bad_input, unfit};
+use crate::formats::history;
 use crate::hash;
 use crate::record::subject::Subject;
 use crate::source::{At, Mistakes, Source, Table};
@@ -16,7 +17,7 @@ use crate::spec::subject::{Fetch, Git, SubjectFile};
 use crate::spec::toolchain::ToolchainFile;
 use crate::spec::{Kind, Library, library};
 use crate::store::tree::{Entry, Manifest, Mode};
-use crate::store::{Tree, snapshot};
+use crate::store::{Store, Tree, TreeId, snapshot};
 use crate::syntax::Languages;
 use crate::template::Expr;
 use crate::text::last_lines;
@@ -54,6 +55,17 @@ pub fn read(source: &Arc<Source>, library: &Library) -> Result<SubjectFile, Mist
 
 fn fetch_command(fetch: &Fetch, at: &At, found: &mut Mistakes) -> Expr {
     Expr::closed(&fetch.command, &at.at("fetch").at("command"), &IN_COMMANDS, found)
+}
+
+/// The commit of a clone, if it has exactly the files of a tree.
+pub fn checked_out(store: &Store, folder: &Path, tree: &str) -> Result<Option<String>> {
+    let Some(head) = history::clean_head(folder)? else { return Ok(None) };
+    let tracked = snapshot::project(store, folder, |_| true)?;
+    Ok((Tree::from_manifest(store, tracked)?.id.to_string() == tree).then_some(head))
+}
+
+fn key_of_commit(tree: &TreeId) -> String {
+    hash::of(&("commit of a tree", tree))
 }
 
 /// The name that a subject gets from its source: a folder, a `URL@rev` or a subject file's name.
@@ -209,8 +221,18 @@ impl Finder<'_> {
             }
         }
         let files = self.folder(&clone)?;
-        self.workshop.store.remember(&key, &files)?;
+        let (store, commit) = (&self.workshop.store, history::commit(&clone, "HEAD")?.id);
+        store.remember(&key_of_commit(&Tree::from_manifest(store, files.clone())?.id), &commit)?;
+        store.remember(&key, &files)?;
         Ok(files)
+    }
+
+    /// The git commit that has a subject's files, if `find` has just got them from one.
+    pub fn commit_of(&self, subject: &Subject, source: &str) -> Result<Option<String>> {
+        match Path::new(source).is_absolute() && Path::new(source).is_dir() {
+            true => Ok(checked_out(&self.workshop.store, Path::new(source), &subject.tree).ok().flatten()),
+            false => self.workshop.store.recall(&key_of_commit(&subject.tree)),
+        }
     }
 
     async fn fetch(&self, file: &SubjectFile, fetch: &Fetch, at: &At) -> Result<Manifest> {

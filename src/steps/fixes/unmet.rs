@@ -36,7 +36,7 @@ impl Step for Unmet {
             (run.store().get_json(&self.required.id)?, run.store().get_json(&self.run.tally)?);
         let mut unmet = contract.required.clone();
         unmet.retain(|test| tally.passes.get(test) != Some(&tally.runs));
-        let reward = if self.run.breakdown.is_some() { 0.0 } else { contract.reward(&unmet) };
+        let reward = if self.run.breakdown.is_some() { 0.0 } else { tally.reward.unwrap_or(contract.reward(&unmet)) };
         let (failed, unseen) = unmet.into_iter().partition(|test| tally.passes.contains_key(test));
         Ok(Shortfall { failed, unseen, reward })
     }

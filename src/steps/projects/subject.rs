@@ -27,12 +27,13 @@ impl Step for FindSubject {
     type Output = Subject;
 
     async fn run(self, run: Arc<Run>) -> Result<Subject> {
-        let (mut subject, source) = match kept(&run, &self.source)? {
+        let (mut subject, source, commit) = match kept(&run, &self.source)? {
             Some(found) => found,
             None => {
                 let (subject, source) = run.services.finder().find(&self.source).await?;
                 vars::check_found(&subject, &run.catalog().library)?;
-                (subject, source)
+                let commit = run.services.finder().commit_of(&subject, &source)?;
+                (subject, source, commit)
             }
         };
         subject.name = self.name.or_else(|| run.lock.name_of(&subject)).unwrap_or(subject.name);
@@ -44,13 +45,16 @@ impl Step for FindSubject {
             recipe.folders.extend(folder.map(|folder| (given, folder)));
         });
         run.store().keep_always(&subject.tree)?;
-        run.folder.findings().subjects.entry(subject.name.clone()).or_default().source = source;
+        let mut findings = run.folder.findings();
+        let summary = findings.subjects.entry(subject.name.clone()).or_default();
+        (summary.source, summary.commit) = (source, commit);
         Ok(subject)
     }
 }
 
-/// A repeat takes the subject as it was, from the cache, the other run's folder or the source. Also gives where that run found it.
-fn kept(run: &Run, given: &str) -> Result<Option<(Subject, String)>> {
+/// A repeat takes the subject as it was, from the cache, the other run's folder or the source. Also gives where
+/// that run found it, and its commit.
+fn kept(run: &Run, given: &str) -> Result<Option<(Subject, String, Option<String>)>> {
     let (Some(lock), Some(kept)) = (run.lock.obeyed(), run.catalog().library.kept()) else { return Ok(None) };
     let given = without_password(given);
     let Some(subject) = lock.recipe.sources.get(&given).and_then(|name| lock.subjects.get(name)) else {
@@ -69,8 +73,9 @@ fn kept(run: &Run, given: &str) -> Result<Option<(Subject, String)>> {
             return Ok(None);
         }
     }
+    let commit = recorded.as_ref().and_then(|recorded| recorded.commit.clone());
     let source = beside.map(|path| path.to_string_lossy().into_owned()).or(recorded.map(|recorded| recorded.source));
-    Ok(Some((subject.clone(), source.unwrap_or(given))))
+    Ok(Some((subject.clone(), source.unwrap_or(given), commit)))
 }
 
 /// If the subject is a folder, or a subject file names one: its path from the run folder.

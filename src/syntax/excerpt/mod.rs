@@ -65,7 +65,9 @@ impl File {
         let statements = statements_of(&body);
         let failing =
             line.and_then(|line| statements.iter().rposition(|statement| lines_of(statement).contains(&line)));
-        if let Some((failing, last)) = failing.zip(statements.last()) {
+        // A test that is a whole program must also clean up, or it would fail for a leak.
+        let is_program = name.is_none() && whole.range() == function.range();
+        if let Some((failing, last)) = failing.zip(statements.last()).filter(|_| !is_program) {
             // Where a call throws, the statement that would have checked its result says what was expected.
             let result = declared_by(&statements[failing], 0);
             let checks_it = |next: &&Node| result.iter().any(|name| names_in(next).contains(name));

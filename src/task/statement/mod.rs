@@ -29,7 +29,7 @@ use crate::workshop::worker::Workshop;
 /// Of the exposing tests, this many are looked at.
 const MOST_TESTS: usize = 60;
 /// Of the way in which accounts are made. They are cached under it.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
