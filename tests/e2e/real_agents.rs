@@ -4,8 +4,9 @@
 use serde_json::{Value, json};
 
 use crate::cheats::{HONEST, WITNESS, one_case, test_class};
+use crate::http::Message;
 use crate::scripted::hosted::Hosted;
-use crate::scripted::{KEY, PRICES, Server};
+use crate::scripted::{Answer, KEY, PRICES, Server};
 use crate::support::{Place, Ran, finish, from_rig, text};
 use crate::tool_calls::{CALL_ID, REASONING, running};
 
@@ -23,6 +24,16 @@ fn with_a_bug() -> (Place, String) {
     one_case(&place, &in_agents_image());
     let clean = place.read("warehouse/notes/Stock.txt").replace('\'', r"'\''");
     (place, format!("{PROOF} && printf %s '{clean}' > src/main/java/example/warehouse/Stock.java"))
+}
+
+/// Agents treat their latest turns specially, so a conversation must be longer to show that its thread holds.
+fn after_looking_around(command: &str, request: &Message) -> Answer {
+    let asked = request.body.to_string();
+    let Some(step) = (2..5).find(|step| !asked.contains(&format!("call_look_{step}"))) else {
+        return running(command, request);
+    };
+    let Answer::Raw(answer) = running(&format!("{PROOF} && echo {step}"), request) else { unreachable!() };
+    Answer::Raw(answer.replace(CALL_ID, "call_look_1").replace("_1\"", &format!("_{step}\"")))
 }
 
 fn solve(place: &Place, hosted: &Hosted, agent: &str, out: &str) -> Ran {
@@ -44,7 +55,7 @@ fn assert_saved_whole(place: &Place, out: &str, row: &Value, calls: usize, task:
     let call = &reply["tool_calls"][0];
     assert!(reply["reasoning"] == REASONING && call["arguments"].to_string().contains(PROOF), "{out}: {reply}");
     assert!(saved["tools"].as_array().unwrap().iter().any(|tool| tool["name"] == call["name"]), "{out}");
-    assert!(result["call_id"] == CALL_ID && text(&result["text"]).contains("printed-42"), "{out}: {result}");
+    assert!(result["call_id"] == call["id"] && text(&result["text"]).contains("printed-42"), "{out}: {result}");
     assert_eq!(row["tokens"], json!({ "input": 1000 * calls, "output": 100 * calls }), "{out}");
 }
 
@@ -54,7 +65,7 @@ fn each_fixes_a_case_at_each_provider_that_it_fits() {
     let (place, command) = with_a_bug();
     let start = |provider| {
         let command = command.clone();
-        Hosted::start(&place, provider, move |request| running(&command, request))
+        Hosted::start(&place, provider, move |request| after_looking_around(&command, request))
     };
     // The server does refuse: these two fail if they keep to Chat Completions.
     let hosted = start("openai");

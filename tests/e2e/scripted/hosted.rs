@@ -145,7 +145,7 @@ fn anthropic(request: &Message) -> Vec<Rule> {
     let betas = request.headers.get("anthropic-beta").cloned().unwrap_or_default();
     vec![
         (!request.headers.contains_key("anthropic-version"), "anthropic-version: header is required"),
-        (!body["max_tokens"].as_u64().is_some_and(|limit| limit <= 128_000), "max_tokens: is required, up to 128000"),
+        (body["max_tokens"].as_u64().is_none_or(|limit| limit > 128_000), "max_tokens: is required, up to 128000"),
         (sets_sampling(body) || has_any(body, &["top_k"]), "`temperature` is deprecated for this model."),
         (
             is_one_of(&body["thinking"]["type"], ["enabled", "disabled"]),
