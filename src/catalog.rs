@@ -82,6 +82,11 @@ impl Catalog {
             let providers = self.library.names(Kind::Providers).join(", ");
             return Err(bad_input(format!("`{name}` is not PROVIDER/MODEL"), format!("the providers are {providers}")));
         };
+        if provider.contains(':') {
+            let remedy =
+                "write PROVIDER/MODEL here; an agent goes in the param `agent` or `agents`, if the spec has one";
+            return Err(bad_input(format!("`{name}` is an agent, and not a model"), remedy));
+        }
         Ok((self.compiled(&self.providers, Kind::Providers, provider, |it| Ok(Provider::compile(it)?))?, model))
     }
 

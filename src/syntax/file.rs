@@ -158,6 +158,11 @@ impl File {
         found.into_iter().filter(|node| !self.is_test_code(node)).collect()
     }
 
+    /// Those of production code.
+    pub fn functions(&self) -> Vec<Function> {
+        self.function_nodes().iter().map(|node| self.describe(node, &self.language.function)).collect()
+    }
+
     pub(super) fn owners(&self, node: &Node) -> String {
         let mut names: Vec<String> =
             node.ancestors().filter_map(|it| Some(name_of(it, &self.language.owner)?.text().into())).collect();

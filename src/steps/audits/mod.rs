@@ -1,6 +1,8 @@
 //! The trees of an audit, its evidence, and adding tests to tasks for good.
 
 mod added_lines;
+mod audit_answer;
+mod auditor;
 mod detect;
 mod invocation;
 mod mutants;
@@ -17,6 +19,8 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<uncovered::Uncovered>(),
     primitive::<detect::Detect>(),
     primitive::<mutants::Mutants>(),
+    primitive::<auditor::Auditor>(),
+    primitive::<audit_answer::AuditAnswer>(),
     primitive::<strengthen::Strengthen>(),
     primitive::<invocation::Invocation>(),
 ];

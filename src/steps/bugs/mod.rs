@@ -8,6 +8,7 @@ mod inject;
 mod load;
 mod locate;
 mod measure;
+pub mod ranking;
 mod signalled;
 pub mod sites;
 mod transform;

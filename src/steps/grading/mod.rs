@@ -1,5 +1,6 @@
 //! A benchmark's cases again, and grading the tests that are written for them.
 
+mod disclose;
 mod graft;
 mod recorded_subject;
 mod repeat;
@@ -15,6 +16,7 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<recorded_subject::RecordedSubject>(),
     primitive::<unpack::Unpack>(),
     primitive::<seal::Seal>(),
+    primitive::<disclose::Disclose>(),
     primitive::<graft::Graft>(),
     primitive::<tidy::Tidy>(),
     primitive::<twins::Twins>(),
