@@ -1,5 +1,7 @@
 //! Injection and transformation by an agent, which here is a script.
 
+mod roles;
+
 use serde_json::json;
 
 use crate::support::{Place, text};

@@ -257,15 +257,19 @@ fn a_case_becomes_a_task_whose_issue_and_tests_give_nothing_away() {
     let place = Place::new();
     place.run(&format!("run construct --set subject=example-python --set cases=1 --set bug_types=division-by-zero --out bench {SANDBOX}")).ok();
     let case = place.rows("bench/cases.jsonl").remove(0);
-    let leak = format!("`{}` crashes.", text(&case["location"]["function"]));
-    let server = serve(&place, move |prompt| {
-        says(if prompt.contains("gave too much away") { "It crashes when there is nothing." } else { &leak })
-    });
+    // The test calls the faulty function itself, so only its file is a secret.
+    let issue = format!("`{}` crashes when there is nothing.", text(&case["location"]["function"]));
+    let (leak, mended) = (format!("{issue} See {}.", text(&case["location"]["path"])), issue.clone());
+    let server = serve(&place, move |prompt| says(if prompt.contains("gave too much away") { &mended } else { &leak }));
     place
         .run(&format!("run write-issues --library lib --set model=local/m --set benchmark=bench --out fresh {SANDBOX}"))
         .ok();
     let task = place.rows("fresh/tasks.jsonl").remove(0);
-    assert_eq!((server.requests().len(), &task["statement"]), (2, &json!("It crashes when there is nothing.")));
+    assert_eq!((server.requests().len(), &task["statement"]), (2, &json!(issue)));
+    let asked = prompts(&server, "").remove(0);
+    for expected in ["`example-python`", "raises `ZeroDivisionError`", "<line>\nassert ", "<fixture>\nimport pytest"] {
+        assert!(asked.contains(expected), "expected `{expected}` in:\n{asked}");
+    }
     let witness = text(&case["witness"]["files"][0]);
     assert!(text(&task["setup_patch"]).contains(&format!("--- a/{witness}\n+++ /dev/null")));
     place.run(&format!("run fail-to-pass --set tasks=fresh --set repeats=1 --out graded {SANDBOX}")).ok();
