@@ -58,7 +58,7 @@ fn under<'a>(store: &'a Store, tree: &'a Tree, folder: &'a str) -> impl Iterator
 /// The named image, or else the one that a folder's Dockerfile builds.
 async fn image_of(workshop: &Workshop, named: &str, files: &Tree, folder: &str) -> Result<Arc<dyn Sandbox>> {
     // An export names the images that it built, and another machine has only their Dockerfiles.
-    let is_ours = named.starts_with(BUILT) && files.entry(&format!("{folder}/Dockerfile")).is_some();
+    let is_ours = named.contains(BUILT) && files.entry(&format!("{folder}/Dockerfile")).is_some();
     if !named.is_empty() && (!is_ours || workshop.sandboxes.has_image(named).await) {
         return workshop.sandboxes.docker(named).await;
     }

@@ -93,6 +93,16 @@ fn a_case_is_posed_sealed_and_rewarded() {
     place.replace("mine/repo/split.py", "return total // count", "return total // count if count else 0");
     place.write("mine/repo/__pycache__/split.pyc", [0xff, 0]);
     place.run(&format!("{workspace} --grade mine")).ok().says("pass");
+
+    place.run(&format!("{workspace} --goal witness --out theirs --set tell_location=files")).ok();
+    assert!(place.read("theirs/PROMPT.md").contains("Where: in split.py"));
+    place.run(&format!("{workspace} --grade theirs")).exits(1);
+    let witness = "from split import share\n\n\ndef test_nobody():\n    assert share(3, 0) == 0\n";
+    place.write("theirs/repo/tests/test_split.py", witness);
+    place.run(&format!("{workspace} --grade theirs")).ok().says("pass");
+
+    place.run(&line).ok();
+    assert!(!place.path("out/predictions/special-2.jsonl").exists());
 }
 
 #[test]

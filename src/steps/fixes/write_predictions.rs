@@ -52,6 +52,12 @@ impl Step for WritePredictions {
                 }
                 run.folder.write(path, &text)?;
             }
+            for entry in run.folder.dir.join("predictions").read_dir().into_iter().flatten().flatten() {
+                let path = format!("predictions/{}", entry.file_name().display());
+                if path.ends_with(".jsonl") && !files.contains_key(&path) {
+                    run.folder.remove(&path)?;
+                }
+            }
             Ok(files.into_keys().collect())
         })
         .await

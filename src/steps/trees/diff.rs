@@ -14,6 +14,9 @@ use crate::store::patch;
 pub struct Diff {
     from: TreeId,
     to: TreeId,
+    /// Gives a file that is not UTF-8 text in git's binary form, so that the patch applies.
+    #[serde(default)]
+    exact: bool,
 }
 
 impl Step for Diff {
@@ -21,7 +24,10 @@ impl Step for Diff {
     type Output = String;
 
     async fn run(self, run: Arc<Run>) -> Result<String> {
-        Ok(String::from_utf8_lossy(&patch::between(run.store(), &run.tree(&self.from)?, &run.tree(&self.to)?)?)
-            .into_owned())
+        let (from, to) = (run.tree(&self.from)?, run.tree(&self.to)?);
+        if self.exact {
+            return patch::as_text(run.store(), &from, &to, run.workshop().scratch.new_folder()?.path());
+        }
+        Ok(String::from_utf8_lossy(&patch::between(run.store(), &from, &to)?).into_owned())
     }
 }
