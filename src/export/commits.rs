@@ -7,9 +7,9 @@ use super::lists::origin;
 use crate::record::{self, summary::Summary};
 use crate::spec::Kind;
 use crate::store::Store;
-use crate::workshop::subject::checked_out;
 use crate::task::rows::is_full_commit;
 use crate::task::{Format, Task};
+use crate::workshop::subject::checked_out;
 
 pub struct Commits {
     /// Where subjects' folders are now, if they have moved.
@@ -36,7 +36,8 @@ impl Commits {
     }
 
     fn find(&self, benchmark: &Path, subject: &str, tree: &str) -> Option<String> {
-        let record::summary::SubjectSummary { source, commit, .. } = Summary::read(benchmark).ok()?.subjects.remove(subject)?;
+        let record::summary::SubjectSummary { source, commit, .. } =
+            Summary::read(benchmark).ok()?.subjects.remove(subject)?;
         if commit.is_some() {
             return commit;
         }

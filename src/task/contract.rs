@@ -136,7 +136,8 @@ mod tests {
 
     #[test]
     fn a_reward_is_the_product_of_both_shares() {
-        let tally = |ids: &[String]| Tally { runs: 1, passes: ids.iter().map(|id| (id.clone(), 1)).collect(), reward: None };
+        let tally =
+            |ids: &[String]| Tally { runs: 1, passes: ids.iter().map(|id| (id.clone(), 1)).collect(), reward: None };
         let reward = |exposing: usize, others: usize, unmet: &[&str]| {
             let named = |prefix, count| (0..count).map(|index| format!("{prefix}{index}")).collect::<Vec<_>>();
             let (exposing, others) = (named("f", exposing), named("p", others));
