@@ -45,7 +45,9 @@ impl Environment {
         };
         let mut worker = workshop.lease(&self.machine, tree).await?;
         worker.reset(tree, &GlobSet::empty())?;
-        for path in changed.iter().chain(witness).filter(|path| self.tree.entry(path).is_some()) {
+        // The search reads the workspace's own version of a file, to know a copy by.
+        let is_in_both = |path: &&String| self.tree.entry(path).is_some() && tree.entry(path).is_some();
+        for path in changed.iter().chain(witness).filter(is_in_both) {
             let command = worker.command(arguments(search, &worker.scope().with("path", path))?)?;
             let output = worker.run(&command, Bounds::seconds(self.machine.limits.setup_seconds)).await?;
             ensure!(output.succeeded(), "the search for copies {}{}", output.ending, last_lines(&output.log(), 5));

@@ -25,6 +25,7 @@ const MOST_ROUNDS: usize = 12;
 
 /// What an agent's workspace needs beside its tree.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Withheld {
     /// Downloads that are left out. In a task's own image, files of that image.
     pub downloads: Vec<String>,

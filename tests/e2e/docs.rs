@@ -78,8 +78,9 @@ fn each_link_leads_somewhere() {
     for (page, text) in pages() {
         for (all, [file, anchor]) in link.captures_iter(&text).map(|it| it.extract()) {
             let target = if file.is_empty() { checkout(&page) } else { checkout(&page).with_file_name(file) };
-            let slug =
-                |it: &str| it.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-").replace([',', '`'], "");
+            let slug = |it: &str| {
+                it.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-").replace([',', '`', '\''], "")
+            };
             let has = |it: String| it.lines().any(|line| line.starts_with('#') && slug(line) == anchor);
             assert!(
                 target.exists() && (anchor.is_empty() || has(std::fs::read_to_string(target).unwrap())),

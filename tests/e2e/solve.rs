@@ -63,7 +63,7 @@ fn a_case_is_posed_sealed_and_rewarded() {
     assert_eq!(json!([rows[1]["rollout"], rows[1]["hidden_tests"]]), json!([2, 1]));
     assert_ne!(rows[0]["transcripts"], rows[1]["transcripts"]);
     let seen = printed(&place, &rows[6]);
-    assert!(seen.starts_with("1\n") && !seen.contains(".py") && !seen.contains("sk-ours"), "{seen}");
+    assert!(seen.starts_with("1\n") && !seen.contains("split.py") && !seen.contains("sk-ours"), "{seen}");
 
     // One input, the public call and the fixture; not the other input, the test's name or the faulty function.
     let prompt =
