@@ -48,6 +48,9 @@ pub struct LanguageFile {
     pub attached: Vec<String>,
     /// Finds the files that production code declares to be for tests only.
     pub test_files: Option<TestFiles>,
+    /// How a transformation breaks a line that it made too long.
+    #[serde(default)]
+    pub wrapping: Wrapping,
     pub api: Api,
     pub variables: Variables,
     pub trace: Trace,
@@ -121,6 +124,17 @@ pub struct Outline {
     /// A regex for the usual paths of files with tests. Of the files that a patch changes, these are run, and those
     /// with a function whose name starts with `test`. Where there is none of either, all are.
     pub test_file: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Wrapping {
+    /// The usual limits on a line, narrowest first. A file has the first that it keeps to, or else 120.
+    pub widths: Vec<usize>,
+    /// Node kinds of lists in parentheses that may be broken.
+    pub lists: Vec<String>,
+    /// Whether each item then gets a line and a comma. Otherwise the list goes on in a second line.
+    pub one_to_a_line: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -26,6 +26,10 @@ pub struct TransformFile {
     /// What holds afterwards, in words.
     #[serde(default)]
     pub ensures: Vec<String>,
+    /// Whether it lets fewer inputs show the bug. A chain then measures several of its rewrites and takes the rarest,
+    /// and decoys do without it.
+    #[serde(default)]
+    pub narrows: bool,
     /// Rules, by language.
     #[serde(default, skip_serializing)]
     pub languages: Table<TransformRules>,

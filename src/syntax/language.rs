@@ -13,7 +13,7 @@ use super::rule_scope::FUNCTIONS;
 use super::{File, Matcher, twin};
 use crate::source::{At, Json, Mistakes, Source, Table};
 use crate::spec::file::placed;
-use crate::spec::language::{Grammar, LanguageFile, Vocabulary};
+use crate::spec::language::{Grammar, LanguageFile, Vocabulary, Wrapping};
 use crate::spec::{Kind, Library};
 use crate::template::{Expr, Scope};
 
@@ -35,6 +35,7 @@ pub struct Language {
     pub(super) indented: Vec<String>,
     pub(super) attached: Vec<String>,
     pub(super) macros: Vec<String>,
+    pub(super) wrapping: Wrapping,
     pub(super) test_code: Option<Matcher>,
     pub(super) test_files: Option<(Matcher, Expr)>,
     pub(super) public: Matcher,
@@ -145,6 +146,7 @@ impl Language {
             verbatim: file.verbatim,
             attached: file.attached,
             macros: file.macros,
+            wrapping: file.wrapping,
             scopes: file.variables.scopes,
             parsed: Mutex::default(),
             matchers,

@@ -18,6 +18,7 @@ pub mod mark;
 mod matchers;
 mod near_miss;
 mod node;
+mod original;
 pub mod outline;
 pub mod places;
 pub mod rewrite;
@@ -29,6 +30,7 @@ pub mod transform;
 mod tree_view;
 pub mod twin;
 mod variables;
+mod wrapping;
 
 use ast_grep_core::tree_sitter::StrDoc;
 use ast_grep_language::SupportLang;
@@ -48,3 +50,5 @@ fn covers(outer: &Span, inner: &Span) -> bool {
 
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod transform_tests;

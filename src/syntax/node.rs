@@ -12,7 +12,7 @@ use crate::text::suggest;
 
 /// For suggestions.
 const ATTRIBUTES: &str = "text code kind start end indent parent ancestors children opening preceding following previous \
-    next with_comments in_function in_type locals inputs assigns outputs uses references writes declaration";
+    next with_comments with_all_comments in_function in_type locals inputs assigns outputs uses references writes declaration";
 const METHODS: [&str; 6] = ["matches", "find", "has", "closest", "holds", "replacing"];
 
 /// A file being rewritten, and the spans to follow through the rewrite.
@@ -136,6 +136,29 @@ impl Piece {
         self.subject.at(start..self.span.end)
     }
 
+    /// The piece, the comments right above it and the one that ends its last line. It goes by lines, since a grammar
+    /// may keep the comment above a block's first statement outside the block.
+    fn with_all_comments(&self) -> Value {
+        let (file, text) = (self.file(), self.file().text());
+        let comment_at = |offset: usize| {
+            let around = std::iter::successors(Some(file.covering(&(offset..offset + 1))), |it| it.parent());
+            around.take(3).filter(|it| file.is_comment(it)).last().map(|it| it.range())
+        };
+        let starts_line = |offset: usize| text[file.line_start(offset)..offset].trim().is_empty();
+        let mut start = self.span.start;
+        while let Some(last) = text[..start].trim_end().len().checked_sub(1) {
+            let is_adjacent = text[last + 1..start].matches('\n').count() == 1;
+            match comment_at(last).filter(|comment| is_adjacent && starts_line(comment.start)) {
+                Some(comment) => start = comment.start,
+                None => break,
+            }
+        }
+        let next = self.span.end + layout::leading_space(&text[self.span.end..]).len();
+        let trailing = comment_at(next).filter(|comment| comment.start == next);
+        let end = trailing.map_or(self.span.end, |comment| comment.start + text[comment].trim_end().len());
+        self.subject.at(start..end)
+    }
+
     fn variable_attribute(&self, key: &str) -> Option<Value> {
         let (variables, span) = (self.file().variables_around(&self.node()), &self.span);
         Some(self.names(match key {
@@ -212,6 +235,7 @@ impl Object for Piece {
             "previous" => self.one(before().rfind(is_code)),
             "next" => self.one(after().find(is_code)),
             "with_comments" => self.with_comments(),
+            "with_all_comments" => self.with_all_comments(),
             "in_function" => self.one(File::closest(&self.node(), &language.function)),
             "in_type" => self.one(self.around().find(|it| it.matches(&language.owner))),
             _ if ast_grep_core::Language::field_to_id(&language.matchers.grammar, key).is_some() => {

@@ -1,8 +1,8 @@
-//! Where an operator may work: at the bug, along the calls that lead to it, or beside it.
+//! Where an operator may work: at the bug, along the calls that lead to it, beside it, or in innocent code.
 
 use std::collections::{HashSet, VecDeque};
 
-use super::{File, Function, Span};
+use super::{File, Function, Node, Span};
 
 /// What a function of an edited file is to the witness.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +47,34 @@ impl File {
             node.range() == *span && (unique || self.language.callee.as_ref().is_some_and(|it| node.matches(it)))
         };
         self.text().match_indices(name).map(|(start, _)| start..start + name.len()).filter(is_call).collect()
+    }
+
+    /// Where a name is called on anything, with the calling function. No types are known, so it may mean a namesake.
+    pub fn calls_by_name(&self, name: &str) -> Vec<(Span, Function)> {
+        let mentions = self.calls_of(name, true).into_iter().filter(|span| self.text()[span.end..].starts_with('('));
+        let in_body = |span: &Span| {
+            let function = File::closest(&self.covering(span), &self.language.function);
+            function.and_then(|it| it.field("body")).is_some_and(|body| body.range().contains(&span.start))
+        };
+        mentions.filter(in_body).filter_map(|span| Some((span.clone(), self.function_at(&span)?))).collect()
+    }
+
+    /// Code of a function that could as well be a bug: the nodes of its body that have parts and fit on a line. The
+    /// function is found by its name.
+    pub fn expressions_in(&self, function: &Function) -> Vec<Span> {
+        let is_wanted = |node: &Node| {
+            let own = self.describe(node, &self.language.function);
+            (&own.owner, &own.name) == (&function.owner, &function.name)
+        };
+        // Of overloads, the one that is nearest to where it was.
+        let namesakes = self.function_nodes().into_iter().filter(is_wanted);
+        let nearest = namesakes.min_by_key(|node| node.range().start.abs_diff(function.start));
+        let Some(body) = nearest.and_then(|node| node.field("body")) else { return Vec::new() };
+        let has_parts = |node: &Node| {
+            let is_literal = self.language.verbatim.iter().any(|kind| *kind == node.kind());
+            !is_literal && !self.is_comment(node) && node.children().filter(Node::is_named).count() > 1
+        };
+        body.dfs().filter(|node| has_parts(node) && !node.text().contains('\n')).map(|node| node.range()).collect()
     }
 
     /// The statements of the functions that run, apart from `except`.

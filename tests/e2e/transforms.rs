@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Place, bare, checkout, finish, text};
 
+const SANDBOX: &str = "--sandbox bubblewrap";
+
 /// Saves each TOML block of the guide where the text before it says.
 fn library_of_the_guide(place: &Place) {
     let guide = std::fs::read_to_string(checkout("docs/bug-types.md")).unwrap();
@@ -101,6 +103,78 @@ fn a_step_that_mends_the_bug_or_breaks_a_test_is_dropped() {
     assert!(place.read(&format!("out/{}", text(&cases[0]["patch"]))).contains("rem_euclid"));
 }
 
+const FEES: &str = "\
+def fee(items: int) -> int:
+    if items < 0:
+        return 0
+    return items * 2
+
+
+def tax(cents: int) -> int:
+    share = cents // 10 + 1
+    return share
+";
+const BILLS: &str = "\
+import fees
+
+
+def bill(items: int) -> int:
+    cents = fees.fee(items) + 5
+    return cents
+
+
+def tip(cents: int) -> int:
+    share = cents // 20 + 1
+    return share
+";
+const BILL_TESTS: &str = "\
+import bills, fees
+def test_a(): assert bills.bill(1) == 7
+def test_b(): assert bills.bill(2) == 9
+def test_c(): assert bills.bill(5) == 15
+def test_d(): assert bills.bill(20) == 45
+def test_tax(): assert fees.tax(50) == 6
+def test_tip(): assert bills.tip(40) == 3
+";
+
+#[test]
+fn a_rare_bug_is_hidden_by_callers_and_decoys_that_change_nothing() {
+    let place = Place::new();
+    place.write("shop/pyproject.toml", "[tool.pytest.ini_options]\npythonpath = ['.']\n");
+    place.write("shop/fees.py", FEES).write("shop/bills.py", BILLS).write("shop/test_bills.py", BILL_TESTS);
+    place.write("shop/test_tips.py", "import bills\ndef test_it(): assert bills.tip(0) == 1\n");
+    // It fits `bill`, which calls the bug from another file, and `tax` and `tip`. It mends nothing, and breaks `tax`.
+    let operator = r#"
+        description = ""
+        family = ""
+        [[languages.python.rules]]
+        name = ""
+        match = { kind = "binary_operator", regex = '\+ \d$', inside.kind = "assignment" }
+        rewrite = "({{ node }}){{ ' + 1' if function.name.text == 'tax' else '' }}"
+        examples = [{ before = "", after = "" }]"#;
+    place.write("lib/transforms/enclose.toml", operator);
+    let sets = "--set bug_types=guard-inversion --set cases=1 --set sequence=rare-input-path,enclose --set repeats=0";
+    let measure_all = "--set conditions_measured=12";
+    place.run(&format!("run construct --set subject=shop {sets} {measure_all} --library lib --out out {SANDBOX}")).ok();
+
+    let case = &place.rows("out/cases.jsonl")[0];
+    assert_eq!(case["transforms"], json!(["rare-input-path", "enclose"]));
+    assert_eq!(json!([case["rarity"], case["exposing"].as_array().unwrap().len()]), json!([0.75, 1]));
+    assert_eq!(case["location"], json!({ "path": "fees.py", "line": 2, "function": "fee", "type": "" }));
+    let tip = json!({ "path": "bills.py", "function": "tip", "type": "", "transforms": ["enclose"] });
+    assert_eq!(case["decoys"], json!([tip]));
+    let added = |field: &str| {
+        let patch = place.read(&format!("out/{}", text(&case[field])));
+        Vec::from_iter(patch.lines().filter_map(|line| line.strip_prefix("+    ")).map(str::to_owned))
+    };
+    assert_eq!(
+        added("patch"),
+        ["cents = (fees.fee(items) + 5)", "share = (cents // 20 + 1)", "if items < 0 or items == 1:"]
+    );
+    assert_eq!(added("untransformed_patch"), ["if items >= 0:"]);
+    place.run(&format!("verify out {SANDBOX}")).ok().says("1 of 1");
+}
+
 #[test]
 #[ignore = "takes a minute; run by tests/run --full"]
 fn a_step_may_rewrite_a_caller_but_not_break_the_witnesss_class_or_lose_a_deletion() {
@@ -108,7 +182,8 @@ fn a_step_may_rewrite_a_caller_but_not_break_the_witnesss_class_or_lose_a_deleti
     let run = |name: &str, bug_type: &str, rule: &str| {
         let head = "description = ''\nfamily = ''\n[[languages.java.rules]]\nname = ''\nexamples = [{ before = '', after = '' }]";
         place.write(&format!("lib/transforms/{name}.toml"), format!("{head}\n{rule}"));
-        let sets = format!("--set subject=example-java --set bug_types={bug_type} --set sequence={name}");
+        let sets =
+            format!("--set subject=example-java --set bug_types={bug_type} --set sequence={name} --set decoys=0");
         place.run(&format!("run construct --library lib {sets} --out {name}")).exits(1);
         let rows = ["cases", "rejected"].map(|list| place.rows(&format!("{name}/{list}.jsonl"))).concat();
         let ending =

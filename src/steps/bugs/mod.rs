@@ -2,13 +2,16 @@
 
 mod brief;
 mod compare;
+mod decoys;
 mod follow;
 mod hunks;
 mod inject;
 mod load;
 mod locate;
 mod measure;
+mod places;
 pub mod ranking;
+mod rewriter;
 mod signalled;
 pub mod sites;
 mod transform;
@@ -21,6 +24,7 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<sites::Sites>(),
     primitive::<inject::Inject>(),
     primitive::<transform::Transform>(),
+    primitive::<decoys::Decoys>(),
     primitive::<compare::Compare>(),
     primitive::<measure::Measure>(),
     primitive::<witness::ChooseWitness>(),
