@@ -42,6 +42,9 @@ pub struct Decoys {
     /// The decoys that the tree has already.
     #[serde(default)]
     earlier: Vec<Decoy>,
+    /// Decoys whose functions are not to be used, such as those already refused.
+    #[serde(default)]
+    avoid: Vec<Decoy>,
     /// A rewrite that misses more of its rule's preferences is not made. By default any is.
     max_flaws: Option<usize>,
     /// Picks the functions and their rewrites.
@@ -115,7 +118,13 @@ impl<'a> Maker<'a> {
             let is_tiny = function.last_line < function.line + 3;
             (self.suite.seconds_reaching(*id) > QUICK_SECONDS, is_tiny)
         });
-        ids.into_iter().map(|id| &self.suite.functions[id]).collect()
+        let is_avoided = |Traced { path, function }: &Traced| {
+            self.asked
+                .avoid
+                .iter()
+                .any(|it| (&it.path, &it.owner, &it.function) == (path, &function.owner, &function.name))
+        };
+        ids.into_iter().map(|id| &self.suite.functions[id]).filter(|traced| !is_avoided(traced)).collect()
     }
 
     /// Takes the functions that it tries out of the pool. `chains` has the path of each chain so far.
