@@ -44,6 +44,17 @@ pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
     GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)
 }
 
+/// The globs, and for each the files in the folders that it names.
+pub fn with_folders(patterns: &[String]) -> Vec<String> {
+    let plain = patterns.iter().map(|pattern| pattern.trim_start_matches("./").trim_end_matches('/'));
+    plain.flat_map(|pattern| [pattern.to_owned(), format!("{pattern}/**")]).collect()
+}
+
+/// The runs of letters, digits and underscores.
+pub fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
+}
+
 pub fn without_colours(text: &str) -> String {
     crate::text::regex(r"\x1b\[[0-9;]*m").expect("a valid regex").replace_all(text, "").into_owned()
 }

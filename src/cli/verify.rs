@@ -137,11 +137,12 @@ impl Verify {
         }
         let clean_runs = CleanRuns::default();
         let replays = cases.iter().map(|case| async {
-            let (outcome, reason) = match self.replay(services, &environments[&case.subject], case, &clean_runs).await {
-                Ok(None) => (Verdict::Confirmed, None),
-                Ok(reason) => (Verdict::Refuted, reason),
-                Err(error) => (Verdict::Error, Some(format!("{error:#}"))),
-            };
+            let (outcome, reason) =
+                match self.replay_with_parts(services, &environments[&case.subject], case, &clean_runs).await {
+                    Ok(None) => (Verdict::Confirmed, None),
+                    Ok(reason) => (Verdict::Refuted, reason),
+                    Err(error) => (Verdict::Error, Some(format!("{error:#}"))),
+                };
             let label = serde_json::json!(outcome);
             let line = format!(
                 "{:9}  {}  {}",
@@ -155,6 +156,22 @@ impl Verify {
         let mut results: Vec<Replayed> = stream::iter(replays).buffer_unordered(services.workshop.jobs).collect().await;
         results.sort_by(|a, b| a.id.cmp(&b.id));
         Ok(results)
+    }
+
+    /// Each bug of a case must be needed: with the others fixed, its own witness still fails.
+    async fn replay_with_parts(
+        &self,
+        services: &Services,
+        environment: &Environment,
+        case: &Case,
+        clean_runs: &CleanRuns,
+    ) -> Result<Option<String>> {
+        for part in &case.parts {
+            if let Some(problem) = self.replay(services, environment, part, clean_runs).await? {
+                return Ok(Some(format!("with its part {} alone: {problem}", part.id)));
+            }
+        }
+        self.replay(services, environment, case, clean_runs).await
     }
 
     /// Gives what refutes the case, if anything does.

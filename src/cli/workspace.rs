@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::planning::Planning;
 use super::run::Run;
-use super::{Exit, Libraries, Machinery, quoted, say};
+use super::{Exit, Libraries, Machinery, note, quoted, say};
 use crate::agent::outside;
 use crate::export::package::Goal;
 use crate::fault::bad_input;
@@ -54,6 +54,7 @@ pub struct Workspace {
 struct Posed {
     tree: TreeId,
     prompt: String,
+    exposed: Vec<String>,
 }
 
 fn name_of(goal: Goal) -> String {
@@ -100,6 +101,9 @@ impl Workspace {
             return Ok(exit);
         }
         let posed = Posed::deserialize(Summary::read(&out)?.output).context("reading the spec's output")?;
+        for copy in &posed.exposed {
+            note(&format!("warning: a copy of the answer could not be removed: {copy}"));
+        }
         let store = cache.open()?;
         outside::lay_out(&store, &Tree::load(&store, &posed.tree)?, &folder.join(PROJECT)).await?;
         std::fs::write(folder.join(PROMPT), posed.prompt + "\n")?;

@@ -164,7 +164,8 @@ impl Engine {
             return Err(LeftToMerge.into());
         }
         let counted = count.counted;
-        if counted < wanted && each.until.as_ref().is_some_and(|until| until.required) {
+        let is_required = |until: &Until| until.required.as_ref().map_or(Ok(true), |required| required.is_true(scope));
+        if counted < wanted && each.until.as_ref().map_or(Ok(false), is_required)? {
             let shortfall = format!(
                 "{path}: {counted} of the {wanted} wanted, after trying {} of {} items",
                 rows.len(),

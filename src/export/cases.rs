@@ -98,7 +98,8 @@ impl Packer<'_> {
             } else {
                 let answer = text_of(store, &start, &tested)?;
                 (task.id, task.statement) = (format!("{}-witness", task.id), self.witness_statement(&case)?);
-                let mut patches = self.witness_plan(&mut plan, &case, [&workspace, &buggy, &untransformed]).await?;
+                let mut patches =
+                    self.witness_plan(&mut plan, &task, &case, [&workspace, &buggy, &untransformed]).await?;
                 patches.push(file("fix.patch", std::mem::replace(&mut task.patch, answer)));
                 patches
             };

@@ -11,7 +11,8 @@ my ( $mode, $patch ) = @ARGV;
 my $here = $0 =~ s{/[^/]*$}{}rx;
 my $plan = do "$here/plan.pl" or give_up("cannot read the plan: $@");
 my ( $reading, $commands ) = @{$plan}{qw(reading commands)};
-my %patches = map { $_ => slurp("$here/$_.patch") } qw(fix test untransformed twin-bug twin-fix);
+my @parts   = map { m{/(part-\d+)[.]patch\z}x } glob "$here/part-*.patch";
+my %patches = map { $_ => slurp("$here/$_.patch") } qw(fix test untransformed twin-bug twin-fix), @parts;
 my $scratch = "/tmp/verify.$$";
 my $account = defined $patch ? \*STDERR : \*STDOUT;
 
@@ -323,12 +324,12 @@ sub hiding_for {
 # Runs the witness on every tree, without some files. Gives what is wrong with it, or nothing.
 sub objection {
     my ( $hiding, @without ) = @_;
-    my @trees = ( ( map { $_ % 2 ? 'fix' : 'bug' } 1 .. $plan->{runs} ), $patches{untransformed} ? 'untransformed' : () );
+    my @trees = ( ( map { $_ % 2 ? 'fix' : 'bug' } 1 .. $plan->{runs} ), $patches{untransformed} ? 'untransformed' : (), @parts );
     push @trees, qw(twin-bug twin-fix) if $plan->{has_twins} eq 'true';
     local @ENV{qw(GIT_DIR GIT_WORK_TREE)} = ( "$scratch/git", $commands->{folder} );
     for my $tree ( map { $_->[1] } sort { $a->[0] <=> $b->[0] } map { [ rand, $_ ] } @trees ) {
         my ( $fixed, $is_twin ) = map { scalar( $tree =~ $_ ) } qr/fix/x, qr/twin/x;
-        my $where = $is_twin ? ', once the code is written otherwise' : q{};
+        my $where = $is_twin ? ', once the code is written otherwise' : $tree =~ /part/x ? ', for each bug alone' : q{};
         git(qw(checkout-index --all --force));
         git(qw(clean -ffdxq));
         unlink @without;
@@ -349,7 +350,7 @@ sub grade_witness {
 
     # The tests must not tell the two trees apart by the repository, by these files, or by the order of the runs.
     git(qw(add --all --force));
-    unlink map {"$here/$_"} qw(fix.patch untransformed.patch twin-bug.patch twin-fix.patch plan.pl);
+    unlink map {"$here/$_"} qw(fix.patch untransformed.patch twin-bug.patch twin-fix.patch plan.pl), map {"$_.patch"} @parts;
     system( 'mv', '.git', "$scratch/git" ) == 0 or give_up('cannot move the repository');
     my $objection = objection( \%hiding ) // return 1;
 

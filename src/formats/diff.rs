@@ -11,7 +11,7 @@ const CONTEXT_LINES: usize = 3;
 pub struct FileDiff {
     pub path: String,
     /// Each line of a hunk with its sign.
-    hunks: Vec<Vec<(char, String)>>,
+    pub hunks: Vec<Vec<(char, String)>>,
 }
 
 /// Text around the diffs, such as a commit's message, is passed over.
@@ -129,8 +129,24 @@ impl FileDiff {
         side('-') != side('+')
     }
 
+    /// The lines that have a sign: `+` or `-`.
+    pub fn lines(&self, wanted: char) -> impl Iterator<Item = &str> {
+        self.hunks.iter().flatten().filter(move |(sign, _)| *sign == wanted).map(|(_, line)| line.as_str())
+    }
+
     pub fn changed_lines(&self) -> usize {
         self.hunks.iter().flatten().filter(|(sign, _)| *sign != ' ').count()
+    }
+
+    /// As a patch that has no line numbers of its own.
+    pub fn unified(&self) -> String {
+        let mut text = format!("--- a/{0}\n+++ b/{0}\n", self.path);
+        for hunk in &self.hunks {
+            let [old, new] = ['+', '-'].map(|other| hunk.iter().filter(|(sign, _)| *sign != other).count());
+            text += &format!("@@ -1,{old} +1,{new} @@\n");
+            text.extend(hunk.iter().map(|(sign, line)| format!("{sign}{line}\n")));
+        }
+        text
     }
 
     /// Without folders or line numbers, with removals before additions, and with at most three lines of context.

@@ -42,6 +42,37 @@ pub fn commits(repository: &Path) -> Result<Vec<Commit>> {
     Ok(entries.map(|(id, message)| Commit { id: id.to_owned(), message: message.trim().to_owned() }).collect())
 }
 
+/// A commit with what it changed.
+pub struct Logged {
+    pub commit: Commit,
+    /// The day on which it was written, as `YYYY-MM-DD`.
+    pub date: String,
+    pub patch: String,
+}
+
+/// The newest commits with one parent, up to `head`.
+pub fn log(repository: &Path, head: &Commit, limit: usize) -> Result<Vec<Logged>> {
+    let limit = format!("--max-count={limit}");
+    let plainly = ["--no-ext-diff", "--no-textconv", "--no-color", "--src-prefix=a/", "--dst-prefix=b/", "--unified=3"];
+    let which = [
+        "log",
+        "--min-parents=1",
+        "--max-parents=1",
+        &limit,
+        "--format=%x00%H %as %B%x00",
+        "--patch",
+        "--find-renames",
+    ];
+    let log = git(repository, &[&which[..], &plainly, &[&head.id, "--"]].concat())?;
+    let parts: Vec<&str> = log.split('\0').skip(1).collect();
+    let entries = parts.chunks_exact(2).filter_map(|entry| {
+        let [id, date, message] = entry[0].splitn(3, ' ').collect::<Vec<_>>().try_into().ok()?;
+        let commit = Commit { id: id.to_owned(), message: message.trim().to_owned() };
+        Some(Logged { commit, date: date.to_owned(), patch: entry[1].to_owned() })
+    });
+    Ok(entries.collect())
+}
+
 /// The commit that a clone has checked out. None if a tracked file differs from it.
 pub fn clean_head(repository: &Path) -> Result<Option<String>> {
     let status = ["--no-optional-locks", "-c", "core.fsmonitor=false", "status", "--porcelain", "--untracked-files=no"];
@@ -72,6 +103,11 @@ pub fn commit(repository: &Path, revision: &str) -> Result<Commit> {
 }
 
 impl Commit {
+    /// Empty if it has no such file.
+    pub fn file(&self, repository: &Path, path: &str) -> Vec<u8> {
+        git_bytes(repository, &["cat-file", "blob", &format!("{}:{path}", self.id)]).unwrap_or_default()
+    }
+
     /// Its changes since `base`, whole, as one patch for each file.
     pub fn patches_since(&self, repository: &Path, base: &Commit) -> Result<Vec<(String, Vec<u8>)>> {
         let names = git(repository, &["diff-tree", "-r", "-z", "--name-only", &base.id, &self.id])?;

@@ -135,7 +135,7 @@ pub struct Until {
     pub when: Option<Expr>,
     pub spread: Option<Expr>,
     pub distinct: Option<Expr>,
-    pub required: bool,
+    pub required: Option<Expr>,
 }
 
 pub struct Loop {

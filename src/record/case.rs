@@ -1,7 +1,11 @@
 //! The fields that every line of `cases.jsonl` has. A spec may add more.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::source::Table;
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 pub struct Case {
@@ -19,6 +23,38 @@ pub struct Case {
     pub replay: Vec<String>,
     pub failure: ExpectedFailure,
     pub context: Context,
+    /// The failing test methods. Cases of format 1 may lack them.
+    #[serde(default)]
+    pub exposing: Option<Vec<String>>,
+    /// For a case of several bugs, each of them as a case of its own. Its `location` is in the combined tree.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<Table>")]
+    pub parts: Vec<Case>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub removed: Option<Removed>,
+    /// By path, the lines of prose that give the fix away. Sealing takes them out.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub telling: BTreeMap<String, Vec<String>>,
+}
+
+impl Case {
+    /// The case itself, and its parts.
+    pub fn bugs(&self) -> impl Iterator<Item = &Case> {
+        std::iter::once(self).chain(&self.parts)
+    }
+}
+
+/// What a case of a missing feature lacks.
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+pub struct Removed {
+    /// By path, the public functions that lost their bodies.
+    pub functions: BTreeMap<String, Vec<String>>,
+    /// How many private functions went with them.
+    pub helpers: usize,
+    /// The strings in that code which tests seem to expect, as written.
+    pub texts: Vec<String>,
+    /// The private names that only it and the tests had.
+    pub names: Vec<String>,
 }
 
 /// In the final buggy tree.

@@ -7,6 +7,8 @@ pub mod test_code;
 pub mod tidy;
 pub mod twins;
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -41,6 +43,28 @@ pub struct Sealed {
     pub exposed: Vec<String>,
 }
 
+/// What becomes of a project's docs.
+#[derive(Serialize)]
+pub struct Prose {
+    /// By path, lines to take out.
+    pub telling: BTreeMap<String, Vec<String>>,
+    /// Where the docs are the task, their examples stay even if they fail.
+    pub keeps_examples: bool,
+}
+
+impl Prose {
+    fn taken_from(&self, store: &Store, tree: &Tree) -> Result<Tree> {
+        let mut files = Vec::new();
+        for (path, telling) in &self.telling {
+            let Some(bytes) = tree.read_if_present(store, path)? else { continue };
+            let is_telling = |line: &&[u8]| telling.iter().any(|text| text == String::from_utf8_lossy(line).trim());
+            let kept = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| !is_telling(line));
+            files.push((path.clone(), kept.flatten().copied().collect()));
+        }
+        tree.with_files(store, files)
+    }
+}
+
 impl Environment {
     /// The files in `witness` are emptied, and those that define `tests` are removed.
     pub async fn seal(
@@ -49,13 +73,14 @@ impl Environment {
         buggy: &Tree,
         witness: &[String],
         tests: &[String],
+        prose: &Prose,
     ) -> Result<Sealed> {
         let store = &workshop.store;
         let remove = |tree: &Tree, mut paths: Vec<String>| {
             paths.retain(|path| !witness.contains(path));
             self.without_tests(store, tree, &paths, false)
         };
-        let emptied = self.without_tests(store, buggy, witness, true)?;
+        let emptied = self.without_tests(store, &prose.taken_from(store, buggy)?, witness, true)?;
         let start = remove(&emptied, self.files_of(store, buggy, tests.iter())?)?;
         let copies = self.copies(workshop, &start, buggy, witness).await?;
         let (loose, fixed): (Vec<String>, Vec<String>) =
@@ -75,7 +100,10 @@ impl Environment {
             let failed = outcome.results.iter().filter(|(_, it)| !it.failures.is_empty()).map(|(test, _)| test);
             // With every test gone, none can run.
             if outcome.failures().next().is_none() && outcome.breakdown.is_none_or(|it| it == Breakdown::Missing) {
-                let (tree, doctests) = self.without_exposing_doctests(workshop, &mut worker, &tree).await?;
+                let (tree, doctests) = match prose.keeps_examples {
+                    true => (tree, Default::default()),
+                    false => self.without_exposing_doctests(workshop, &mut worker, &tree).await?,
+                };
                 exposed.extend(doctests);
                 return Ok(Sealed { tree: tree.id, withheld: Withheld { downloads, litter }, exposed });
             }

@@ -33,6 +33,9 @@ pub struct BugTypeFile {
     /// Whether the bug belongs to a function or to a whole type.
     #[serde(default)]
     pub extent: Extent,
+    /// What makes its bugs, if neither rules nor an agent do: the name of an injector, or `combine`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub made_by: Option<String>,
     /// By analyzer, the ids of its rules that look for this bug. `ID: REGEX` stands for the findings whose message matches.
     #[serde(default)]
     pub analyzers: Table<Vec<String>>,
@@ -99,6 +102,8 @@ pub enum Reach {
     #[default]
     Buggy,
     Clean,
+    /// The bug is spread over several places, so a witness is held to none of them.
+    Anywhere,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

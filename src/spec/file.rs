@@ -141,7 +141,7 @@ pub struct Until {
     /// A value of `result`. Of the results that share it, only the first in the list counts.
     pub distinct: Option<Json>,
     /// Whether the run falls short when the quota is not met. True by default.
-    pub required: Option<bool>,
+    pub required: Option<Json>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -56,6 +56,8 @@ pub struct LanguageFile {
     pub trace: Trace,
     /// Needed to judge a witness by what it does, and not by its spelling.
     pub twin: Option<Twin>,
+    /// Needed to remove features, and to see which tests run a line.
+    pub stub: Option<Stub>,
     /// Needed to outline a tree, and to run the tests that a patch adds.
     pub outline: Option<Outline>,
     /// Files of further matchers, facts and helpers, by their path in `languages/` without `.toml`.
@@ -195,6 +197,23 @@ pub struct Twin {
     pub inherited: Option<String>,
     /// Where there is none: code that follows the function, and removes it if `switch` and `key` are equal.
     pub removal: Option<String>,
+}
+
+/// Code that fails wherever it runs. A function's statements are those of `twin`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Stub {
+    /// What stands in place of a removed function's statements.
+    pub body: String,
+    /// A statement on one line that fails the test which runs it, and lets the code after it compile.
+    pub tripwire: String,
+    /// Matches a statement before which another may stand.
+    pub statement: Matcher,
+    /// Matches a private function that must exist even if nothing names it.
+    pub stays: Option<Matcher>,
+    /// Whether an import that is no longer used must go.
+    #[serde(default)]
+    pub drops_imports: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -7,9 +7,11 @@ mod designs;
 mod fixes;
 mod grading;
 mod handles;
+mod history;
 mod models;
 mod outlines;
 mod projects;
+mod realism;
 mod shared;
 mod tables;
 mod trees;
@@ -93,6 +95,7 @@ pub fn primitives() -> impl Iterator<Item = &'static Primitive> {
         trees::PRIMITIVES,
         projects::PRIMITIVES,
         bugs::PRIMITIVES,
+        history::PRIMITIVES,
         designs::PRIMITIVES,
         models::PRIMITIVES,
         grading::PRIMITIVES,
@@ -101,6 +104,7 @@ pub fn primitives() -> impl Iterator<Item = &'static Primitive> {
         audits::PRIMITIVES,
         outlines::PRIMITIVES,
         tables::PRIMITIVES,
+        realism::PRIMITIVES,
     ];
     domains.into_iter().flatten()
 }

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Traced;
+use super::chosen::Chosen;
 use super::replay::Selection;
 use super::resident::Build;
 use super::trace::Tracing;
@@ -43,6 +44,8 @@ pub struct Baseline<'a> {
     tracing: Tracing,
     unit: Unit,
     max_seconds: f64,
+    /// Globs of the tests to measure, by their names or files. With none, all are.
+    only: Vec<String>,
 }
 
 /// The tests still trusted, with what the build tool said of them, and those set aside.
@@ -68,6 +71,7 @@ impl<'a> Baseline<'a> {
         environment: &'a Arc<Environment>,
         unit: Unit,
         max_seconds: f64,
+        only: Vec<String>,
     ) -> Result<Self> {
         let (store, toolchain) = (workshop.store.clone(), &environment.toolchain);
         let key = hash::of(&("instrument", &environment.tree.id, &toolchain.digest, &toolchain.language.digest));
@@ -80,12 +84,13 @@ impl<'a> Baseline<'a> {
                 tracing
             }
         };
-        Ok(Baseline { workshop, environment, tracing, unit, max_seconds })
+        Ok(Baseline { workshop, environment, tracing, unit, max_seconds, only })
     }
 
     /// Names the measurement, whatever machine makes it.
     pub fn key(&self) -> String {
-        hash::of(&("baseline", &self.tracing.tree.id, self.unit, self.max_seconds))
+        let whole = hash::of(&("baseline", &self.tracing.tree.id, self.unit, self.max_seconds));
+        if self.only.is_empty() { whole } else { hash::of(&(whole, &self.only)) }
     }
 
     pub fn into_functions(self) -> Vec<Traced> {
@@ -147,7 +152,7 @@ impl<'a> Baseline<'a> {
         let selection = classes.map_or(Selection::All, Selection::Some);
         let mut outcome =
             twice_if_it_dies(|| self.environment.run_build_tool(self.workshop, tree, selection, bounds)).await?;
-        let state = if classes.is_some() { " with tracing" } else { "" };
+        let state = if tree.id == self.tracing.tree.id { " with tracing" } else { "" };
         let problem = match outcome.breakdown {
             Some(Breakdown::BuildError) => Some(format!("{} does not build offline{state}", self.subject())),
             Some(Breakdown::Timeout) => {
@@ -204,7 +209,10 @@ impl<'a> Baseline<'a> {
     async fn whole_suite(&self) -> Result<Sifting> {
         tracing::info!("{}: running the clean suite", self.subject());
         let mut sifting = Sifting::default();
-        self.by_unit(self.build_tool(&self.environment.tree, None).await?, &mut sifting.kept)?;
+        let chosen = Chosen::new(&self.workshop.store, self.environment, &self.only)?;
+        let outcome = self.build_tool(&self.environment.tree, chosen.names_to_run()?.as_deref()).await?;
+        self.by_unit(outcome, &mut sifting.kept)?;
+        chosen.keep_among(&mut sifting.kept)?;
         for (name, results) in sifting.kept.iter().filter(|(_, it)| !it.is_pass() && it.seconds <= self.max_seconds) {
             sifting.passing.insert(name.clone(), results.passed.iter().cloned().collect());
         }

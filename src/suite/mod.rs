@@ -2,6 +2,7 @@
 
 pub mod baseline;
 pub mod buckets;
+mod chosen;
 pub mod coverage;
 pub mod replay;
 pub mod resident;

@@ -44,7 +44,7 @@ pub fn instrument(file: &Arc<File>, root: &Root, first_id: usize) -> Result<(Vec
 fn probe_place(subject: &Arc<MarkedFile>, function: &Node) -> Result<Option<(usize, String)>> {
     let file = &subject.file;
     let language = &file.language;
-    let anchor = |given: &Option<Expr>| anyhow::Ok(about(subject, function, given)?.as_ref().and_then(piece));
+    let anchor = |given: &Option<Expr>| anyhow::Ok(about(subject, function, given.as_ref())?.as_ref().and_then(piece));
     Ok(match (anchor(&language.probe_after)?, anchor(&language.probe_before)?) {
         (Some(after), _) => Some((after.span.end, String::new())),
         (_, Some(before)) if language.probe_own_line.as_ref().is_some_and(|it| before.node().matches(it)) => {
@@ -55,7 +55,7 @@ fn probe_place(subject: &Arc<MarkedFile>, function: &Node) -> Result<Option<(usi
     })
 }
 
-fn about(subject: &Arc<MarkedFile>, function: &Node, template: &Option<Expr>) -> Result<Option<Value>> {
+pub(super) fn about(subject: &Arc<MarkedFile>, function: &Node, template: Option<&Expr>) -> Result<Option<Value>> {
     let Some(template) = template else { return Ok(None) };
     let trouble = Trouble::default();
     let scope = rule_scope::at_node(subject, subject.value(function), &trouble);
@@ -71,7 +71,7 @@ pub fn functions(file: &Arc<File>) -> Result<HashMap<usize, (Function, Option<St
         let why_untraced = if file.is_test_code(&node) {
             Some("test code".to_owned())
         } else if probe_place(&subject, &node)?.is_none() {
-            let said = about(&subject, &node, &language.why_untraced)?;
+            let said = about(&subject, &node, language.why_untraced.as_ref())?;
             Some(said.map_or("the language file gives it no probe".to_owned(), |text| text.to_string()))
         } else {
             None

@@ -10,6 +10,7 @@ use super::matchers::Matchers;
 use super::node::MarkedFile;
 use super::outline::Outliner;
 use super::rule_scope::FUNCTIONS;
+use super::stubs::Stubs;
 use super::{File, Matcher, twin};
 use crate::source::{At, Json, Mistakes, Source, Table};
 use crate::spec::file::placed;
@@ -52,6 +53,7 @@ pub struct Language {
     pub(super) probe: Expr,
     pub(super) probe_files: Vec<(Expr, Expr)>,
     pub(super) twin: Option<twin::Templates>,
+    pub(super) stubs: Option<Stubs>,
     pub(super) outliner: Option<Outliner>,
     pub(super) facts: Arc<Table<Expr>>,
     pub(super) helpers: Table<Helper>,
@@ -139,6 +141,7 @@ impl Language {
             written: matchers.compile(&file.variables.written, &at.at("variables").at("written"))?,
             test_files: test_files.transpose()?,
             outliner: file.outline.map(|it| Outliner::compile(it, &matchers, &at.at("outline"))).transpose()?,
+            stubs: file.stub.map(|it| Stubs::compile(it, &matchers, &at.at("stub"))).transpose()?,
             extensions: file.extensions,
             tolerates_errors: file.tolerates_errors,
             file_names_matter: file.file_names_matter,

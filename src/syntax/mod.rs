@@ -26,6 +26,7 @@ mod rule;
 mod rule_scope;
 pub mod sites;
 mod spelling;
+pub mod stubs;
 pub mod transform;
 mod tree_view;
 pub mod twin;

@@ -14,7 +14,7 @@ use crate::template::{Expr, Scope, Value};
 
 /// A language's `twin` table, compiled.
 pub(super) struct Templates {
-    statements: Expr,
+    pub(super) statements: Expr,
     either: Expr,
     inherited: Option<Expr>,
     removal: Option<Expr>,

@@ -35,7 +35,10 @@ fn task(library: &Library, statement: &Expr, folder: &Path, lock: &LockFile, row
         record::inside(folder, &case.patch).and_then(|it| Ok(String::from_utf8(crate::store::patch::read(&it)?)?));
     let bug = bug.with_context(|| format!("reading {}", case.patch))?;
     let (message, symptom) = (without_place(&case.failure.message, &case)?, symptom_of(library, &case)?);
-    let values = json!({ "symptom": symptom, "kind": case.failure.kind, "message": message });
+    let values = json!({
+        "symptom": symptom, "kind": case.failure.kind, "message": message, "bugs": case.parts.len().max(1),
+        "removed": case.removed,
+    });
     let mut task = Task {
         statement: statement.text(&Scope::default().with_all(template::value(&values)))?,
         base: lock.subjects.get(&case.subject).context("the lock does not have its subject")?.tree.to_string(),
@@ -61,6 +64,10 @@ pub(super) fn symptom_of(library: &Library, case: &Case) -> Result<Option<String
 
 /// A failure's message, without the names of the bug's place and of the witness.
 pub(super) fn without_place(message: &str, case: &Case) -> Result<String> {
+    case.bugs().try_fold(message.to_owned(), |message, bug| without_one_place(&message, bug))
+}
+
+fn without_one_place(message: &str, case: &Case) -> Result<String> {
     let (place, files) = (&case.location, case.witness.files.iter().chain([&case.location.path]).map(Path::new));
     let stems = files.clone().filter_map(|file| file.file_stem()?.to_str());
     let test = case.failure.test.split('[').next().unwrap_or_default().rsplit(['#', ':']).next();

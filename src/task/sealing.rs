@@ -9,7 +9,7 @@ use super::Format;
 use super::bench::{self, Bench, Venue};
 use crate::record::case::Case;
 use crate::record::summary::Summary;
-use crate::seal::{Sealed, Withheld};
+use crate::seal::{Prose, Sealed, Withheld};
 use crate::store::patch::{self, DoesNotApply};
 use crate::store::tree::Change;
 use crate::store::{Store, Tree, TreeId};
@@ -39,10 +39,11 @@ impl Environment {
     ) -> Result<Sealed> {
         let tests = [&case.withheld, set_aside].concat();
         let language = &self.toolchain.language.digest;
-        let key = crate::hash::of(&("sealed, also of doctests", &self.id, language, &buggy.id, &case.witness, &tests));
+        let prose = Prose { telling: case.telling.clone(), keeps_examples: case.removed.is_some() };
+        let key = crate::hash::of(&("sealed", &self.id, language, &buggy.id, &case.witness, &tests, &prose));
         let sealed = match workshop.store.recall(&key)? {
             Some(known) => known,
-            None => self.seal(workshop, buggy, &case.witness.files, &tests).await?,
+            None => self.seal(workshop, buggy, &case.witness.files, &tests, &prose).await?,
         };
         workshop.store.remember(&key, &sealed)?;
         Ok(sealed)

@@ -26,6 +26,8 @@ pub struct Detect {
     tree: TreeId,
     /// The names of files in `detectors/`.
     detectors: Vec<String>,
+    /// What the edit's author was told. By default the task's own statement.
+    statement: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -72,7 +74,7 @@ impl Step for Detect {
                         text: &file.text,
                         added: &file.added,
                         tests: &tests,
-                        given: [&bench.task.statement, &old],
+                        given: [self.statement.as_ref().unwrap_or(&bench.task.statement), &old],
                     };
                     let hit = |line| Hit {
                         detector: name.clone(),

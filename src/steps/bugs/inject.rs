@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::load::rules_digest;
+use super::locate::bug_in;
 use super::sites::Site;
 use crate::record::case::Location;
 use crate::spec::bug_type::Extent;
@@ -14,7 +15,7 @@ use crate::store::TreeId;
 use crate::syntax::mark::Mark;
 use crate::syntax::{File, rewrite};
 
-/// Applies a site's edits to the clean tree.
+/// Applies a site's edits to the clean tree, or takes the site's own tree.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Inject {
@@ -44,6 +45,11 @@ pub struct Bug {
 }
 
 impl Bug {
+    /// For a bug in several places, of which a test need reach only one.
+    pub fn with_any_witness(self) -> Bug {
+        Bug { eligible: self.reaching.clone(), ..self }
+    }
+
     pub fn locate(file: &File, path: &str, mark: &Mark, extent: Extent) -> (Location, [usize; 2]) {
         let (holder, line) = mark.locate(file, extent);
         (
@@ -67,6 +73,9 @@ impl Step for Inject {
         let (suite, site) = (run.suite(&self.suite)?, self.site);
         let extent = run.catalog().bug_type(&self.bug_type.name)?.file.extent;
         in_background(move || {
+            if let Some(tree) = &site.tree {
+                return Ok(bug_in(&run, &suite, tree, &site, extent, bucket)?.with_any_witness());
+            }
             let (clean_tree, language) = (&suite.environment.tree, &suite.environment.toolchain.language);
             let clean = language.parse(&clean_tree.read(run.store(), &site.path)?)?;
             let bytes = clean.encode(rewrite::apply(&clean, &site.edits, &[])?.text)?;

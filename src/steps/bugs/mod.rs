@@ -1,8 +1,11 @@
 //! Finding sites, making and transforming bugs, and choosing their witnesses.
 
 mod brief;
+mod combine;
 mod compare;
 mod decoys;
+mod difficulty;
+mod features;
 mod follow;
 mod hunks;
 mod inject;
@@ -10,11 +13,13 @@ mod load;
 mod locate;
 mod measure;
 mod places;
+mod narrow;
 pub mod ranking;
 mod rewriter;
 mod signalled;
 pub mod sites;
 mod transform;
+mod unwanted;
 mod witness;
 
 use super::{Primitive, primitive};
@@ -22,7 +27,12 @@ use super::{Primitive, primitive};
 pub const PRIMITIVES: &[Primitive] = &[
     primitive::<load::Load>(),
     primitive::<sites::Sites>(),
+    primitive::<features::Features>(),
+    primitive::<narrow::Narrow>(),
     primitive::<inject::Inject>(),
+    primitive::<combine::Combine>(),
+    primitive::<difficulty::MeasureDifficulty>(),
+    primitive::<unwanted::Unwanted>(),
     primitive::<transform::Transform>(),
     primitive::<decoys::Decoys>(),
     primitive::<compare::Compare>(),

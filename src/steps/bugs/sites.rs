@@ -11,6 +11,7 @@ use crate::hash;
 use crate::source::{Json, Table, as_fatal};
 use crate::steps::handles::{Named, SuiteHandle};
 use crate::steps::{Run, Step, in_background};
+use crate::store::TreeId;
 use crate::suite::{Suite, Traced};
 use crate::syntax::bug_type::BugType;
 use crate::syntax::rewrite::Splice;
@@ -34,7 +35,7 @@ pub struct Sites {
     by_function: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Site {
     /// The same for the same patch of the same type, in any run.
     pub id: String,
@@ -50,6 +51,31 @@ pub struct Site {
     /// With `by_function`, the functions of the next few sites in the file.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nearby: Vec<usize>,
+    /// The buggy tree, for a bug that is more than edits to one file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<TreeId>,
+    /// Further fields of its case.
+    #[serde(default, skip_serializing_if = "Table::is_empty")]
+    pub facts: Table,
+    /// The patch that is to be undone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+}
+
+impl Site {
+    /// A whole function, with no edit yet. `identity` makes its id.
+    pub fn at_function(suite: &Suite, id: usize, bug_type: &str, identity: &impl Serialize) -> Site {
+        let Traced { path, function } = &suite.functions[id];
+        Site {
+            id: format!("{bug_type}-{}", &hash::of(identity)[..10]),
+            subject: suite.environment.subject.name.clone(),
+            bug_type: bug_type.to_owned(),
+            path: path.clone(),
+            line: function.line,
+            function: id,
+            ..Site::default()
+        }
+    }
 }
 
 impl Step for Sites {
@@ -91,6 +117,7 @@ impl Sites {
         let any_function: BTreeSet<usize> = reached.values().flat_map(HashMap::values).copied().collect();
         let mut bug_types =
             self.bug_types.values().map(|it| run.catalog().bug_type(&it.name)).collect::<Result<Vec<_>>>()?;
+        bug_types.retain(|bug_type| bug_type.file.made_by.is_none());
         bug_types.sort_by(|a, b| a.name.cmp(&b.name));
         let has_rules = |bug_type: &BugType| bug_type.has_rules_for(&language.name);
         if !self.by_function && !bug_types.iter().any(|it| has_rules(it)) {
@@ -113,7 +140,7 @@ impl Sites {
                     line: file.line_of(site.edits[0].start),
                     function: functions[&site.function],
                     edits: site.edits,
-                    nearby: Vec::new(),
+                    ..Site::default()
                 });
             }
         }
@@ -138,15 +165,8 @@ fn whole_functions(suite: &Suite, bug_type: &str, functions: &BTreeSet<usize>) -
         let Traced { path, function } = &suite.functions[*id];
         let later = functions.range(id + 1..).take_while(|it| suite.functions[**it].path == *path);
         Site {
-            id: format!("{bug_type}-{}", &hash::of(&(path, function))[..10]),
-            subject: suite.environment.subject.name.clone(),
-            bug_type: bug_type.to_owned(),
-            rule: String::new(),
-            path: path.clone(),
-            line: function.line,
-            function: *id,
-            edits: Vec::new(),
             nearby: later.take(NEARBY_SITES).copied().collect(),
+            ..Site::at_function(suite, *id, bug_type, &(path, function))
         }
     };
     functions.iter().map(site).collect()

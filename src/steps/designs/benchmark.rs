@@ -49,6 +49,13 @@ struct Candidate {
     /// Further trees to keep with a case as patches, by field name.
     #[serde(default)]
     patches: Table<TreeId>,
+    /// The bugs that a case is made of. Each is written as a case inside it.
+    #[serde(default)]
+    #[schemars(with = "Vec<Table>")]
+    parts: Vec<Candidate>,
+    /// For `combine`.
+    #[serde(default, rename = "bug")]
+    _bug: Json,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -162,13 +169,17 @@ impl Candidate {
             );
         }
         row.extend(self.case.clone().unwrap_or_default());
+        if !self.parts.is_empty() {
+            let parts = self.parts.iter().map(|part| part.write(run, &format!("{folder}/parts")));
+            row.insert("parts".into(), parts.collect::<Result<_>>()?);
+        }
         let row = json!(row);
         let case = Case::deserialize(&row).context("it lacks what every case must have")?;
-        let mut context = Vec::new();
+        let mut context = indexmap::IndexSet::<usize>::new();
         for test in &case.witness.tests {
-            context.extend(suite.context(test)?.iter().map(|id| suite.functions[*id].place()));
+            context.extend(suite.context(test)?);
         }
-        write("context.jsonl", &record::lines(context)?)?;
+        write("context.jsonl", &record::lines(context.into_iter().map(|id| suite.functions[id].place()))?)?;
         Ok(row)
     }
 }

@@ -106,7 +106,9 @@ struct Merger<'a> {
 impl Merger<'_> {
     fn copy(&mut self, from: &Path, name: &str) -> Result<()> {
         let store = self.run.store();
-        if from.starts_with(self.run.folder.dir.canonicalize()?) {
+        // A child run is inside the folder too, but not where this writes.
+        let own = self.run.folder.dir.canonicalize()?;
+        if from == own || ["cases", "tasks"].iter().any(|written| from.starts_with(own.join(written))) {
             return Err(bad_input("the run folder is one of the sources", "pass another folder with --out"));
         }
         let files = snapshot::project(store, from, |_| false)?;
@@ -166,6 +168,20 @@ impl Merger<'_> {
         Ok(())
     }
 
+    /// Mends the paths in a case and in its record of gates, once its folder has been copied.
+    fn repoint(&self, case: &mut Json, old: &str, new: &str) -> Result<()> {
+        for value in case.as_object_mut().into_iter().flat_map(|it| it.values_mut()) {
+            if let Some(name) = value.as_str().and_then(|it| it.strip_prefix(old)) {
+                *value = format!("{new}{name}").into();
+            }
+        }
+        let record = Path::new(&plain(&case["patch"])).with_file_name("gates.json");
+        if let Ok(gates) = std::fs::read_to_string(self.run.folder.dir.join(&record)) {
+            self.run.folder.write(&record.to_string_lossy(), gates.replace(old, new).as_bytes())?;
+        }
+        Ok(())
+    }
+
     /// Gives its line of `cases.jsonl`. A different case of an id that is taken gets a suffix.
     fn case(&mut self, task: Task) -> Result<Json> {
         let folder = task.environment.folder.clone().context("a case has a benchmark")?;
@@ -179,13 +195,9 @@ impl Merger<'_> {
         let patch = plain(&case["patch"]);
         let (old, new) = (format!("{}/", patch.rsplit_once('/').map_or("", |it| it.0)), format!("cases/{id}/"));
         self.copy(&record::inside(&folder, &patch)?.with_file_name(""), new.trim_end_matches('/'))?;
-        for value in case.as_object_mut().into_iter().flat_map(|it| it.values_mut()) {
-            if let Some(name) = value.as_str().and_then(|it| it.strip_prefix(&old)) {
-                *value = format!("{new}{name}").into();
-            }
-        }
-        if let Ok(gates) = std::fs::read_to_string(self.run.folder.dir.join(&new).join("gates.json")) {
-            self.run.folder.write(&format!("{new}gates.json"), gates.replace(&old, &new).as_bytes())?;
+        self.repoint(&mut case, &old, &new)?;
+        for part in case.get_mut("parts").and_then(Json::as_array_mut).into_iter().flatten() {
+            self.repoint(part, &old, &new)?;
         }
         case["id"] = id.into();
         if let Some(split) = task.split {

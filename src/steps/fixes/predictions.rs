@@ -20,7 +20,7 @@ use crate::task::trials;
 use crate::text::suggest;
 
 /// Reads predictions in any form that `trials` takes. Each row has `case`, `agent`, `setting`, `patch`, which may be
-/// none, and the source's other fields.
+/// none, and the source's other fields. A `rollout` that is a number from 1 is also its `rollout_number`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Predictions {
@@ -53,9 +53,11 @@ impl Step for Predictions {
             let mut row = trial.fields;
             let setting = row.get("setting").filter(|value| !value.is_null()).map(plain).unwrap_or_default();
             let setting = if setting.trim().is_empty() { "none" } else { setting.trim() };
-            if !seen.insert((*case, trial.agent.clone(), setting.to_owned())) {
+            let rollout =
+                row.get("rollout").and_then(|number| plain(number).parse::<usize>().ok()).filter(|it| *it > 0);
+            if !seen.insert((*case, trial.agent.clone(), setting.to_owned(), rollout.unwrap_or(1))) {
                 let problem = format!("{place} repeats the case and agent and setting of an earlier one");
-                return Err(bad_input(problem, "remove one"));
+                return Err(bad_input(problem, "remove one, or give each a `rollout` from 1"));
             }
             let is_patch = trial.files.is_none();
             let Some(patch) = trial.patch.map(String::from_utf8).transpose().ok().filter(|_| is_patch) else {
@@ -70,6 +72,7 @@ impl Step for Predictions {
                 ("patch", json!(patch)),
             ];
             row.extend(own.map(|(name, value)| (name.to_owned(), value)));
+            row.extend(rollout.map(|number| ("rollout_number".to_owned(), json!(number))));
             rows.push(row);
             Ok(())
         })?;

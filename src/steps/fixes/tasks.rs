@@ -17,7 +17,7 @@ use crate::task::{Format, Task, changed_lines};
 use crate::text::suggest;
 
 /// Of a source's own fields, a brief has those that are this short.
-const LONGEST_FIELD: usize = 100;
+const LONGEST_FIELD: usize = 200;
 
 /// Imports tasks in any known format. A bad row is reported, the others go on, and the run falls short.
 #[derive(Deserialize, JsonSchema)]

@@ -1,10 +1,11 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::seal::Sealed;
+use crate::seal::{Prose, Sealed};
 use crate::steps::handles::EnvironmentHandle;
 use crate::steps::{Run, Step};
 use crate::store::TreeId;
@@ -22,6 +23,9 @@ pub struct Seal {
     /// Tests whose files go.
     #[serde(default)]
     remove: Vec<String>,
+    /// By path, lines of prose that go.
+    #[serde(default)]
+    telling: BTreeMap<String, Vec<String>>,
 }
 
 impl Step for Seal {
@@ -36,6 +40,7 @@ impl Step for Seal {
     async fn run(self, run: Arc<Run>) -> Result<Sealed> {
         let environment = run.environment(&self.environment)?;
         run.workshop().sandboxes.allow_untrusted(environment.machine.sandbox.kind())?;
-        environment.seal(run.workshop(), &run.tree(&self.tree)?, &self.empty, &self.remove).await
+        let prose = Prose { telling: self.telling, keeps_examples: false };
+        environment.seal(run.workshop(), &run.tree(&self.tree)?, &self.empty, &self.remove, &prose).await
     }
 }

@@ -32,8 +32,7 @@ pub struct Ask {
     schema: Option<Table>,
     /// How often an answer may go back. 2 by default.
     repairs: Option<usize>,
-    /// The limit on output, with any reasoning. By default the provider's `max_tokens`.
-    #[schemars(range(min = 1))]
+    /// The limit on output, with any reasoning. By default, or if it is 0, the provider's `max_tokens`.
     max_tokens: Option<u32>,
     /// The limit if the provider has none either. 4096 by default.
     #[schemars(range(min = 1))]
@@ -91,7 +90,8 @@ impl Step for Ask {
         };
         run.pin_files()?;
         let messages = self.history.into_iter().chain([Message { role: Role::User, content }]).collect();
-        let limit = provider.limit(self.max_tokens, self.default_max_tokens.unwrap_or(USUAL_MAX_TOKENS));
+        let limit = provider
+            .limit(self.max_tokens.filter(|most| *most > 0), self.default_max_tokens.unwrap_or(USUAL_MAX_TOKENS));
         let mut request = Request { system: self.system, messages, limit, schema, options: self.options };
         let (mut calls, mut cost, asking) = (0, Some(0.0), request.messages.len() - 1);
         loop {

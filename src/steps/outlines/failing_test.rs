@@ -215,7 +215,9 @@ impl FailingTest {
         };
         let mut public: Vec<&str> =
             owner.split('.').chain([function.as_str()]).filter(|name| is_public(name, true)).collect();
-        public.push(stem(path));
+        let is_private =
+            stem(path).starts_with('_') || definitions.iter().any(|it| it.name == stem(path) && !it.is_public);
+        public.extend((!is_private).then(|| stem(path)));
         public.retain(|name| used.contains(name));
 
         // Where another function has the name, the test must also name this one's type or module.

@@ -27,6 +27,9 @@ pub struct MeasureBaseline {
     /// The context buckets, for the steps that take this suite. By default those of `flows/buckets.toml`.
     #[serde(default)]
     buckets: Buckets,
+    /// Globs of the only tests to use, by their files or names.
+    #[serde(default)]
+    tests: Vec<String>,
 }
 
 /// A suite. Steps that take an `environment` take this too.
@@ -54,7 +57,7 @@ impl Step for MeasureBaseline {
 
     async fn run(self, run: Arc<Run>) -> Result<Measured> {
         let environment = run.environment(&self.environment)?;
-        let baseline = Baseline::new(run.workshop(), &environment, self.unit, self.max_seconds).await?;
+        let baseline = Baseline::new(run.workshop(), &environment, self.unit, self.max_seconds, self.tests).await?;
         let (pin, key) = (baseline.key(), hash::of(&("with methods", baseline.key(), &environment.id)));
         // Runs that share a cache must come to one measurement.
         let _turn = run.store().turn(&key).await?;

@@ -14,7 +14,7 @@ pub mod result_run;
 mod rollout_rates;
 mod rows;
 mod sample;
-mod select;
+pub mod select;
 mod split;
 mod table;
 

@@ -118,6 +118,12 @@ impl Select {
     }
 }
 
+/// The first field of `only` that a row does not fit. The conditions are checked against `example`, which has every field.
+pub fn first_unfit(row: &Json, example: Json, only: Table) -> Result<Option<String>, WrongInput> {
+    let unfit = only.iter().find(|(name, wanted)| !fits(value(row, name), wanted)).map(|(name, _)| name.clone());
+    Select { rows: vec![example], only, distinct: Vec::new() }.select().map(|_| unfit)
+}
+
 fn value<'a>(row: &'a Json, name: &str) -> &'a Json {
     field(row, name).unwrap_or(&Json::Null)
 }

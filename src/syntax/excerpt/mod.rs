@@ -1,7 +1,7 @@
 //! Cuts a test down to what leads to its failure.
 
 pub mod members;
-mod nodes;
+pub(super) mod nodes;
 pub mod tables;
 #[cfg(test)]
 mod tests;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::syntax::Node;
+pub(super) use crate::text::words;
 
 pub(super) type Lines = BTreeSet<usize>;
 
@@ -21,10 +22,6 @@ pub(super) fn is_name(node: &Node) -> bool {
 
 pub(super) fn names_in(node: &Node) -> BTreeSet<String> {
     node.dfs().filter(is_name).map(|name| name.text().into_owned()).collect()
-}
-
-pub(super) fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
 }
 
 pub(super) fn is_function_like(node: &Node) -> bool {
@@ -48,7 +45,7 @@ pub(super) fn names_on(node: &Node, shown: &Lines) -> BTreeSet<String> {
 }
 
 /// The node, or the one around it, that stands directly in a body or in the file.
-pub(super) fn statement_around<'a>(node: &Node<'a>) -> Node<'a> {
+pub fn statement_around<'a>(node: &Node<'a>) -> Node<'a> {
     let is_list = |list: &Node| {
         list.parent().is_none_or(|above| above.field("body").is_some_and(|body| body.range() == list.range()))
     };

@@ -1,10 +1,12 @@
 //! What a bug report of a case would say, taken from one of the tests that expose its bug.
 
 mod narrowing;
+mod observer;
 mod scene;
 pub(super) mod secrets;
 mod set_up;
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -12,24 +14,22 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use narrowing::Trials;
-use scene::{Names, Scene};
+use observer::Observer;
+use scene::Names;
 
-use super::bench::{Bench, Venue};
+use super::bench::{Bench, Venue, patched};
 use super::cases;
 use super::contract::Contract;
 use super::runs::Which;
-use crate::record::case::Case;
+use crate::record;
+use crate::record::case::{Case, Removed};
 use crate::spec::Library;
-use crate::text::last_lines;
-use crate::toolchain::outcome::Failure;
+use crate::store::patch;
 use crate::workshop::environment::Environment;
 use crate::workshop::worker::Workshop;
 
-/// Of the exposing tests, this many are looked at.
-const MOST_TESTS: usize = 60;
 /// Of the way in which accounts are made. They are cached under it.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -60,6 +60,31 @@ pub struct Account {
     pub shown_test: String,
     /// How many other tests expose the bug with inputs that the account does not show.
     pub hidden_tests: usize,
+    /// How many bugs there are.
+    bugs: usize,
+    /// With several, what the others show. Each is an account like this one.
+    #[schemars(with = "Vec<crate::source::Table>")]
+    others: Vec<Account>,
+    /// For a missing feature, what is to be written.
+    removed: Option<Removed>,
+}
+
+impl Account {
+    fn with_detail(mut self, detail: Detail, case: &Case) -> Result<Account> {
+        self.others = self.others.into_iter().map(|other| other.with_detail(detail, case)).collect::<Result<_>>()?;
+        Ok(match detail {
+            Detail::Trace => self,
+            Detail::Example => Account { trace: Vec::new(), ..self },
+            Detail::Symptom => Account {
+                message: cases::without_place(&self.message, case)?,
+                example: None,
+                set_up: Vec::new(),
+                failing_line: None,
+                trace: Vec::new(),
+                ..self
+            },
+        })
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -96,19 +121,8 @@ impl Bench {
             None => self.observe(workshop, environment, &case, lists).await?,
         };
         store.remember(&key, &whole)?;
-        let account = Account { symptom: cases::symptom_of(library, &case)?, ..whole };
-        Ok(match detail {
-            Detail::Trace => account,
-            Detail::Example => Account { trace: Vec::new(), ..account },
-            Detail::Symptom => Account {
-                message: cases::without_place(&account.message, &case)?,
-                example: None,
-                set_up: Vec::new(),
-                failing_line: None,
-                trace: Vec::new(),
-                ..account
-            },
-        })
+        let (symptom, bugs) = (cases::symptom_of(library, &case)?, case.parts.len().max(1));
+        Account { symptom, bugs, removed: case.removed.clone(), ..whole }.with_detail(detail, &case)
     }
 
     async fn observe(
@@ -119,35 +133,30 @@ impl Bench {
         lists: &Contract,
     ) -> Result<Account> {
         let (store, time) = (&*workshop.store, Duration::from_secs(self.limits.seconds));
-        let (tree, tests) = (self.with_tests(workshop, &self.trees.start)?, self.names_of(Which::Exposing)?);
-        let outcome = environment.run_alone(workshop, &tree, tests.as_deref(), time).await?;
-        let mut failures: Vec<&Failure> =
-            outcome.failures().filter(|failure| lists.fail_to_pass.contains(&failure.test)).collect();
-        failures.sort_by_key(|failure| (failure.test != case.failure.test, !failure.counts, &failure.test));
-        failures.truncate(MOST_TESTS);
-        let passed = outcome.results.values().flat_map(|results| &results.passed);
-        let all_tests: Vec<&String> = passed.chain(&lists.fail_to_pass).collect();
-
+        let tree = self.with_tests(workshop, &self.trees.start)?;
         let names = Names::of(store, environment, [&tree, &self.trees.fixed], case)?;
-        let scene = Scene { store, environment, tree: &tree, names: &names };
-        let sightings = failures.into_iter().map(|failure| scene.sighting(failure)).collect::<Result<Vec<_>>>()?;
-        let best = sightings.into_iter().min_by_key(|sighting| scene.drawbacks(sighting));
-        let best = best.with_context(|| format!("no test exposes its bug any more{}", last_lines(&outcome.log, 10)))?;
-
-        let report = &environment.toolchain.report;
-        let function = report.function_of(&best.failure.test)?;
-        let functions: Vec<String> =
-            lists.fail_to_pass.iter().map(|test| report.function_of(test)).collect::<Result<_>>()?;
-        let others = functions.iter().filter(|other| **other != function).count();
-        let trials = Trials { workshop, scene: &scene, fixed: &self.trees.whole, function: &function, time };
-        let (account, hidden_tests) = match trials.narrow(&best, functions.len() == 1).await? {
-            Some(narrowed) => {
-                let scene = Scene { tree: &narrowed.tree, ..scene };
-                let hidden = functions.len() - 1 + usize::from(narrowed.other_rows_fail);
-                (scene.account(&scene.sighting(&narrowed.failure)?, &all_tests)?, hidden)
+        let observer = Observer { workshop, environment, names: &names, fixed: &self.trees.whole, time };
+        if case.parts.is_empty() {
+            let tests = self.names_of(Which::Exposing)?;
+            return observer.account(&observer.watch(&tree, tests.as_deref(), case, &lists.fail_to_pass).await?);
+        }
+        let folder = self.task.environment.folder.as_ref().context("a case has a benchmark")?;
+        let mut accounts: Vec<Account> = Vec::new();
+        for part in &case.parts {
+            let bug = patch::read(&record::inside(folder, &part.patch)?)?;
+            let alone = self.with_tests(workshop, &patched(workshop, &environment.tree, &bug)?.tree)?;
+            let exposing = part.exposing.as_deref().unwrap_or_default();
+            let shown = observer.watch(&alone, Some(&part.witness.tests), part, exposing).await?;
+            if let Some(together) = observer.among_others(shown, &alone, &tree).await? {
+                accounts.push(observer.account(&together)?);
             }
-            None => (scene.account(&best, &all_tests)?, others),
-        };
-        Ok(Account { shown_test: best.failure.test.clone(), hidden_tests, ..account })
+        }
+        let hidden_tests = accounts.iter().map(|account| account.hidden_tests).min().unwrap_or_default();
+        let mut seen = HashSet::new();
+        accounts.retain(|account| seen.insert((account.example.clone(), account.message.clone())));
+        // The order of the parts must not tell which bug comes first on the path.
+        accounts.sort_by_key(|account| crate::hash::of(&account.shown_test));
+        let first = accounts.pop().context("no test exposes its bugs any more")?;
+        Ok(Account { hidden_tests, others: accounts, ..first })
     }
 }

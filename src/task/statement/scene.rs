@@ -45,7 +45,8 @@ pub struct Sighting<'a> {
 
 impl Names {
     pub fn of(store: &Store, environment: &Environment, [buggy, fixed]: [&Tree; 2], case: &Case) -> Result<Names> {
-        let (mut suspects, mut visibilities) = (BTreeSet::from([case.location.function.clone()]), HashMap::new());
+        let mut suspects: BTreeSet<String> = case.bugs().map(|bug| bug.location.function.clone()).collect();
+        let mut visibilities = HashMap::new();
         for (path, entry) in buggy.entries() {
             let Some(file) = environment.source(store, buggy, path)? else { continue };
             for (name, visibility) in file.visibilities() {
@@ -58,6 +59,8 @@ impl Names {
                 suspects.extend(changed.into_iter().map(|(function, _)| function.name));
             }
         }
+        // The statement of a missing feature names its functions.
+        suspects.retain(|_| case.removed.is_none());
         Ok(Names { suspects, visibilities })
     }
 
