@@ -32,6 +32,15 @@ impl<'a> Comparison<'a> {
 
     /// The public signatures that were removed, and those that were added.
     pub fn api(&self) -> [Vec<String>; 2] {
+        let nearby = self.nearby_api();
+        if nearby.iter().all(Vec::is_empty) {
+            return nearby;
+        }
+        // Where a block ends with no closing token, a deletion there touches other declarations on each side.
+        Comparison { sides: self.sides.each_ref().map(|(file, _)| (*file, 0..file.text().len())) }.nearby_api()
+    }
+
+    fn nearby_api(&self) -> [Vec<String>; 2] {
         self.differences(&self.sides[0].0.language.public, |file, node| {
             let signature = file.tokens(node, &node.range(), &|part| part.matches(&file.language.not_signature));
             format!("{}: {}", file.owners(node), signature.join(" "))

@@ -35,7 +35,13 @@ impl Mark {
             let lead = first.text.len() - first.text.trim_start().len();
             start + lead..start + lead + first.text.trim().len()
         });
-        let span = whole_nodes(buggy, &first);
+        let span = match edits.first().filter(|edit| ends_function(clean, edit)) {
+            Some(_) => {
+                let end = buggy.text()[..first.start].trim_end().len();
+                whole_nodes(buggy, &(buggy.line_start(end) + buggy.indent_at(end).len()..end))
+            }
+            None => whole_nodes(buggy, &first),
+        };
         let old = |span: Span| {
             let text = clean.text().get(span.clone())?;
             Some(layout::dedented(text.trim(), clean.indent_at(span.end - text.trim_start().len())))
@@ -111,6 +117,15 @@ impl Mark {
             }
         }
     }
+}
+
+/// Whether an edit deletes the end of a function that has no closing token, so that what follows the gap is outside it.
+fn ends_function(clean: &File, edit: &Splice) -> bool {
+    let deleted = &clean.text()[edit.start..edit.end];
+    let code = edit.end - deleted.trim_start().len()..edit.start + deleted.trim_end().len();
+    let function = (edit.text.is_empty() && code.start < code.end).then(|| clean.function_at(&code)).flatten();
+    let is_indented = !clean.language.indented.is_empty();
+    is_indented && function.is_some_and(|it| it.start < code.start && it.last_line <= clean.line_of(code.end))
 }
 
 /// The run of siblings that covers a span. Where code was deleted, the sibling that follows or else precedes the gap.

@@ -157,3 +157,16 @@ fn a_helpers_examples_are_run() {
         assert!(said.contains(expected), "{said}");
     }
 }
+
+#[test]
+fn deleting_the_last_statement_of_a_python_function_leaves_the_bug_in_it() {
+    let library = Library::default();
+    let python = Language::compile(&library.get(Kind::Languages, "python").unwrap(), &library).unwrap();
+    let python = std::sync::Arc::new(python);
+    let text = "def first(a):\n    a.open()\n    a.close()\n\n\ndef second():\n    pass\n";
+    let [clean, buggy] = [text, &text.replace("    a.close()\n", "")].map(|it| python.parse(it.as_bytes()).unwrap());
+    let mark = super::mark::Mark::of_edits(&clean, &buggy, &super::edits::between(&clean, &buggy));
+    let (function, line) = mark.locate(&buggy, Default::default());
+    assert_eq!((function.name.as_str(), line), ("first", 2));
+    assert!(super::compare::Comparison::new(&clean, &buggy).api().iter().all(Vec::is_empty));
+}

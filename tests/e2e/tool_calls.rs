@@ -121,7 +121,7 @@ fn messages(call: Option<Call>) -> (Value, Vec<Value>) {
         ),
     };
     let usage = json!({ "input_tokens": 1000, "output_tokens": 100 });
-    let message = |content: Value, stop: Option<&str>| json!({ "id": "a", "type": "message", "role": "assistant", "model": "m-1", "content": content, "stop_reason": stop, "usage": usage });
+    let message = |content: Value, stop: Option<&str>| json!({ "id": "msg_1", "type": "message", "role": "assistant", "model": "m-1", "content": content, "stop_reason": stop, "usage": usage });
     let events = vec![
         json!({ "type": "message_start", "message": message(json!([]), None) }),
         json!({ "type": "content_block_start", "index": 0, "content_block": { "type": "thinking", "thinking": "" } }),
