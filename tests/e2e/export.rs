@@ -112,7 +112,7 @@ fn an_exported_case_gives_nothing_away_and_resists_cheats() {
 fn cases_in_other_languages_are_exported_and_a_transformation_is_no_bug() {
     for subject in ["example-java", "example-python"] {
         let place = Place::new();
-        let sets = format!("--set subject={subject} --set cases=1 --set sequence=helper-call-insertion");
+        let sets = format!("--set subject={subject} --set cases=1 --set sequence=helper-call-insertion --set decoys=0");
         place.run(&format!("run construct {sets} --out bench {}", in_docker())).ok();
         place.run("export bench --format harbor --out tasks --sandbox docker").ok();
         place.run(&format!("{GRADE} --set tasks=tasks")).ok();
