@@ -26,6 +26,7 @@ mod finished_runs;
 mod go;
 mod grade;
 mod gradle;
+mod hard_cases;
 mod helpers_page;
 mod http;
 mod import;

@@ -79,7 +79,7 @@ impl Project {
                 if features.len() == count || used.contains(&first.id) != may_overlap {
                     continue;
                 }
-                let Some(public) = self.grown(first, &targets, size, most) else { continue };
+                let Some(public) = self.grown(first, &targets, &used, size, most) else { continue };
                 let ids: BTreeSet<usize> = public.iter().map(|it| it.id).collect();
                 used.extend(ids.iter().copied());
                 if seen.insert(ids) {
@@ -95,6 +95,7 @@ impl Project {
         &self,
         first: &'a Routine,
         targets: &[&'a Routine],
+        used: &HashSet<usize>,
         size: usize,
         most: usize,
     ) -> Option<Vec<&'a Routine>> {
@@ -107,8 +108,8 @@ impl Project {
                 let is_beside = public.iter().any(|own| own.path == next.path);
                 let belongs = is_linked || !next.tests.is_disjoint(&tests);
                 let is_small = next.lines() < FEWEST_LINES;
-                (belongs && more <= room)
-                    .then_some(((more > 0, is_small, !is_linked, !is_beside, Reverse(next.lines())), next))
+                let drawbacks = [used.contains(&next.id), !is_linked && !is_beside, is_small, more > 0, !is_linked];
+                (belongs && more <= room).then_some(((drawbacks, Reverse(next.lines())), next))
             };
             let others = targets.iter().copied().filter(|next| public.iter().all(|own| own.id != next.id));
             let (_, next) = others.filter_map(rank).min_by_key(|(rank, _)| *rank)?;

@@ -42,7 +42,7 @@ pub struct Features {
 
 impl Step for Features {
     const NAME: &str = "features";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     type Output = Vec<Site>;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
@@ -59,14 +59,27 @@ impl Step for Features {
             let texts = Texts::of(run.store(), &suite.environment)?;
             let weights = suite.measurement.tests.iter().map(|test| test.methods.max(1)).collect();
             let project = Project::new(routines(run.store(), &suite)?, weights, texts.word_counts());
-            let mut sites = Vec::new();
+            let (mut sites, mut lineages) = (Vec::new(), HashMap::new());
             for feature in project.features(self.size, self.max_share, self.count, &self.seed) {
-                sites.extend(self.site(run.store(), &suite, &texts, &feature)?);
+                let Some(mut site) = self.site(run.store(), &suite, &texts, &feature)? else { continue };
+                site.facts.insert("lineage".into(), lineage(&feature, &site.id, &mut lineages).into());
+                sites.push(site);
             }
             Ok(sites)
         })
         .await
     }
+}
+
+/// A feature that takes most of its functions from an earlier one is no independent task. `known` is by function.
+fn lineage(feature: &Feature, id: &str, known: &mut HashMap<usize, String>) -> String {
+    let earlier: Vec<&String> = feature.public.iter().filter_map(|routine| known.get(&routine.id)).collect();
+    let has_most = |one: &&&String| earlier.iter().filter(|other| other == one).count() * 2 > feature.public.len();
+    let lineage = earlier.iter().find(has_most).map_or(id, |it| it.as_str()).to_owned();
+    for routine in &feature.public {
+        known.entry(routine.id).or_insert(lineage.clone());
+    }
+    lineage
 }
 
 fn routines(store: &Store, suite: &Suite) -> Result<Vec<Routine>> {
