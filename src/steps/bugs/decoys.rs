@@ -73,7 +73,7 @@ pub struct Decoyed {
 
 impl Step for Decoys {
     const NAME: &str = "decoys";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     type Output = Decoyed;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
@@ -85,7 +85,7 @@ impl Step for Decoys {
         in_background(move || {
             let maker =
                 Maker { run: &run, suite: &suite, reach: Reach::new(&run, &suite, &self.witness)?, asked: &self };
-            let mut pool = maker.pool();
+            let mut pool = maker.pool()?;
             let mut made = Decoyed { bug: self.bug.clone(), decoys: Vec::new() };
             while made.decoys.len() < self.count && !pool.is_empty() {
                 let decoys = self.earlier.iter().chain(&made.decoys).map(|decoy| decoy.path.as_str());
@@ -109,14 +109,17 @@ struct Maker<'a> {
 }
 
 impl<'a> Maker<'a> {
-    /// The functions to draw from, in order.
-    fn pool(&self) -> Vec<&'a Traced> {
+    /// The functions to draw from, in order. A long function gives more to rewrite, so short ones would not hide it.
+    fn pool(&self) -> Result<Vec<&'a Traced>> {
+        let length = |traced: &Traced| traced.function.last_line - traced.function.line + 1;
+        let rewritten = self.rewritten(&self.asked.bug)?;
+        let is_rewritten = |traced: &&Traced| rewritten.contains(&FunctionName::new(&traced.path, &traced.function));
+        let longest = self.suite.functions.iter().filter(is_rewritten).map(length).max().unwrap_or(0);
         let mut ids = Vec::from_iter(self.reach.functions.iter().copied());
         hash::shuffle(&mut ids, &self.asked.seed, |id| *id);
         ids.sort_by_key(|id| {
-            let function = &self.suite.functions[*id].function;
-            let is_tiny = function.last_line < function.line + 3;
-            (self.suite.seconds_reaching(*id) > QUICK_SECONDS, is_tiny)
+            let lines = length(&self.suite.functions[*id]);
+            (self.suite.seconds_reaching(*id) > QUICK_SECONDS, lines < 4, longest * 2 / 3 / lines)
         });
         let is_avoided = |Traced { path, function }: &Traced| {
             self.asked
@@ -124,7 +127,7 @@ impl<'a> Maker<'a> {
                 .iter()
                 .any(|it| (&it.path, &it.owner, &it.function) == (path, &function.owner, &function.name))
         };
-        ids.into_iter().map(|id| &self.suite.functions[id]).filter(|traced| !is_avoided(traced)).collect()
+        Ok(ids.into_iter().map(|id| &self.suite.functions[id]).filter(|traced| !is_avoided(traced)).collect())
     }
 
     /// Takes the functions that it tries out of the pool. `chains` has the path of each chain so far.
