@@ -22,7 +22,7 @@ use crate::export::{harbor, imported, swe_bench, trajectories};
 use crate::fault::bad_input;
 use crate::formats::sarif::{self, Alert, Spot};
 use crate::formats::tables::TableFormat;
-use crate::record::case::Case;
+use crate::record::case::{Case, Location};
 use crate::record::summary::Summary;
 use crate::record::{self, read_lines};
 use crate::services::Services;
@@ -299,18 +299,20 @@ impl Export {
 
     fn sarif(self, usual: PathBuf) -> Result<Exit> {
         Summary::of_benchmark(&self.dir)?;
-        let alert = |case: Case| {
-            let message =
-                format!("The case {} has a bug of the type {} in {}.", case.id, case.bug_type, case.location.function);
+        let alert = |case: &Case, bug: &Case| {
+            let Location { path, line, function, .. } = bug.location.clone();
+            let place = if function.is_empty() { &path } else { &function };
+            let message = format!("The case {} has a bug of the type {} in {place}.", case.id, bug.bug_type);
             let properties = json!({ "case": case.id, "subject": case.subject, "patch": case.patch, "depth": case.transforms.len() });
-            let at = Some(Spot { path: case.location.path, line: Some(case.location.line) });
-            (
-                Alert { rule: case.bug_type, message, level: "error".into(), suppressed: false, at, steps: Vec::new() },
-                properties,
-            )
+            let (rule, at) = (bug.bug_type.clone(), Some(Spot { path, line: Some(line) }));
+            (Alert { rule, message, level: "error".into(), suppressed: false, at, steps: Vec::new() }, properties)
         };
-        let alerts: Vec<_> =
-            read_lines(&self.dir.join(record::CASES))?.map(|it| it.map(alert)).collect::<Result<_>>()?;
+        let mut alerts = Vec::new();
+        for case in read_lines::<Case>(&self.dir.join(record::CASES))? {
+            let case = case?;
+            let bugs = if case.parts.is_empty() { std::slice::from_ref(&case) } else { &case.parts };
+            alerts.extend(bugs.iter().map(|bug| alert(&case, bug)));
+        }
         let out = self.out.unwrap_or(usual);
         record::check_replaceable(&out)?;
         write_atomically(&std::path::absolute(&out)?, &record::pretty(&sarif::write("pipeline", &alerts))?)?;

@@ -84,6 +84,8 @@ impl Packer<'_> {
         (task.patch, task.setup_patch) = (text_of(store, &workspace, &fixed(&workspace)?)?, String::new());
         let untransformed = self.untransformed(&task, &buggy)?;
         labels.extend(["bug_type", "category"].map(|name| (name.to_owned(), task.extra[name].clone())));
+        let fix_date = task.extra.get("history").map(|history| ("fix_date".to_owned(), history["date"].clone()));
+        labels.extend(task.extra.get("rung").map(|rung| ("rung".to_owned(), rung.clone())).into_iter().chain(fix_date));
         let more = [("depth", json!(case.transforms.len())), ("reference_exposed", json!(!sealed.exposed.is_empty()))];
         task.extra = labels.into_iter().chain(more.map(|(name, it)| (name.to_owned(), it))).collect();
         set_lists(&mut task, &lists);

@@ -93,7 +93,7 @@ impl<'a> Merger<'a> {
         let built_in = flows_replaced_by(source);
         for (name, flow) in &mut file.flows {
             if let Some(replaced) = spec.flows.get(name).map(|(flow, _)| flow).or(built_in.get(name)) {
-                flow.inputs.keep_defaults_of(&replaced.inputs);
+                flow.inputs.keep_defaults_of(&replaced.inputs, |name| flow.steps.contains_key(name));
             }
         }
         let mut definer = Definer { root: &root, included: &included, clashes: &mut self.clashes };

@@ -55,8 +55,12 @@ impl From<WrittenInputs> for Inputs {
 }
 
 impl Inputs {
-    /// The callers of a flow that is replaced may rely on its defaults.
-    pub fn keep_defaults_of(&mut self, replaced: &Inputs) {
+    /// The callers of a flow that is replaced may rely on its defaults, and may give an optional input that is newer
+    /// than the replacement. `is_step` tells the names that the replacement has another use for.
+    pub fn keep_defaults_of(&mut self, replaced: &Inputs, is_step: impl Fn(&str) -> bool) {
+        for (name, _) in replaced.0.iter().filter(|(name, old)| old.default.is_some() && !is_step(name)) {
+            self.0.entry(name.clone()).or_default();
+        }
         for (name, input) in self.0.iter_mut().filter(|(_, input)| input.default.is_none()) {
             input.default = replaced.0.get(name).and_then(|old| old.default.clone());
         }

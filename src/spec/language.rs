@@ -209,6 +209,8 @@ pub struct Stub {
     pub tripwire: String,
     /// Matches a statement before which another may stand.
     pub statement: Matcher,
+    /// A regex for the start of a comment that documents the function below it. Without one, a string before its statements does.
+    pub doc_comment: Option<String>,
     /// Matches a private function that must exist even if nothing names it.
     pub stays: Option<Matcher>,
     /// Whether an import that is no longer used must go.

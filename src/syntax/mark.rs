@@ -112,7 +112,8 @@ impl Mark {
             None => {
                 let mut owner = file.type_at(&self.span).unwrap_or_default();
                 owner.owner = [owner.owner.as_str(), &owner.name].join(".").trim_start_matches('.').to_owned();
-                let line = if owner.name.is_empty() { file.line_of(self.span.start) } else { owner.line };
+                let is_of_one_line = owner.name.is_empty() || extent == bug_type::Extent::Function;
+                let line = if is_of_one_line { file.line_of(self.span.start) } else { owner.line };
                 (owner, line)
             }
         }
@@ -141,5 +142,6 @@ fn whole_nodes(file: &File, span: &Span) -> Span {
     }
     let touched: Vec<&Span> = children.iter().filter(|it| it.start < span.end && span.start < it.end).collect();
     let run = touched.first().zip(touched.last()).map(|(first, last)| first.start..last.end);
-    run.filter(|run| covers(run, span)).unwrap_or(node.range())
+    // Outside a function the node may be a long table, and nothing is rewritten around it.
+    run.filter(|run| covers(run, span) || file.function_at(span).is_none()).unwrap_or(node.range())
 }

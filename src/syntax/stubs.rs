@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use regex::Regex;
 
 use super::excerpt::nodes::statement_around;
 use super::instrument::about;
@@ -14,12 +15,16 @@ use crate::source::{At, Mistake};
 use crate::spec;
 use crate::text::words;
 
+/// Fewer words, as in `{@inheritDoc}`, say nothing of what a function does.
+const FEWEST_WORDS_OF_DOCS: usize = 3;
+
 /// A language's `stub` table, compiled.
 pub(super) struct Stubs {
     body: String,
     tripwire: String,
     statement: Matcher,
     stays: Option<Matcher>,
+    doc_comment: Option<Regex>,
     drops_imports: bool,
 }
 
@@ -28,6 +33,7 @@ impl Stubs {
         Ok(Stubs {
             statement: matchers.compile(&written.statement, &at.at("statement"))?,
             stays: written.stays.map(|rule| matchers.compile(&rule, &at.at("stays"))).transpose()?,
+            doc_comment: written.doc_comment.map(|pattern| at.at("doc_comment").regex(&pattern)).transpose()?,
             body: written.body,
             tripwire: written.tripwire,
             drops_imports: written.drops_imports,
@@ -84,7 +90,12 @@ impl File {
         let above = self.attached_above(&whole);
         let is_string = |part: &Node| language.verbatim.iter().any(|kind| *kind == part.kind());
         let strings: Vec<Node> = node.field("body").iter().flat_map(Node::dfs).filter(is_string).collect();
-        let has_docstring = strings.first().is_some_and(|first| first.range().end <= statements.start);
+        let docstring =
+            strings.first().filter(|first| first.range().end <= statements.start && stubs.doc_comment.is_none());
+        let comments = above.iter().rev().filter(|part| self.is_comment(part));
+        let docs =
+            comments.skip_while(|part| !stubs.doc_comment.as_ref().is_some_and(|start| start.is_match(&part.text())));
+        let words_of_docs: usize = docs.chain(docstring).map(|part| words(&part.text()).count()).sum();
         let is_public = [node, &whole].iter().any(|part| part.matches(&language.public));
 
         let signature_end = node.field("parameters").map_or(node.range().start, |list| list.range().end);
@@ -102,7 +113,7 @@ impl File {
         Removable {
             function: self.describe(node, &language.function),
             is_public,
-            is_documented: has_docstring || above.iter().any(|part| self.is_comment(part)),
+            is_documented: words_of_docs >= FEWEST_WORDS_OF_DOCS,
             code: whole.text().into_owned(),
             statements: self.text()[statements.clone()].to_owned(),
             literals: literals.map(|string| string.text().into_owned()).collect(),
@@ -209,38 +220,38 @@ mod tests {
     const FILES: [(&str, &str, &str); 7] = [
         (
             "python",
-            "def f(a):\n    \"\"\"Doc.\"\"\"\n    # secret\n    return _g(a)\n\n# secret\ndef _g(a):\n    return 'secret'\n",
-            "def f(a):\n    \"\"\"Doc.\"\"\"\n    raise NotImplementedError\n",
+            "def f(a):\n    \"\"\"Does a thing.\"\"\"\n    # secret\n    return _g(a)\n\n# secret\ndef _g(a):\n    return 'secret'\n",
+            "def f(a):\n    \"\"\"Does a thing.\"\"\"\n    raise NotImplementedError\n",
         ),
         (
             "go",
-            "package p\n\nimport \"strings\"\n\n// F is.\nfunc F(a string) string {\n\t// secret\n\treturn g(a)\n}\n\nfunc g(a string) string {\n\treturn strings.ToLower(\"secret\")\n}\n",
-            "package p\n\n// F is.\nfunc F(a string) string {\n\tpanic(\"not implemented\")\n}\n",
+            "package p\n\nimport \"strings\"\n\n// F does it.\nfunc F(a string) string {\n\t// secret\n\treturn g(a)\n}\n\nfunc g(a string) string {\n\treturn strings.ToLower(\"secret\")\n}\n",
+            "package p\n\n// F does it.\nfunc F(a string) string {\n\tpanic(\"not implemented\")\n}\n",
         ),
         (
             "java",
-            "class A {\n  /** Doc. */\n  public String f() {\n    return g();\n    // secret\n  }\n\n  private String g() {\n    return \"secret\";\n  }\n}\n",
-            "class A {\n  /** Doc. */\n  public String f() {\n    throw new UnsupportedOperationException(\"not implemented\");\n  }\n}\n",
+            "class A {\n  /** Does a thing. */\n  public String f() {\n    return g();\n    // secret\n  }\n\n  private String g() {\n    return \"secret\";\n  }\n}\n",
+            "class A {\n  /** Does a thing. */\n  public String f() {\n    throw new UnsupportedOperationException(\"not implemented\");\n  }\n}\n",
         ),
         (
             "rust",
-            "/// Doc.\n#[inline]\npub fn f() -> &'static str {\n    g()\n}\n\n/// secret\nfn g() -> &'static str {\n    \"secret\"\n}\n",
-            "/// Doc.\n#[inline]\npub fn f() -> &'static str {\n    unimplemented!()\n}\n",
+            "/// Does a thing.\n#[inline]\npub fn f() -> &'static str {\n    g()\n}\n\n/// secret\nfn g() -> &'static str {\n    \"secret\"\n}\n",
+            "/// Does a thing.\n#[inline]\npub fn f() -> &'static str {\n    unimplemented!()\n}\n",
         ),
         (
             "typescript",
-            "/** Doc. */\nexport function f(): string {\n  return g();\n}\n\nconst g = () => {\n  return 'secret';\n};\n",
-            "/** Doc. */\nexport function f(): string {\n  throw new Error(\"not implemented\");\n}\n",
+            "/** Does a thing. */\nexport function f(): string {\n  return g();\n}\n\nconst g = () => {\n  return 'secret';\n};\n",
+            "/** Does a thing. */\nexport function f(): string {\n  throw new Error(\"not implemented\");\n}\n",
         ),
         (
             "javascript",
-            "// Doc.\nexports.f = function f() {\n  return g();\n};\n\nfunction g() {\n  return 'secret';\n}\n",
-            "// Doc.\nexports.f = function f() {\n  throw new Error(\"not implemented\");\n};\n",
+            "/** Does a thing. */\nexports.f = function f() {\n  return g();\n};\n\nfunction g() {\n  return 'secret';\n}\n",
+            "/** Does a thing. */\nexports.f = function f() {\n  throw new Error(\"not implemented\");\n};\n",
         ),
         (
             "c",
-            "/* Doc. */\nchar *f(void) {\n  return g();\n}\n\nstatic char *g(void) {\n  return \"secret\";\n}\n",
-            "/* Doc. */\nchar *f(void) {\n  __builtin_abort(); /* not implemented */\n}\n",
+            "/* Does a thing. */\nchar *f(void) {\n  return g();\n}\n\nstatic char *g(void) {\n  return \"secret\";\n}\n",
+            "/* Does a thing. */\nchar *f(void) {\n  __builtin_abort(); /* not implemented */\n}\n",
         ),
     ];
 
@@ -253,6 +264,19 @@ mod tests {
             assert!(!helper.is_public && helper.literals[0].contains("secret"), "{language}");
             let edits = public.stubbing.iter().chain(&helper.deletion).cloned().collect();
             assert_eq!(String::from_utf8(file.without(edits).unwrap()).unwrap().trim_end(), expected.trim_end());
+        }
+    }
+
+    #[test]
+    fn a_remark_is_no_documentation() {
+        for (language, code) in [
+            ("python", "# It could be made faster.\ndef f():\n    return 1\n"),
+            ("java", "class A {\n  /** {@inheritDoc} */\n  public int f() { return 1; }\n}\n"),
+            ("go", "package p\n\n// TODO: make it faster\n//nolint:all\nfunc F() int { return 1 }\n"),
+            ("typescript", "// eslint-disable-next-line no-unused-vars\nexport function f() { return 1; }\n"),
+            ("rust", "// It could be made faster.\npub fn f() -> u8 { 1 }\n"),
+        ] {
+            assert!(!parse(language, code).removables().unwrap()[0].is_documented, "{language}");
         }
     }
 

@@ -170,3 +170,13 @@ fn deleting_the_last_statement_of_a_python_function_leaves_the_bug_in_it() {
     assert_eq!((function.name.as_str(), line), ("first", 2));
     assert!(super::compare::Comparison::new(&clean, &buggy).api().iter().all(Vec::is_empty));
 }
+
+#[test]
+fn a_changed_row_of_a_table_is_placed_on_its_own_line() {
+    let library = Library::default();
+    let python = Arc::new(Language::compile(&library.get(Kind::Languages, "python").unwrap(), &library).unwrap());
+    let text = "UNITS = {\n    'a': 1,\n    'b': 2,\n}\n";
+    let [clean, buggy] = [text, &text.replace('2', "3")].map(|it| python.parse(it.as_bytes()).unwrap());
+    let mark = super::mark::Mark::of_edits(&clean, &buggy, &super::edits::between(&clean, &buggy));
+    assert_eq!(mark.locate(&buggy, Default::default()).1, 3);
+}

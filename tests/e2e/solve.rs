@@ -87,6 +87,8 @@ fn a_case_is_posed_sealed_and_rewarded() {
         place.read("mine/PROMPT.md").contains("in _half: return total // count")
             && !place.path("mine/repo/tests").exists()
     );
+    place.run(&format!("{workspace} --out given --set statement=given")).ok();
+    assert!(!place.read("given/PROMPT.md").contains("share("));
     place.run(&format!("{workspace} --out mine")).exits(2).says("no empty folder");
     place.run(&format!("workspace bench {id}x {SANDBOX} --out other")).exits(2).says(&format!("did you mean `{id}`"));
     place.run(&format!("{workspace} --grade mine")).exits(1).says("tests fail");

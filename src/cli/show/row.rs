@@ -64,7 +64,7 @@ fn facts_of(name: &str, value: &Json) -> Vec<(String, String)> {
     let text = match (name, value) {
         (_, Json::Null) => return Vec::new(),
         ("location", _) if has(&["path", "line", "function"]) => {
-            format!("{}:{} in {}", part("path"), part("line"), part("function"))
+            format!("{}:{} in {}", part("path"), part("line"), part("function")).trim_end_matches(" in ").to_owned()
         }
         ("witness", _) if has(&["tests", "files"]) => {
             format!("{} ({})", joined(&value["tests"], ", "), joined(&value["files"], ", "))

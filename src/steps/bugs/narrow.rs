@@ -28,6 +28,9 @@ pub struct Narrow {
     exclude: Vec<String>,
     /// The result of `changed_lines`. A site's line must be among them.
     lines: Option<BTreeMap<String, BTreeSet<usize>>>,
+    /// The ids of sites to leave out.
+    #[serde(default)]
+    skip: BTreeSet<String>,
     /// The most sites to keep in one function, or 0 for all.
     #[serde(default)]
     per_function: usize,
@@ -45,7 +48,7 @@ impl Step for Narrow {
                 (files_in(clean, "paths", &self.paths)?, files_in(clean, "exclude", &self.exclude)?);
             let is_allowed = |path: &String| (wanted.is_empty() || wanted.is_match(path)) && !unwanted.is_match(path);
             let mut kept = Vec::new();
-            for site in self.sites {
+            for site in self.sites.into_iter().filter(|site| !self.skip.contains(&site.id)) {
                 let changed = site.tree.as_ref().map(|id| run.tree(id)).transpose()?;
                 let changed = changed.map_or(vec![site.path.clone()], |tree| tree.differences(clean));
                 let has_line = |lines: &BTreeMap<String, BTreeSet<usize>>| {

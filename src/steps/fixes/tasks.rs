@@ -46,6 +46,8 @@ pub struct TaskBrief {
     repository: String,
     language: String,
     lineage: String,
+    /// That, and those of a case's parts.
+    lineages: Vec<String>,
     split: Option<String>,
     statement_words: usize,
     /// Added and deleted by the reference.
@@ -68,7 +70,10 @@ impl Tasks {
         if let Some(depth) = own["transforms"].as_array().filter(|_| is_case).map(Vec::len) {
             own["depth"] = depth.into();
         }
+        let of_parts = own["parts"].as_array().into_iter().flatten().filter_map(|part| part["lineage"].as_str());
+        let of_parts = of_parts.map(|lineage| format!("{} {lineage}", task.repository));
         let mut brief = TaskBrief {
+            lineages: of_parts.chain([task.lineage.clone()]).collect(),
             slug: task.slug(),
             stored: run.store().put_json(&task)?,
             identity: if is_case { fingerprint.clone() } else { task.id.to_lowercase() },

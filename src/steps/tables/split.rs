@@ -21,6 +21,8 @@ pub struct Split {
     shares: Table<f64>,
     /// Fields. Rows that agree on any of them stay together.
     together: Vec<String>,
+    /// A field that holds a list. Rows that share an item of it stay together too.
+    sharing: Option<String>,
     seed: Json,
 }
 
@@ -54,6 +56,12 @@ impl Split {
             let alike = groups(0..self.rows.len(), std::slice::from_ref(name), |index| &self.rows[*index])?;
             for (_, indexes) in alike.iter().filter(|(values, _)| !values[0].is_null()) {
                 indexes.iter().for_each(|it| _ = joined.union(indexes[0], *it));
+            }
+        }
+        let mut firsts = HashMap::new();
+        for (index, row) in self.rows.iter().enumerate() {
+            for item in self.sharing.iter().filter_map(|name| row[name].as_array()).flatten() {
+                joined.union(*firsts.entry(plain(item)).or_insert(index), index);
             }
         }
         let mut members: HashMap<usize, Vec<usize>> = HashMap::new();
@@ -106,5 +114,14 @@ mod tests {
     fn an_empty_share_or_a_misspelt_field_is_a_mistake() {
         assert!(split(json!({ "dev": 0 }), &[]).unwrap_err().to_string().contains("`dev` has no share"));
         assert!(split(json!({}), &["linage"]).unwrap_err().to_string().contains("did you mean `lineage`?"));
+    }
+
+    #[test]
+    fn a_whole_stays_with_its_parts() {
+        let rows =
+            json!([{ "id": 1, "of": ["a"] }, { "id": 2, "of": ["b"] }, { "id": 3, "of": ["a", "b"] }, { "id": 4 }]);
+        let inputs = json!({ "rows": rows, "shares": { "x": 1, "y": 1 }, "together": [], "sharing": "of", "seed": 1 });
+        let rows = crate::steps::tables::given::<Split>(inputs).split().unwrap();
+        assert_eq!(Vec::from_iter(rows.iter().map(|row| row["split"] == rows[0]["split"])), [true, true, true, false]);
     }
 }

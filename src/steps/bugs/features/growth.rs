@@ -147,8 +147,8 @@ mod tests {
 
     #[test]
     fn a_feature_has_what_only_its_tests_need_and_the_helpers_that_only_it_names() {
-        let code = "def export():\n 'Doc.'\n a = quote(_rows())\n b = core()\n return _shared()\n\
-            def quote():\n 'Doc.'\n return 1\ndef core():\n 'Doc.'\n return _shared()\ndef bare():\n return 1\n\
+        let code = "def export():\n 'Does a thing.'\n a = quote(_rows())\n b = core()\n return _shared()\n\
+            def quote():\n 'Does a thing.'\n return 1\ndef core():\n 'Does a thing.'\n return _shared()\ndef bare():\n return 1\n\
             def _rows():\n return _cells()\ndef _cells():\n return 1\ndef _shared():\n return 1\n";
         let reach: [&[usize]; 7] = [&[0], &[0], &[0, 1, 2, 3], &[0], &[0], &[0], &[0, 1, 2, 3]];
         let library = Library::default();
