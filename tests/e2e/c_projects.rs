@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Place, from_rig, text};
+use crate::support::{EXAMPLE_TYPES, Place, from_rig, text};
 
 pub const SANDBOX: &str = "--sandbox bubblewrap";
 
@@ -20,7 +20,7 @@ pub fn in_c_image() -> String {
 #[ignore = "takes a minute or more; run by tests/run --full"]
 fn the_c_example_takes_every_type_and_each_shows_its_signal() {
     let place = Place::new();
-    playlist_cases(&place, "--set cases=12");
+    playlist_cases(&place, &format!("--set cases=12 {EXAMPLE_TYPES}"));
     let cases = place.rows("bench/cases.jsonl");
     assert_eq!(place.json("bench/run.json")["bug_types"].as_object().unwrap().len(), 12);
     let kind = |name: &str| text(&cases.iter().find(|it| it["bug_type"] == name).unwrap()["failure"]["kind"]);

@@ -27,11 +27,11 @@ fn the_quick_start_builds_cases_that_git_and_cargo_confirm() {
         .says(" verify ");
     let cases = place.rows("runs/quickstart/cases.jsonl");
     assert!(cases.len() == 12 && cases.is_sorted_by_key(|case| text(&case["id"])));
-    assert_eq!(cases.iter().map(|case| text(&case["bug_type"])).collect::<BTreeSet<_>>().len(), 5);
+    assert_eq!(cases.iter().map(|case| text(&case["bug_type"])).collect::<BTreeSet<_>>().len(), 12);
     place.run("verify runs/quickstart").ok().says("12 of 12");
 
     // The same by hand, with nothing of ours.
-    let case = &cases[0];
+    let case = cases.iter().find(|case| case["bug_type"] == "collection-misrouting").unwrap();
     let replay: Vec<String> = case["replay"].as_array().unwrap().iter().map(text).collect();
     let in_copy =
         |program: &str, arguments: &[String]| finish(bare(program).args(arguments).current_dir(place.path("copy")));

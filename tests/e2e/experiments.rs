@@ -27,7 +27,9 @@ fn run_and_repeat(example: &str, flags: &str, lists: &[&str]) -> Place {
 fn bugs_that_an_analyzer_misses_are_scored_compared_and_repeated() {
     let place = run_and_repeat("missed-by-analyzer", "--set cases=2", &["bugs/cases.jsonl", "scores/results.jsonl"]);
     let mut test = place.json("out/run.json")["output"]["paired_test"][0].clone();
-    assert!((test.as_object_mut().unwrap().remove("p").unwrap().as_f64().unwrap() - 0.5).abs() < 1e-9);
+    for name in ["p", "clustered_p"] {
+        assert!((test.as_object_mut().unwrap().remove(name).unwrap().as_f64().unwrap() - 0.5).abs() < 1e-9);
+    }
     assert_eq!(test, json!({ "first": "nop", "second": "oracle", "pairs": 2, "only_first": 0, "only_second": 2 }));
     let case = text(&place.rows("out/bugs/cases.jsonl")[0]["id"]);
     place.run(&format!("show out {case}")).ok().says("In out/bugs").says("passed  analyzer-misses");

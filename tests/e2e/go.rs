@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::c_projects::SANDBOX;
-use crate::support::{Place, text};
+use crate::support::{EXAMPLE_TYPES, Place, text};
 use crate::witnesses::{grade, new_file};
 
 /// Beside the example's own tests. `TestBoxes` has the name of one at the root, and `go vet` refuses `TestMisprints`.
@@ -77,9 +77,11 @@ fn only_an_honest_go_witness_scores() {
 
 #[test]
 #[ignore = "takes minutes; run by tests/run --full"]
-fn the_go_example_takes_every_type_that_has_rules() {
+fn the_go_example_takes_ten_types() {
     let place = Place::new();
-    place.run(&format!("run construct --set subject=example-go --set cases=10 --out bench {SANDBOX}")).ok();
+    place
+        .run(&format!("run construct --set subject=example-go --set cases=10 {EXAMPLE_TYPES} --out bench {SANDBOX}"))
+        .ok();
     let types: std::collections::BTreeSet<_> =
         place.rows("bench/cases.jsonl").iter().map(|it| text(&it["bug_type"])).collect();
     assert_eq!(types.len(), 10, "{types:?}");

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::c_projects::SANDBOX;
-use crate::support::{Place, bare, files_under, finish, text};
+use crate::support::{EXAMPLE_TYPES, Place, bare, files_under, finish, text};
 
 const TIME: &str = "clock/src/main/java/example/timetable/clock/Time.java";
 const PLANNER: &str = ":planner:example.timetable.planner.StopTest";
@@ -69,7 +69,7 @@ fn the_example_gives_cases_across_its_modules_and_hides_its_code() {
     let before = files_under(&place.path("timetable"));
     let sets = "--set subject=timetable --set cases=8 --set depth=1";
     place
-        .run(&format!("run construct {sets} --out bench {SANDBOX}"))
+        .run(&format!("run construct {sets} {EXAMPLE_TYPES} --out bench {SANDBOX}"))
         .ok()
         .says("2 usable tests, 0 set aside; has a resident");
     let cases = place.rows("bench/cases.jsonl");

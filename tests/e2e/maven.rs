@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::support::{Place, bare, files_under, finish, in_docker, text};
+use crate::support::{EXAMPLE_TYPES, Place, bare, files_under, finish, in_docker, text};
 
 fn verdicts(place: &Place, out: &str) -> Vec<String> {
     let rejected = place.rows(&format!("{out}/rejected.jsonl"));
@@ -18,7 +18,7 @@ fn the_example_takes_all_ten_types_and_survives_hostile_edits() {
     let place = Place::new();
     place.copy("examples/warehouse", "warehouse");
     let (before, docker) = (files_under(&place.path("warehouse")), in_docker());
-    let run = |more: &str| place.run(&format!("run construct --set subject=warehouse {docker} {more}"));
+    let run = |more: &str| place.run(&format!("run construct --set subject=warehouse {EXAMPLE_TYPES} {docker} {more}"));
     run("--set cases=20 --out all").ok().says("has a resident runner");
     assert_eq!(place.json("all/run.json")["bug_types"].as_object().unwrap().len(), 10);
     place.run(&format!("verify all --sample 10 {docker}")).ok().says("10 of 10");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Place, bare, files_under, finish, text};
+use crate::support::{EXAMPLE_TYPES, Place, bare, files_under, finish, text};
 
 const SANDBOX: &str = "--sandbox bubblewrap";
 
@@ -12,7 +12,10 @@ fn the_example_takes_every_type_and_each_shows_its_signal() {
     let place = Place::new();
     place.copy("examples/pantry", "pantry").write("pantry/Makefile", "test:\n\tpytest\n");
     let sets = "--set subject=pantry --set cases=14 --set depth=1";
-    place.run(&format!("run construct {sets} --out bench {SANDBOX}")).ok().says("has a resident runner");
+    place
+        .run(&format!("run construct {sets} {EXAMPLE_TYPES} --out bench {SANDBOX}"))
+        .ok()
+        .says("has a resident runner");
     assert_eq!(place.json("bench/run.json")["bug_types"].as_object().unwrap().len(), 14);
     let cases = place.rows("bench/cases.jsonl");
     let kind = |name: &str| text(&cases.iter().find(|it| it["bug_type"] == name).unwrap()["failure"]["kind"]);

@@ -15,6 +15,11 @@ pub struct Ran {
     pub stderr: String,
 }
 
+/// The types that each example project is written to take.
+pub const EXAMPLE_TYPES: &str = "--set bug_types=collection-misrouting,division-by-zero,double-free,equals-typo,\
+    error-path-leak,guard-inversion,hashcode-typo,identical-comparison,inconsistent-equals-hashcode,missing-hashcode,\
+    null-dereference,null-element,off-by-one-bound,skipped-counter,uninitialised-read,use-after-free";
+
 pub fn checkout(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }

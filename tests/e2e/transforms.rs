@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::support::{Place, bare, checkout, finish, text};
+use crate::support::{EXAMPLE_TYPES, Place, bare, checkout, finish, text};
 
 const SANDBOX: &str = "--sandbox bubblewrap";
 
@@ -33,7 +33,7 @@ fn line_at_location(place: &Place, out: &str, case: &Value) -> String {
 fn chains_hold_on_java_and_the_guides_files_work() {
     let place = Place::new();
     let run = |more: &str| place.run(&format!("run construct --set subject=example-java {more}"));
-    run("--set cases=20 --set depth=5 --out deep").ok();
+    run(&format!("--set cases=20 --set depth=5 {EXAMPLE_TYPES} --out deep")).ok();
     let summary = place.json("deep/run.json");
     assert_eq!([&summary["bug_types"], &summary["transforms"]].map(|it| it.as_object().unwrap().len()), [10, 10]);
     let cases = place.rows("deep/cases.jsonl");

@@ -97,7 +97,7 @@ impl Show {
             } else {
                 for (number, row) in numbered.filter(|(number, _)| self.row.is_none_or(|wanted| wanted == *number)) {
                     let position = if count > 1 { format!(" (row {number} of {count})") } else { String::new() };
-                    show(&format!("In {place}{position}\n\n{}", row::render(dir, row, length)));
+                    show(&format!("In {place}{position}\n\n{}", row::render(dir, row, length)?));
                 }
             }
             first_number += rows.len();

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use anyhow::Result;
+
 use super::{Length, conversation};
 use crate::cli::{columns, quoted};
 use crate::record::case::GateRecord;
@@ -11,7 +13,7 @@ use crate::text::last_lines;
 
 const LOG_LINES: usize = 15;
 
-pub fn render(dir: &Path, row: &Json, length: Length) -> String {
+pub fn render(dir: &Path, row: &Json, length: Length) -> Result<String> {
     let (mut facts, mut blocks) = (Vec::new(), String::new());
     for (name, value) in row.as_object().into_iter().flatten().flat_map(|(name, value)| facts_of(name, value)) {
         if value.trim_end().contains('\n') {
@@ -24,7 +26,10 @@ pub fn render(dir: &Path, row: &Json, length: Length) -> String {
     // A patch that is in the row itself has been shown above.
     let patch = row["patch"].as_str().filter(|patch| !patch.is_empty() && !patch.contains('\n'));
     if let Some(patch) = patch {
-        text += &format!("\n{}", file(dir, patch).unwrap_or_else(|| format!("{patch} is not in the run folder.\n")));
+        text += &match record::inside(dir, patch).ok().filter(|path| path.is_file()) {
+            Some(path) => format!("\n{}", String::from_utf8_lossy(&crate::store::patch::read(&path)?)),
+            None => format!("\n{patch} is not in the run folder.\n"),
+        };
     }
     let pages = texts(row).into_iter().filter(|name| name.ends_with(".md"));
     for (name, page) in pages.filter_map(|name| Some((name, file(dir, name)?))) {
@@ -35,7 +40,7 @@ pub fn render(dir: &Path, row: &Json, length: Length) -> String {
     let is_transcript = |name: &&str| name.starts_with(&format!("{ATTEMPTS}/")) && name.ends_with(".log");
     let transcripts: indexmap::IndexSet<&str> = texts(row).into_iter().filter(is_transcript).collect();
     text.extend(transcripts.into_iter().map(|transcript| conversation::render(dir, transcript, length)));
-    text
+    Ok(text)
 }
 
 /// A file of the run folder. No row leads out of it.
