@@ -9,7 +9,7 @@ pub mod paired;
 pub mod rates;
 mod render;
 pub mod rollouts;
-pub mod stats;
+mod stats;
 pub mod tally;
 #[cfg(test)]
 mod tests;

@@ -96,7 +96,9 @@ impl File {
         let docs =
             comments.skip_while(|part| !stubs.doc_comment.as_ref().is_some_and(|start| start.is_match(&part.text())));
         let words_of_docs: usize = docs.chain(docstring).map(|part| words(&part.text()).count()).sum();
-        let is_public = [node, &whole].iter().any(|part| part.matches(&language.public));
+        let is_public = std::iter::once(node.clone())
+            .chain(node.ancestors().take_while(|part| covers(&whole.range(), &part.range())))
+            .any(|part| part.matches(&language.public));
 
         let signature_end = node.field("parameters").map_or(node.range().start, |list| list.range().end);
         let is_left_over = |part: &Node| {

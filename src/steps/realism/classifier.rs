@@ -130,7 +130,6 @@ impl Model {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::stats::auc;
 
     /// `marked` says whether it is the injected or the real patches of a group that have a comment.
     fn classified(marked: [bool; 2]) -> Option<Classified> {
@@ -149,10 +148,10 @@ mod tests {
 
     #[test]
     fn a_cue_counts_only_if_it_holds_in_a_project_that_was_not_trained_on() {
-        let area = |it: &Classified| auc(it.rows.iter().map(|row| (row.probability, row.injected, 1)));
+        let right = |it: &Classified| it.rows.iter().filter(|row| (row.probability > 0.5) == row.injected).count();
         let shared = classified([true, true]).unwrap();
-        assert_eq!(area(&shared), Some(1.0));
+        assert_eq!(right(&shared), 40);
         assert!(shared.cues.contains(&"more added comments".to_owned()), "{:?}", shared.cues);
-        assert_eq!(area(&classified([true, false]).unwrap()), Some(0.0));
+        assert_eq!(right(&classified([true, false]).unwrap()), 0);
     }
 }
