@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{File, Span, layout};
 
+/// What ends the line before a block's first statement: a brace, a colon or a docstring.
+const OPENINGS: [&str; 3] = ["{", ":", "\"\"\""];
+
 #[derive(Clone, Copy)]
 pub(super) enum Placement {
     Replace,
@@ -60,7 +63,7 @@ fn whole_lines(file: &File, span: &Span) -> Span {
     let closes = text[below.clone()].trim_start().starts_with('}');
     if is_blank(above.clone()) && (is_blank(below.clone()) || closes) {
         above.start..end
-    } else if is_blank(below.clone()) && text[above].trim_end().ends_with('{') {
+    } else if is_blank(below.clone()) && OPENINGS.iter().any(|end| text[above.clone()].trim_end().ends_with(end)) {
         start..below.end
     } else {
         start..end
@@ -126,6 +129,18 @@ mod tests {
     fn source() -> impl Strategy<Value = String> {
         let pieces = vec!["fn a() {\n", "}\n", "    b(é);\n", "    // c\n", "\n", "d = 1", " ", "\"e\""];
         prop::collection::vec(prop::sample::select(pieces), 0..20).prop_map(|it| it.concat())
+    }
+
+    #[test]
+    fn deleting_a_first_statement_leaves_no_blank_line_under_the_opening() {
+        let library = Library::default();
+        let python = Language::compile(&library.get(Kind::Languages, "python").unwrap(), &library).unwrap();
+        let python = std::sync::Arc::new(python);
+        for head in ["def f():\n", "def f():\n    \"\"\"Doc.\"\"\"\n"] {
+            let file = python.parse(format!("{head}    a()\n\n    b()\n").as_bytes()).unwrap();
+            let deletion = Splice::new(&file, Placement::Delete, head.len() + 4..head.len() + 7, "");
+            assert_eq!(apply(&file, &[deletion], &[]).unwrap().text, format!("{head}    b()\n"));
+        }
     }
 
     #[test]
