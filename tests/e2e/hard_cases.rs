@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Place, bare, finish, text};
+use crate::support::{Place, bare, finish, in_docker, text};
 
 const FLAGS: &str = "--sandbox bubblewrap";
 
@@ -196,4 +196,29 @@ fn a_ladder_draws_again_until_its_band_is_filled() {
     let rows = ["label", "net"].map(|out| place.json(&format!("{out}/run.json"))["output"][0].clone());
     assert!(rows.iter().any(|row| row["built"] == 2 && row["solve_rate"] == 0.5), "{rows:?}");
     place.run(&format!("verify net {FLAGS}")).ok().says("1 of 1");
+}
+
+#[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
+fn an_exported_witness_task_needs_every_bug_exposed() {
+    let (place, docker) = (shop(), in_docker());
+    let sets = "--set subject=shop --set repeats=1 --set combine=2 --set bug_types=division-by-zero --set cases=1";
+    place.run(&format!("run construct {sets} --out bench {docker}")).ok();
+    place.run("export bench --format harbor --out tasks --sandbox docker").ok();
+    let outcomes = |more: &str| {
+        place.run(&format!("run grade --set tasks=tasks --set repeats=1 {more} --out out --sandbox docker")).ok();
+        Vec::from_iter(place.rows("out/results.jsonl").iter().map(|row| text(&row["outcome"])))
+    };
+    assert_eq!(outcomes(""), ["pass", "fail"].repeat(2));
+
+    let id = text(&place.rows("bench/cases.jsonl")[0]["id"]);
+    for (agent, call) in [("both", "label(1, 1, 0)"), ("one", "label(1, 1, 1)")] {
+        let files = [("prices", "net(1, 0)"), ("labels", call)].map(|(name, call)| {
+            let code = format!("+from shop.labels import label, net\n+def test_it(): {call}\n");
+            format!("--- a/tests/test_{name}.py\n+++ b/tests/test_{name}.py\n@@ -0,0 +1,2 @@\n{code}")
+        });
+        place.write(&format!("made/{agent}/{id}-witness.patch"), files.concat());
+    }
+    // Each agent has no patch for the fix task, which comes first.
+    assert_eq!(outcomes("--set trials=made"), ["fail", "fail", "pass", "fail"]);
 }
