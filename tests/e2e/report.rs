@@ -13,7 +13,7 @@ const SCRIPT: &str = "<script>document.body.remove()</script>";
 #[test]
 fn a_benchmarks_page_filters_its_cases_and_keeps_text_as_text() {
     let place = Place::new();
-    place.run("run quickstart --set cases=4 --set depth=1 --out out").ok();
+    place.run("run quickstart --set cases=4 --set depth=1 --set decoys=0 --out out").ok();
     let mut cases = place.rows("out/cases.jsonl");
     (cases[0]["witness"]["tests"], cases[0]["bug_type"]) = (json!([SCRIPT]), json!("</style><img src=x>|*"));
     (cases[1]["witness"]["tests"], cases[2]["patch"]) = (json!(["=1+1"]), json!("../secret"));

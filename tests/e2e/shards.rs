@@ -3,7 +3,7 @@
 use crate::scripted::{PRICES, Server, says};
 use crate::support::{Place, files_under};
 
-const CONSTRUCT: &str = "run quickstart --set cases=6 --set depth=1";
+const CONSTRUCT: &str = "run quickstart --set cases=6 --set depth=1 --set decoys=0";
 const ECHOES: &str = r#"
     description = ""
     output = "{{ echoes | results | map(attribute='stdout') | join }}"
