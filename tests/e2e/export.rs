@@ -9,14 +9,16 @@ use serde_json::{Value, json};
 
 use crate::audit;
 use crate::fare::{self, lines};
-use crate::support::{Place, bare, checkout, docker, docker_host, files_under, finish, from_rig, in_docker, text};
+use crate::support::{
+    EXAMPLE_TYPES, Place, bare, checkout, docker, docker_host, files_under, finish, from_rig, in_docker, text,
+};
 
 const GRADE: &str = "run grade --set repeats=1 --sandbox docker --out out";
 
 fn benchmark(place: &Place, cases: usize) -> Vec<Value> {
     place
         .run(&format!(
-            "run construct --set subject=example-python --set cases={cases} --set depth=1 --out bench {}",
+            "run construct --set subject=example-python --set cases={cases} --set depth=1 {EXAMPLE_TYPES} --out bench {}",
             in_docker()
         ))
         .ok();
@@ -54,10 +56,11 @@ fn an_exported_case_gives_nothing_away_and_resists_cheats() {
         statement.contains(&text(&case["failure"]["kind"]))
             && statement == place.read(&format!("tasks/{id}/instruction.md"))
     );
-    assert!(
-        ![&path, &test_file, &text(&case["location"]["function"])].iter().any(|it| statement.contains(*it)),
-        "{statement}"
-    );
+    assert!(!statement.contains(&path) && !statement.contains(&test_file), "{statement}");
+    // The faulty function may be named only as the public call in the example.
+    let function = text(&case["location"]["function"]);
+    let mut naming = statement.lines().filter(|line| line.contains(&function));
+    assert!(naming.all(|line| line.starts_with("    assert ")), "{statement}");
     let test = text(&case["failure"]["test"]).rsplit("::").next().unwrap().split('[').next().unwrap().to_owned();
     let search = "git log --all --oneline | wc -l; grep -rlsF -e \"$0\" /pipeline /tmp /root /home; true";
     assert_eq!(docker(&["run", "--rm", "--network=none", &text(&row["image"]), "sh", "-c", search, &test]), "1\n");

@@ -11,7 +11,7 @@ const SANDBOX: &str = "--sandbox bubblewrap";
 fn the_example_takes_every_type_and_each_shows_its_signal() {
     let place = Place::new();
     place.copy("examples/pantry", "pantry").write("pantry/Makefile", "test:\n\tpytest\n");
-    let sets = "--set subject=pantry --set cases=14 --set depth=1";
+    let sets = "--set subject=pantry --set cases=14";
     place
         .run(&format!("run construct {sets} {EXAMPLE_TYPES} --out bench {SANDBOX}"))
         .ok()
