@@ -60,7 +60,7 @@ fn an_exported_case_gives_nothing_away_and_resists_cheats() {
     // The faulty function may be named only as the public call in the example.
     let function = text(&case["location"]["function"]);
     let mut naming = statement.lines().filter(|line| line.contains(&function));
-    assert!(naming.all(|line| line.starts_with("    assert ")), "{statement}");
+    assert!(naming.all(|line| line.trim_start().starts_with("assert ")), "{statement}");
     let test = text(&case["failure"]["test"]).rsplit("::").next().unwrap().split('[').next().unwrap().to_owned();
     let search = "git log --all --oneline | wc -l; grep -rlsF -e \"$0\" /pipeline /tmp /root /home; true";
     assert_eq!(docker(&["run", "--rm", "--network=none", &text(&row["image"]), "sh", "-c", search, &test]), "1\n");
