@@ -48,7 +48,7 @@ struct Wanted {
 /// The words of a test's id, without its parameters.
 fn words(text: &str) -> Vec<&str> {
     let text = text.split(['[', '(']).next().unwrap_or_default();
-    text.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|it| !it.is_empty()).collect()
+    crate::text::words(text).collect()
 }
 
 impl TestFile {

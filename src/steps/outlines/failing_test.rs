@@ -13,6 +13,7 @@ use crate::steps::wrong_input::WrongInput;
 use crate::steps::{Run, Step, in_background};
 use crate::store::TreeId;
 use crate::syntax::outline::Definition;
+use crate::text::words;
 use crate::toolchain::outcome::Origin;
 use crate::toolchain::outline::Index;
 
@@ -80,10 +81,6 @@ impl Step for FailingTest {
         })
         .await
     }
-}
-
-fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
 }
 
 fn stem(path: &str) -> &str {
