@@ -136,7 +136,8 @@ impl Engine {
             demand = slice.part_of(demand, matrix.stride(), path);
         }
         let wanted = demand.wanted;
-        let mut quota = Quota::new(demand);
+        let patience = each.until.as_ref().and_then(|until| until.patience.as_ref());
+        let mut quota = Quota::new(demand).with_patience(patience.map_or(Ok(0), |it| it.count(scope))?);
         let mut count = Count::default();
         let mut running = FuturesUnordered::new();
         let mut rows = BTreeMap::new();
@@ -152,10 +153,12 @@ impl Engine {
             let Some((index, group, row)) = running.next().await else { break };
             if LeftToMerge::is(&row) {
                 is_cut_short = true;
+                quota.finish(group, true);
                 continue;
             }
             let (row, standing) = row?;
             rows.insert(index, row);
+            quota.finish(group, !matches!(standing, Standing::DoesNotCount));
             if let Some(freed) = count.add((index, group), standing) {
                 quota.release(freed);
             }

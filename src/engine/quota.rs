@@ -17,14 +17,19 @@ pub struct Quota {
     wanted: usize,
     taken: usize,
     groups: Vec<Group>,
-    /// The groups that can give more, as (slots taken, group).
-    open: BTreeSet<(usize, usize)>,
+    /// The groups that can give more, as (whether it is barren, slots taken, group).
+    open: BTreeSet<(bool, usize, usize)>,
+    /// After how many misses and no hit a group is barren.
+    patience: usize,
 }
 
 struct Group {
     waiting: VecDeque<usize>,
     most: usize,
     taken: usize,
+    started: usize,
+    misses: usize,
+    has_hit: bool,
 }
 
 impl Group {
@@ -35,31 +40,57 @@ impl Group {
 
 impl Quota {
     pub fn new(Demand { wanted, groups }: Demand) -> Quota {
-        let groups: Vec<Group> = groups.into_iter().map(|(waiting, most)| Group { waiting, most, taken: 0 }).collect();
-        let open = (0..groups.len()).filter(|group| groups[*group].is_open()).map(|it| (0, it)).collect();
-        Quota { wanted, taken: 0, groups, open }
+        let group = |(waiting, most)| Group { waiting, most, taken: 0, started: 0, misses: 0, has_hit: false };
+        let groups: Vec<Group> = groups.into_iter().map(group).collect();
+        let open = (0..groups.len()).filter(|group| groups[*group].is_open()).map(|it| (false, 0, it)).collect();
+        Quota { wanted, taken: 0, groups, open, patience: usize::MAX }
+    }
+
+    /// With 0, no group is ever barren.
+    pub fn with_patience(self, misses: usize) -> Quota {
+        Quota { patience: if misses == 0 { usize::MAX } else { misses }, ..self }
     }
 
     /// The next item and its group. It holds a slot until `release`.
     pub fn take(&mut self) -> Option<(usize, usize)> {
-        let &(_, group) = self.open.first().filter(|_| self.taken < self.wanted)?;
-        let item = self.groups[group].waiting.pop_front()?;
-        self.set_taken(group, self.groups[group].taken + 1);
-        Some((item, group))
+        let &(is_barren, _, index) = self.open.first().filter(|_| self.taken < self.wanted)?;
+        let group = &self.groups[index];
+        // The items under way will tell whether it is this group's turn.
+        if !is_barren && !group.has_hit && group.started >= self.patience {
+            return None;
+        }
+        let item = *group.waiting.front()?;
+        self.change(index, |group| {
+            group.waiting.pop_front();
+            group.started += 1;
+            group.taken += 1;
+        });
+        Some((item, index))
+    }
+
+    /// Notes whether an item was a hit. A barren group stays so.
+    pub fn finish(&mut self, group: usize, is_hit: bool) {
+        let patience = self.patience;
+        self.change(group, |group| {
+            group.has_hit |= is_hit && group.misses < patience;
+            group.misses += usize::from(!is_hit);
+        });
     }
 
     /// Frees the slot of an item that did not count.
     pub fn release(&mut self, group: usize) {
-        self.set_taken(group, self.groups[group].taken - 1);
+        self.change(group, |group| group.taken -= 1);
     }
 
-    fn set_taken(&mut self, index: usize, taken: usize) {
-        let group = &mut self.groups[index];
-        self.open.remove(&(group.taken, index));
-        self.taken = self.taken + taken - group.taken;
-        group.taken = taken;
+    fn change(&mut self, index: usize, change: impl FnOnce(&mut Group)) {
+        let (group, patience) = (&mut self.groups[index], self.patience);
+        let rank = |group: &Group| (!group.has_hit && group.misses >= patience, group.taken, index);
+        self.open.remove(&rank(group));
+        self.taken -= group.taken;
+        change(group);
+        self.taken += group.taken;
         if group.is_open() {
-            self.open.insert((taken, index));
+            self.open.insert(rank(group));
         }
     }
 }
@@ -71,9 +102,9 @@ mod tests {
     use super::*;
 
     /// The items that run when up to `window` are under way and they finish in the order that `luck` gives.
-    fn run(items: &[(usize, bool)], wanted: usize, window: usize, luck: &[usize]) -> BTreeSet<usize> {
+    fn run(items: &[(usize, bool)], wanted: usize, window: usize, luck: &[usize], patience: usize) -> BTreeSet<usize> {
         let members = |group| ((0..items.len()).filter(|item| items[*item].0 == group).collect(), wanted);
-        let mut quota = Quota::new(Demand { wanted, groups: (0..4).map(members).collect() });
+        let mut quota = Quota::new(Demand { wanted, groups: (0..4).map(members).collect() }).with_patience(patience);
         let (mut running, mut finished) = (Vec::new(), BTreeSet::new());
         loop {
             while running.len() < window
@@ -85,6 +116,7 @@ mod tests {
                 return finished;
             }
             let (item, group) = running.remove(luck[finished.len() % luck.len()] % running.len());
+            quota.finish(group, items[item].1);
             if !items[item].1 {
                 quota.release(group);
             }
@@ -95,7 +127,14 @@ mod tests {
     #[test]
     fn a_group_that_runs_out_leaves_its_share_to_the_others() {
         let items = [(0, true), (0, false), (1, false), (1, true), (1, true), (1, true), (1, true)];
-        assert_eq!(run(&items, 4, 1, &[0]), BTreeSet::from([0, 1, 2, 3, 4, 5]));
+        assert_eq!(run(&items, 4, 1, &[0], 0), BTreeSet::from([0, 1, 2, 3, 4, 5]));
+    }
+
+    #[test]
+    fn a_barren_group_waits_until_the_others_have_run_out() {
+        let items = [(0, false), (0, false), (0, false), (0, true), (1, true), (1, true)];
+        assert_eq!(run(&items, 2, 1, &[0], 2), BTreeSet::from([0, 1, 4, 5]));
+        assert_eq!(run(&items, 3, 1, &[0], 2).len(), 6);
     }
 
     proptest! {
@@ -105,12 +144,13 @@ mod tests {
             items in prop::collection::vec((0..4usize, any::<bool>()), 0..40),
             wanted in 0..25usize,
             window in 2..9usize,
+            patience in 0..4usize,
             luck in prop::collection::vec(0..9usize, 1..40),
         ) {
-            let one_by_one = run(&items, wanted, 1, &[0]);
+            let one_by_one = run(&items, wanted, 1, &[0], patience);
             let counted = one_by_one.iter().filter(|item| items[**item].1).count();
             prop_assert_eq!(counted, wanted.min(items.iter().filter(|item| item.1).count()));
-            prop_assert_eq!(run(&items, wanted, window, &luck), one_by_one);
+            prop_assert_eq!(run(&items, wanted, window, &luck, patience), one_by_one);
         }
     }
 }

@@ -135,6 +135,7 @@ pub struct Until {
     pub when: Option<Expr>,
     pub spread: Option<Expr>,
     pub distinct: Option<Expr>,
+    pub patience: Option<Expr>,
     pub required: Option<Expr>,
 }
 

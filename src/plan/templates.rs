@@ -66,6 +66,7 @@ impl Templates<'_> {
                 .map(|it| self.compile(it, at.at("distinct"), &[items, &["result"]].concat())),
             when: self.condition(&until.when, at.at("when"), &[items, &["result"]].concat()),
             spread: until.spread.as_ref().map(|spread| self.compile(spread, at.at("spread"), items)),
+            patience: until.patience.as_ref().map(|it| self.typed::<usize>(it, at.at("patience"), &[])),
             required: self.condition(&until.required, at.at("required"), &[]),
         });
         Some(Each { lists, until })

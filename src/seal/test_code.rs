@@ -4,18 +4,10 @@ use anyhow::Result;
 
 use crate::store::tree::{Change, Mode};
 use crate::store::{Store, Tree};
-use crate::syntax::File;
 use crate::toolchain::Role;
 use crate::workshop::environment::Environment;
 
 impl Environment {
-    /// None unless it is a production file in the toolchain's language.
-    pub fn source(&self, store: &Store, tree: &Tree, path: &str) -> Result<Option<std::sync::Arc<File>>> {
-        let language = &self.toolchain.language;
-        let is_source = self.role(path) == Role::Production && language.reads(path);
-        Ok(tree.read_if_present(store, path)?.filter(|_| is_source).and_then(|bytes| language.parse(&bytes).ok()))
-    }
-
     /// Whether a file holds tests or their fixtures, and nothing else.
     pub fn is_for_tests(&self, path: &str) -> bool {
         self.role(path) == Role::Test || self.toolchain.fixtures.is_match(path)

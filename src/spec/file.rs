@@ -140,6 +140,8 @@ pub struct Until {
     pub spread: Option<Json>,
     /// A value of `result`. Of the results that share it, only the first in the list counts.
     pub distinct: Option<Json>,
+    /// A group whose first so many items all fail to count is left until the others have run out. 0, the default, is never.
+    pub patience: Option<Json>,
     /// Whether the run falls short when the quota is not met. True by default.
     pub required: Option<Json>,
 }

@@ -54,6 +54,10 @@ pub struct LanguageFile {
     pub api: Api,
     pub variables: Variables,
     pub trace: Trace,
+    /// Needed to know which tests run an edit, and to find an endless loop without waiting.
+    pub blocks: Option<Blocks>,
+    /// Needed to build many candidates into one program.
+    pub switch: Option<Switch>,
     /// Needed to judge a witness by what it does, and not by its spelling.
     pub twin: Option<Twin>,
     /// Needed to remove features, and to see which tests run a line.
@@ -180,6 +184,52 @@ pub struct Trace {
     pub probe: String,
     /// Files that the probes need, for each source root. Keys and values are templates of `root`, `count` and
     /// `usual_file`.
+    #[serde(default)]
+    pub files: Table<String>,
+}
+
+/// How a function divides into blocks, which are runs of statements that each get a probe.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Blocks {
+    /// Matches a statement before which a probe may stand.
+    pub statement: Matcher,
+    /// Matches a statement after which a new block starts, since a test may not get past it.
+    pub branching: Matcher,
+    /// A regex for code that jumps past statements. A function with it is one block.
+    pub jumps: Option<String>,
+    /// A regex for code that changes its whole function even if it never runs, as `yield` may.
+    pub far_reaching: Option<String>,
+    pub loops: Option<Loops>,
+}
+
+/// How to count the turns of a loop. Each piece of code has one line.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Loops {
+    /// Matches a loop, which has a `body`.
+    #[serde(rename = "match")]
+    pub matcher: Matcher,
+    /// Stands before the loop, and declares its counter. A template of `id`.
+    pub start: String,
+    /// Stands first in its body. It counts, and runs the code `then` from turn `most` on. A template of those and `id`.
+    pub turn: String,
+    /// Fails the test, with `message` in its failure or its output. A template.
+    pub halt: String,
+    /// After how many turns a loop is endless, unless a test comes within a tenth of that on the clean tree.
+    pub most: u64,
+}
+
+/// How to give a function many bodies, of which the number in the variable `PIPELINE_SWITCH` picks one. The bodies are the
+/// `statements` of `twin`. Each key is a template, and `node` is the function.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Switch {
+    /// Code that runs `statements` if that number is `id`, and otherwise what follows it.
+    pub case: String,
+    /// The code after the last case, which runs the function's own `statements`.
+    pub otherwise: String,
+    /// Files that the code needs, for each source root. Keys and values are templates of `root`.
     #[serde(default)]
     pub files: Table<String>,
 }

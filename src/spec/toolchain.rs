@@ -48,6 +48,7 @@ pub struct ToolchainFile {
     pub report: Report,
     pub failures: Failures,
     pub resident: Option<Resident>,
+    pub direct: Option<Direct>,
     /// Prints the files in the sandbox that hold a built or packed copy of the source file `path`, one on a line.
     pub copies: Option<Vec<String>>,
     pub hiding: Option<Hiding>,
@@ -184,7 +185,7 @@ pub struct Test {
     pub some: Vec<String>,
     /// A regex for output that means the code did not build.
     pub build_failed: Option<String>,
-    /// A regex for one of the compiler's errors, with the group `file`.
+    /// A regex for one of the compiler's errors, with the group `file`, and for a language with a `switch` also `line`.
     pub build_error: Option<String>,
     /// A regex for output that means the test process died.
     pub crashed: Option<String>,
@@ -209,6 +210,7 @@ pub struct Report {
     #[serde(default)]
     pub junit_xml: Vec<String>,
     /// A regex for a result in the output, with the group `name` and one of `passed`, `failed` and `skipped`.
+    /// It may have `seconds`.
     pub line: Option<String>,
     /// For each kind of failure, a regex for its details in the output, with the groups `name`, `message` and
     /// `trace`. The first that fits a test counts.
@@ -260,6 +262,23 @@ pub struct Resident {
     /// Output that the runner looks after itself.
     #[serde(default)]
     pub keep: Vec<String>,
+    /// Whether it takes the request `some`.
+    #[serde(default)]
+    pub runs_lists: bool,
+    #[serde(default = "yes")]
+    pub enabled: bool,
+}
+
+/// The fast runner of a compiled language: how to build the test programs, and start them without the build tool.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Direct {
+    /// Does what `build` does, and builds the programs of `tests`, into folders that `files.keep` matches.
+    pub build: Vec<String>,
+    /// Runs `tests` in their order, and reports as `test.some` does. With `first`, it may stop after one has failed. It
+    /// exits with 124 if one takes over `seconds`. With `traced`, each has a process of its own, and a line `@ID` in the
+    /// trace before it.
+    pub test: Vec<String>,
     #[serde(default = "yes")]
     pub enabled: bool,
 }

@@ -50,6 +50,8 @@ trait Step: DeserializeOwned + JsonSchema + Send + 'static {
     const RETRIED: bool = false;
     /// The input that names files or folders outside the run. A repeat may find those elsewhere.
     const PATHS: Option<&str> = None;
+    /// Inputs that change only how quickly the result comes, and so are no part of its key.
+    const HINTS: &[&str] = &[];
     type Output: Serialize + JsonSchema;
 
     /// A digest of whatever the result depends on beside the inputs.
@@ -150,8 +152,8 @@ impl Dispatcher {
         let step = S::deserialize(&inputs).or_else(|_| at.at("with").read(inputs.clone()))?;
         let Some(version) = S::VERSION else { return Ok(serde_json::to_value(step.run(self.run.clone()).await?)?) };
         let short = |value: &Json| hash::of(value)[..16].to_owned();
-        let mut parts: Parts =
-            inputs.as_object().into_iter().flatten().map(|(name, it)| (name.clone(), short(it))).collect();
+        let keyed = inputs.as_object().into_iter().flatten().filter(|(name, _)| !S::HINTS.contains(&name.as_str()));
+        let mut parts: Parts = keyed.map(|(name, it)| (name.clone(), short(it))).collect();
         parts.insert(
             "the primitive or its data files".into(),
             short(&(S::NAME, version, step.depends_on(&self.run).await?).serialize(serde_json::value::Serializer)?),

@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 use globset::GlobSet;
 
-use super::scratch::{open_up, remove_all};
+use super::scratch::{copy_all, open_up, remove_all};
 use super::tree::{Change, Entry, Mode};
 use super::{Store, Tree, snapshot};
 
@@ -23,6 +23,7 @@ pub struct Checkout {
     written: HashMap<String, OnDisk>,
 }
 
+#[derive(Clone)]
 struct OnDisk {
     entry: Entry,
     /// None while the file is too new for its times to prove anything.
@@ -53,6 +54,13 @@ impl Checkout {
 
     pub fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    /// The files keep their times, so a build tool finds its output as fresh as it was.
+    pub async fn copy_to(&self, dir: PathBuf) -> Result<Checkout> {
+        let (from, to) = (self.dir.clone(), dir.clone());
+        tokio::task::spawn_blocking(move || copy_all(&from, &to)).await??;
+        Ok(Checkout { dir, written: self.written.clone() })
     }
 
     /// Makes the folder hold exactly `tree`, apart from the files and folders that `keep` matches.

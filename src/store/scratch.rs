@@ -136,7 +136,7 @@ fn empty_until(folder: &Path, stop: &AtomicBool) -> io::Result<()> {
     Ok(())
 }
 
-/// Links are copied as links.
+/// Links are copied as links, and files keep their times.
 pub fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
     let kind = from.symlink_metadata()?.file_type();
     if kind.is_dir() {
@@ -145,7 +145,8 @@ pub fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
     } else if kind.is_symlink() {
         std::os::unix::fs::symlink(from.read_link()?, to)
     } else if kind.is_file() {
-        fs::copy(from, to).map(drop)
+        fs::copy(from, to)?;
+        File::open(to)?.set_modified(from.metadata()?.modified()?)
     } else {
         Ok(())
     }

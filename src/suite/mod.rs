@@ -4,9 +4,13 @@ pub mod baseline;
 pub mod buckets;
 mod chosen;
 pub mod coverage;
+pub mod direct;
+pub mod lines;
 pub mod replay;
 pub mod resident;
 pub mod runner;
+pub mod screen;
+pub mod switchboard;
 pub mod trace;
 
 use std::collections::{HashMap, HashSet};
@@ -18,6 +22,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::buckets::Bucket;
+use self::lines::{Lines, Traces};
+use self::switchboard::Switchboard;
 use crate::record::baseline::{MeasuredTest, Measurement};
 use crate::syntax::Function;
 use crate::workshop::environment::Environment;
@@ -52,13 +58,20 @@ pub struct Suite {
     pub environment: Arc<Environment>,
     pub functions: Vec<Traced>,
     pub measurement: Measurement,
+    lines: Arc<Lines>,
+    switchboard: Switchboard,
     contexts: Vec<Vec<usize>>,
     /// For each function that runs, the tests that reach it, quickest first.
     reaching: HashMap<usize, Vec<usize>>,
 }
 
 impl Suite {
-    pub fn new(environment: Arc<Environment>, functions: Vec<Traced>, measurement: Measurement) -> Suite {
+    pub fn new(
+        environment: Arc<Environment>,
+        functions: Vec<Traced>,
+        measurement: Measurement,
+        traces: Traces,
+    ) -> Suite {
         let ids = |test: &MeasuredTest| {
             test.reaches.split(' ').filter_map(|id| id.parse().ok()).filter(|id| *id < functions.len()).collect()
         };
@@ -69,7 +82,8 @@ impl Suite {
         for test in quickest {
             contexts[test].iter().for_each(|function| reaching.entry(*function).or_default().push(test));
         }
-        Suite { environment, functions, measurement, contexts, reaching }
+        let (lines, switchboard) = (Arc::new(Lines::new(traces)), Switchboard::default());
+        Suite { environment, functions, measurement, lines, switchboard, contexts, reaching }
     }
 
     /// One test of a measured class counts as that class.
@@ -114,15 +128,27 @@ impl Suite {
         Ok(&self.contexts[self.index(test)?])
     }
 
+    fn ms(&self, test: &str) -> Result<u64> {
+        Ok(self.measurement.tests[self.index(test)?].ms)
+    }
+
+    /// Whether it is a class of several.
+    fn has_methods(&self, test: &str) -> bool {
+        self.index(test).is_ok_and(|index| self.measurement.tests[index].methods > 1)
+    }
+
     pub fn limit(&self, test: &str) -> Result<Duration> {
-        Ok(BASE_LIMIT + Duration::from_millis(self.measurement.tests[self.index(test)?].ms) * LIMIT_FACTOR)
+        Ok(BASE_LIMIT + Duration::from_millis(self.ms(test)?) * LIMIT_FACTOR)
+    }
+
+    /// For tests that run one after another.
+    fn limit_of_all(&self, tests: &[String]) -> Result<Duration> {
+        let own = tests.iter().map(|test| self.ms(test)).sum::<Result<u64>>()?;
+        Ok(BASE_LIMIT + Duration::from_millis(own) * LIMIT_FACTOR)
     }
 
     /// For one run of the build tool.
     pub fn replay_limit(&self, tests: &[String]) -> Result<Duration> {
-        let own = tests.iter().map(|test| Ok(self.measurement.tests[self.index(test)?].ms)).sum::<Result<u64>>()?;
-        Ok(BASE_LIMIT * 2
-            + Duration::from_millis(own) * LIMIT_FACTOR
-            + Duration::from_millis(self.measurement.overhead_ms) * 2)
+        Ok(self.limit_of_all(tests)? + BASE_LIMIT + Duration::from_millis(self.measurement.overhead_ms) * 2)
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use globset::GlobSet;
 
 use super::trace;
-use crate::sandbox::{Bounds, Output};
+use crate::sandbox::{Bounds, Command, Ending, Output};
 use crate::store::Tree;
 use crate::template::{Scope, Value};
 use crate::toolchain::outcome::{Breakdown, Outcome, Results};
@@ -61,14 +61,9 @@ impl Environment {
         hidden: &[String],
     ) -> Result<Outcome> {
         let toolchain = &self.toolchain;
-        let mut outcome = Outcome::default();
         if let Some(build) = &toolchain.build {
-            // Building runs none of the tests, so their time limit does not apply.
-            let output =
-                worker.run(&worker.command_of(build)?, Bounds::seconds(self.machine.limits.setup_seconds)).await?;
-            if !output.succeeded() {
-                let breakdown = Breakdown::of(output.ending).or(Some(Breakdown::BuildError));
-                return Ok(Outcome { breakdown, log: output.log(), ..outcome });
+            if let Some(failed) = self.failed_build(worker, &worker.command_of(build)?).await? {
+                return Ok(failed);
             }
         }
         let (mut command, asked) = match selection {
@@ -76,21 +71,40 @@ impl Environment {
             Selection::Some(tests) => (worker.command(self.test_command(tests, false)?)?, Some(tests)),
             Selection::Recorded(tests, arguments) => (worker.command(arguments.to_vec())?, Some(tests)),
         };
-        trace::ask_for(worker, &mut command);
         self.hide(worker, &mut command, hidden)?;
+        let (mut outcome, ending) = self.run_and_read(worker, command, asked, bounds).await?;
+        // A case's command must say by its exit code that a test failed.
+        let claims_success = matches!((selection, ending), (Selection::Recorded(..), Ending::Exit(0)));
+        if claims_success && outcome.failures().next().is_some() {
+            outcome.breakdown = Some(Breakdown::Contradiction);
+        }
+        Ok(outcome)
+    }
+
+    /// Building runs none of the tests, so their time limit does not apply.
+    pub(super) async fn failed_build(&self, worker: &Worker, command: &Command) -> Result<Option<Outcome>> {
+        let output = worker.run(command, Bounds::seconds(self.machine.limits.setup_seconds)).await?;
+        let breakdown = Breakdown::of(output.ending).or(Some(Breakdown::BuildError));
+        Ok((!output.succeeded()).then(|| Outcome { breakdown, log: output.log(), ..Outcome::default() }))
+    }
+
+    pub(super) async fn run_and_read(
+        &self,
+        worker: &mut Worker,
+        mut command: Command,
+        asked: Option<&[String]>,
+        bounds: Bounds,
+    ) -> Result<(Outcome, Ending)> {
+        trace::ask_for(worker, &mut command);
         let output = worker.run(&command, bounds).await?;
-        (outcome.log, outcome.seconds, outcome.trace) =
-            (output.log(), output.elapsed.as_secs_f64(), trace::collect(worker)?);
+        let mut outcome =
+            Outcome { log: output.log(), seconds: output.elapsed.as_secs_f64(), ..trace::collect(worker)? };
         let (rows, complete) = self.rows(worker, &mut outcome.log)?;
         // A test that nobody asked for may run too, and its failure explains the exit code.
         let failed = rows.iter().any(|row| row.failure.is_some());
         outcome.results = self.group(rows, asked, &worker.own_folders())?;
         outcome.breakdown = self.breakdown(&output, &outcome, complete, failed);
-        // A case's command must say by its exit code that a test failed.
-        if matches!(selection, Selection::Recorded(..)) && output.succeeded() && outcome.failures().next().is_some() {
-            outcome.breakdown = Some(Breakdown::Contradiction);
-        }
-        Ok(outcome)
+        Ok((outcome, output.ending))
     }
 
     /// Also says whether every report could be read. One that is cut short was left by a process that died.

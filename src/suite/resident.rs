@@ -74,11 +74,27 @@ impl Environment {
         limit: Duration,
         fresh: bool,
     ) -> Result<Outcome> {
-        let started = Instant::now();
         let (mode, output) = (if fresh { "fresh" } else { "warm" }, self.machine.limits.output_mb << 20);
         let request = format!("test\t{mode}\t{}\t{output}\t{test}", limit.as_millis());
-        let answer = match worker.session.as_mut().context("nothing was built")?.ask(&request, limit + PATIENCE).await?
-        {
+        self.ask_resident(worker, &request, test, limit).await
+    }
+
+    /// Runs tests and classes in one process, if the runner `runs_lists`. Their results are under the empty name.
+    pub async fn test_list_resident(
+        &self,
+        worker: &mut Worker,
+        tests: &[String],
+        limit: Duration,
+        stop_at_failure: bool,
+    ) -> Result<Outcome> {
+        let (until, output) = (if stop_at_failure { "first" } else { "all" }, self.machine.limits.output_mb << 20);
+        let request = format!("some\t{until}\t{}\t{output}\t{}", limit.as_millis(), tests.join("\t"));
+        self.ask_resident(worker, &request, "", limit).await
+    }
+
+    async fn ask_resident(&self, worker: &mut Worker, request: &str, name: &str, limit: Duration) -> Result<Outcome> {
+        let started = Instant::now();
+        let answer = match worker.session.as_mut().context("nothing was built")?.ask(request, limit + PATIENCE).await? {
             Ok(answer) => answer,
             Err(answer) => {
                 worker.end_session().await?;
@@ -91,10 +107,10 @@ impl Environment {
         results.settle();
         Ok(Outcome {
             breakdown: answer.breakdown.or(results.is_empty().then_some(Breakdown::Missing)),
-            results: [(test.to_owned(), results)].into(),
+            results: [(name.to_owned(), results)].into(),
             log: answer.log,
             seconds: started.elapsed().as_secs_f64(),
-            trace: trace::collect(worker)?,
+            ..trace::collect(worker)?
         })
     }
 }

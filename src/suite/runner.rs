@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Suite;
+use super::direct::DirectRun;
 use super::replay::Selection;
 use super::resident::Build;
 use crate::sandbox::Bounds;
@@ -22,7 +23,7 @@ const PATIENCE_FACTOR: f64 = 3.0;
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Runner {
-    /// The resident runner where the subject has one, else the build tool.
+    /// The fast runner where the subject has one, else the build tool.
     #[default]
     Resident,
     /// Always the build tool.
@@ -40,7 +41,22 @@ pub struct Request<'a> {
     pub stop_at_failure: bool,
 }
 
+impl<'a> Request<'a> {
+    pub fn new(tree: &'a Tree, tests: &'a [String]) -> Self {
+        Request { tree, tests, runner: Runner::Resident, fresh: false, stop_at_failure: false }
+    }
+}
+
 impl Suite {
+    pub(super) fn is_fast(&self, request: Request) -> bool {
+        request.runner == Runner::Resident && self.measurement.resident && self.environment.has_fast_runner()
+    }
+
+    pub(super) fn direct_run<'a>(&self, tests: &'a [String], least: Duration) -> Result<DirectRun<'a>> {
+        let each = tests.iter().try_fold(least, |longest, test| self.limit(test).map(|limit| limit.max(longest)))?;
+        Ok(DirectRun { tests, each, all: self.replay_limit(tests)?.max(least), ..DirectRun::default() })
+    }
+
     /// A breakdown is the tree's result only if it happens again after the clean tree has passed.
     pub async fn run(&self, workshop: &Workshop, request: Request<'_>) -> Result<Outcome> {
         let mut outcome = Outcome::default();
@@ -77,7 +93,7 @@ impl Suite {
     }
 
     /// Also gives the range of the tests that ran last.
-    async fn until_breakdown(
+    pub(super) async fn until_breakdown(
         &self,
         workshop: &Workshop,
         request: Request<'_>,
@@ -85,9 +101,12 @@ impl Suite {
     ) -> Result<(Outcome, std::ops::Range<usize>)> {
         let Request { tree, tests, .. } = request;
         let environment = &self.environment;
-        let resident =
-            environment.resident.as_ref().filter(|_| request.runner == Runner::Resident && self.measurement.resident);
-        if let Some(start) = resident {
+        if self.is_fast(request) && environment.toolchain.direct.is_some() {
+            let run = DirectRun { stop_at_failure: request.stop_at_failure, ..self.direct_run(tests, least)? };
+            let outcome = environment.run_direct(workshop, tree, tree.id == environment.tree.id, run).await?;
+            return Ok((outcome, 0..tests.len()));
+        }
+        if let Some(start) = environment.resident.as_ref().filter(|_| self.is_fast(request)) {
             let mut worker = workshop.lease(&start.machine, tree).await?;
             let ran = match environment.build_resident(&mut worker, tree).await? {
                 Build::Unsupported => None,
@@ -127,6 +146,10 @@ impl Suite {
 }
 
 impl Environment {
+    pub fn has_fast_runner(&self) -> bool {
+        self.resident.is_some() || self.toolchain.direct.is_some()
+    }
+
     pub(super) async fn run_build_tool(
         &self,
         workshop: &Workshop,

@@ -1,10 +1,11 @@
-//! Puts a probe at the entry of each function. No line moves unless the syntax forces it, so stack traces stay right.
+//! Puts a probe at the entry of each function, and of each block. No line moves unless the syntax forces it, so stack traces stay right.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::blocks::Entry;
 use super::node::{MarkedFile, piece};
 use super::rewrite::{self, Splice};
 use super::rule_scope::{self, Trouble};
@@ -20,24 +21,66 @@ pub struct Root {
 }
 
 impl Root {
-    fn scope(&self) -> Scope {
+    pub(super) fn scope(&self) -> Scope {
         let root = table([("path", Value::from(&self.path)), ("index", self.index.into())]);
         Scope::default().with("root", root).with("usual_file", &self.usual_file)
     }
 }
 
-/// The file with probes, and its probed functions. Their ids count up from `first_id`.
-pub fn instrument(file: &Arc<File>, root: &Root, first_id: usize) -> Result<(Vec<u8>, Vec<Function>)> {
+/// The ids that the next probes get.
+pub struct Numbering {
+    pub function: usize,
+    /// Without it, only functions get probes.
+    pub blocks: Option<BlockNumbering>,
+}
+
+pub struct BlockNumbering {
+    pub next: usize,
+    /// The probe that all long loops share.
+    pub long_loop: usize,
+}
+
+pub struct Instrumented {
+    pub bytes: Vec<u8>,
+    pub functions: Vec<Function>,
+    /// Each probe's place and id.
+    pub entries: Vec<(Entry, u32)>,
+}
+
+pub fn instrument(file: &Arc<File>, root: &Root, ids: &mut Numbering) -> Result<Instrumented> {
     let language = &file.language;
     let subject = Arc::new(MarkedFile { file: file.clone(), marks: Vec::new() });
-    let (mut splices, mut functions) = (Vec::new(), Vec::new());
+    let scope = root.scope();
+    let probe = |id: usize| anyhow::Ok(language.probe.text(&scope.with("id", id))?.replace('\n', " "));
+    let (mut splices, mut functions, mut entries) = (Vec::new(), Vec::new(), Vec::new());
     for node in file.function_nodes() {
         let Some((at, gap)) = probe_place(&subject, &node)? else { continue };
-        let text = language.probe.text(&root.scope().with("id", first_id + functions.len()))?.replace('\n', " ");
-        splices.push(Splice { start: at, end: at, text: text + &gap });
+        splices.push(Splice { start: at, end: at, text: probe(ids.function)? + &gap });
         functions.push(file.describe(&node, &language.function));
+        entries.push((Entry::Function(node.range().start), ids.function as u32));
+        ids.function += 1;
+        let Some(blocks) = &mut ids.blocks else { continue };
+        // A counter has a line of its own where any probe needs one, so it goes first.
+        splices.extend(file.long_loop_probes(&node, &probe(blocks.long_loop)?)?);
+        for start in file.block_starts(&node) {
+            splices.push(file.put_before(&start, &probe(blocks.next)?, file.needs_own_line(&start)));
+            entries.push((Entry::Block(start.range().start), blocks.next as u32));
+            blocks.next += 1;
+        }
     }
-    Ok((file.encode(rewrite::apply(file, &splices, &[])?.text)?, functions))
+    Ok(Instrumented { bytes: file.encode(rewrite::apply(file, &splices, &[])?.text)?, functions, entries })
+}
+
+impl File {
+    fn needs_own_line(&self, node: &Node) -> bool {
+        self.language.probe_own_line.as_ref().is_some_and(|matcher| node.matches(matcher))
+    }
+
+    pub(super) fn put_before(&self, node: &Node, code: &str, own_line: bool) -> Splice {
+        let start = node.range().start;
+        let gap = if own_line { [self.newline(), self.indent_at(start)].concat() } else { " ".into() };
+        Splice { start, end: start, text: code.replace('\n', " ") + &gap }
+    }
 }
 
 /// The offset of a function's probe, and the text that must follow it. None if it gets no probe.
@@ -47,7 +90,7 @@ fn probe_place(subject: &Arc<MarkedFile>, function: &Node) -> Result<Option<(usi
     let anchor = |given: &Option<Expr>| anyhow::Ok(about(subject, function, given.as_ref())?.as_ref().and_then(piece));
     Ok(match (anchor(&language.probe_after)?, anchor(&language.probe_before)?) {
         (Some(after), _) => Some((after.span.end, String::new())),
-        (_, Some(before)) if language.probe_own_line.as_ref().is_some_and(|it| before.node().matches(it)) => {
+        (_, Some(before)) if file.needs_own_line(&before.node()) => {
             Some((before.span.start, [file.newline(), file.indent_at(before.span.start)].concat()))
         }
         (_, Some(before)) => Some((before.span.start, " ".into())),

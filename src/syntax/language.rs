@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use ast_grep_language::SupportLang;
 
+use super::blocks::Dividing;
 use super::helper::Helper;
 use super::matchers::Matchers;
 use super::node::MarkedFile;
 use super::outline::Outliner;
 use super::rule_scope::FUNCTIONS;
 use super::stubs::Stubs;
-use super::{File, Matcher, twin};
+use super::{File, Matcher, switch, twin};
 use crate::source::{At, Json, Mistakes, Source, Table};
 use crate::spec::file::placed;
 use crate::spec::language::{Grammar, LanguageFile, Vocabulary, Wrapping};
@@ -52,6 +53,8 @@ pub struct Language {
     pub(super) probe_own_line: Option<Matcher>,
     pub(super) probe: Expr,
     pub(super) probe_files: Vec<(Expr, Expr)>,
+    pub(super) blocks: Option<Dividing>,
+    pub(super) switch: Option<switch::Templates>,
     pub(super) twin: Option<twin::Templates>,
     pub(super) stubs: Option<Stubs>,
     pub(super) outliner: Option<Outliner>,
@@ -122,6 +125,7 @@ impl Language {
             matchers.compile(&it.matcher, &at.at("match")).map(|matcher| (matcher, paths))
         });
         let twin = file.twin.map(|it| twin::Templates::compile(it, &at_node, &at.at("twin"), &mut mistakes));
+        let switch = file.switch.map(|it| switch::Templates::compile(it, &at_node, &at.at("switch"), &mut mistakes));
         if probe_after.is_none() && probe_before.is_none() {
             mistakes.push(trace.mistake("nothing says where a probe goes", "give `after` or `before`"));
         }
@@ -141,6 +145,7 @@ impl Language {
             written: matchers.compile(&file.variables.written, &at.at("variables").at("written"))?,
             test_files: test_files.transpose()?,
             outliner: file.outline.map(|it| Outliner::compile(it, &matchers, &at.at("outline"))).transpose()?,
+            blocks: file.blocks.map(|it| Dividing::compile(it, &matchers, &at.at("blocks"))).transpose()?,
             stubs: file.stub.map(|it| Stubs::compile(it, &matchers, &at.at("stub"))).transpose()?,
             extensions: file.extensions,
             tolerates_errors: file.tolerates_errors,
@@ -160,6 +165,7 @@ impl Language {
             indented: file.indented,
             probe,
             probe_files,
+            switch,
             twin,
             facts,
             helpers,

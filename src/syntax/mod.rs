@@ -1,7 +1,9 @@
 //! The only user of ast-grep and tree-sitter. What a language's nodes mean comes from its data file.
 
+pub mod blocks;
 pub mod bug_type;
 mod captures;
+mod changes;
 pub mod compare;
 pub mod declined;
 mod disguise;
@@ -14,6 +16,7 @@ mod inline_tests;
 pub mod instrument;
 mod language;
 mod layout;
+mod loops;
 pub mod mark;
 mod matchers;
 mod near_miss;
@@ -27,6 +30,7 @@ mod rule_scope;
 pub mod sites;
 mod spelling;
 pub mod stubs;
+pub mod switch;
 pub mod transform;
 mod tree_view;
 pub mod twin;
@@ -39,6 +43,7 @@ use ast_grep_language::SupportLang;
 pub use examples::Detail;
 pub use file::{File, Function, MAX_SOURCE_BYTES};
 pub use language::{Language, Languages};
+pub use loops::ENDLESS_LOOP;
 
 type Doc = StrDoc<SupportLang>;
 type Node<'a> = ast_grep_core::Node<'a, Doc>;

@@ -209,14 +209,7 @@ fn disjoint(mut edits: Vec<Splice>) -> Vec<Splice> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::spec::{Kind, Library};
-
-    fn parse(language: &str, code: &str) -> Arc<File> {
-        let library = Library::default();
-        let language = Language::compile(&library.get(Kind::Languages, language).unwrap(), &library).unwrap();
-        Arc::new(language).parse(code.as_bytes()).unwrap()
-    }
+    use crate::syntax::tests::parse;
 
     /// Each has a documented public function, and a helper.
     const FILES: [(&str, &str, &str); 7] = [

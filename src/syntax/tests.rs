@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::bug_type::BugType;
 use super::transform::Transform;
-use super::{Detail, Language, Languages};
+use super::{Detail, File, Language, Languages};
 use crate::source::{Mistakes, Source};
 use crate::spec::{Kind, Library};
 
@@ -179,4 +179,9 @@ fn a_changed_row_of_a_table_is_placed_on_its_own_line() {
     let [clean, buggy] = [text, &text.replace('2', "3")].map(|it| python.parse(it.as_bytes()).unwrap());
     let mark = super::mark::Mark::of_edits(&clean, &buggy, &super::edits::between(&clean, &buggy));
     assert_eq!(mark.locate(&buggy, Default::default()).1, 3);
+}
+
+pub(super) fn parse(language: &str, code: &str) -> Arc<File> {
+    let (library, at) = (Library::default(), source("test", "").root());
+    LANGUAGES.get(&library, language, &at).unwrap().parse(code.as_bytes()).unwrap()
 }

@@ -62,6 +62,7 @@ pub struct Toolchain {
     pub report: report::ResultReader,
     pub failures: failures::FailureReader,
     pub resident: Option<ResidentCommands>,
+    pub direct: Option<DirectCommands>,
     pub copies: Option<Expr>,
     pub analysis: Option<Expr>,
     pub coverage: Option<(Option<Expr>, Expr)>,
@@ -77,6 +78,12 @@ pub struct ResidentCommands {
     pub start: Expr,
     pub check: Expr,
     pub keep: GlobSet,
+    pub runs_lists: bool,
+}
+
+pub struct DirectCommands {
+    pub build: Expr,
+    pub test: Expr,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -148,6 +155,7 @@ impl Toolchain {
             start: command(&it.command, at.at("resident").at("command")),
             check: command(&it.check, at.at("resident").at("check")),
             keep: resident_keep,
+            runs_lists: it.runs_lists,
         });
         let toolchain = Toolchain {
             name: source.stem().to_owned(),
@@ -169,6 +177,13 @@ impl Toolchain {
                 .of_file
                 .as_ref()
                 .map(|it| Expr::closed(it, &test.at("of_file"), &["path", "package", "type", "defined"], &mut found)),
+            direct: file.direct.as_ref().filter(|it| it.enabled).map(|it| {
+                let (at, known) = (at.at("direct"), ["dirs", "vars", "tests", "first", "seconds", "traced"]);
+                DirectCommands {
+                    build: Expr::closed(&it.build, &at.at("build"), &known[..3], &mut found),
+                    test: Expr::closed(&it.test, &at.at("test"), &known, &mut found),
+                }
+            }),
             coverage: file.coverage.as_ref().map(|it| {
                 let at = at.at("coverage");
                 let prepare =

@@ -120,6 +120,9 @@ pub struct Outcome {
     pub seconds: f64,
     /// The probes that ran, in order of first entry.
     pub trace: Vec<u32>,
+    /// The same for each test method, where the runner tells them apart. The empty name stands for code outside them all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trace_by_method: Vec<(String, Vec<u32>)>,
 }
 
 impl Outcome {
@@ -130,6 +133,7 @@ impl Outcome {
         self.log += &later.log;
         self.seconds += later.seconds;
         self.trace.extend(later.trace);
+        self.trace_by_method.extend(later.trace_by_method);
     }
 
     pub fn is_pass(&self) -> bool {

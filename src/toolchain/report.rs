@@ -114,7 +114,7 @@ impl ResultReader {
                 message: detail("message"),
                 trace: detail("trace"),
             });
-            rows.push(Row { test, seconds: 0.0, failure });
+            rows.push(Row { test, seconds: group(&found, "seconds").parse().unwrap_or(0.0), failure });
         }
         Ok(rows)
     }

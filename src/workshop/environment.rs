@@ -16,6 +16,7 @@ use crate::hash;
 use crate::record::subject::Subject;
 use crate::sandbox::Bounds;
 use crate::store::{Store, Tree, TreeId, snapshot, write_atomically};
+use crate::syntax::File;
 use crate::toolchain::{Role, Toolchain};
 
 pub struct Environment {
@@ -36,6 +37,13 @@ pub struct Environment {
 impl Environment {
     pub fn role(&self, path: &str) -> Role {
         self.toolchain.role_given(path, &self.test_files)
+    }
+
+    /// None unless it is a production file in the toolchain's language.
+    pub fn source(&self, store: &Store, tree: &Tree, path: &str) -> Result<Option<Arc<File>>> {
+        let language = &self.toolchain.language;
+        let is_source = self.role(path) == Role::Production && language.reads(path);
+        Ok(tree.read_if_present(store, path)?.filter(|_| is_source).and_then(|bytes| language.parse(&bytes).ok()))
     }
 
     /// Whether a file of the clean tree is generated or vendored.

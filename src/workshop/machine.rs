@@ -24,6 +24,8 @@ const PLAIN_IMAGE: &str = "debian:stable-slim";
 pub struct Machine {
     /// Workers with the same id are interchangeable.
     pub id: String,
+    /// The machine that it is, apart from having workers of its own.
+    pub variant_of: Option<String>,
     pub image: String,
     pub sandbox: Arc<dyn Sandbox>,
     pub shared: Vec<Mount>,
@@ -48,6 +50,7 @@ impl Machine {
         let sandbox = workshop.sandboxes.for_image(image).await?;
         Ok(Machine {
             id: crate::hash::of(&(sandbox.kind(), sandbox.image_id())),
+            variant_of: None,
             image: image.to_owned(),
             sandbox,
             shared: Vec::new(),
@@ -85,6 +88,11 @@ impl Machine {
         machine.env = Some(toolchain.env.clone());
         (machine.limits, machine.keep) = (toolchain.file.limits, toolchain.keep.clone());
         Ok(machine)
+    }
+
+    /// The same machine, whose workers hold one tree and so never build another.
+    pub fn only_for(&self, tree: &Tree) -> Machine {
+        Machine { id: format!("{} {}", self.id, tree.id), variant_of: Some(self.id.clone()), ..self.clone() }
     }
 
     /// What a lock file pins of it.

@@ -5,5 +5,6 @@ pub mod environment;
 pub mod machine;
 pub mod portable;
 pub mod session;
+pub mod spare;
 pub mod subject;
 pub mod worker;

@@ -1,5 +1,6 @@
 //! Workers: a folder and a room that are reset between commands. At most `--jobs` are busy at once.
 
+use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -10,6 +11,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::machine::Machine;
 use super::session::Session;
+use super::spare::{Programs, Spare};
 use crate::fault::unfit;
 use crate::sandbox::{self, Bounds, Command, Layout, Mount, Output, Process, Room, Sandboxes};
 use crate::store::checkout::Checkout;
@@ -20,7 +22,7 @@ use crate::text::{last_lines, without_colours};
 use crate::toolchain::{arguments, variables};
 
 /// For each job, how many idle workers stay warm.
-const IDLE_PER_JOB: usize = 3;
+const IDLE_PER_JOB: usize = 4;
 
 /// What running anything needs.
 pub struct Workshop {
@@ -31,6 +33,8 @@ pub struct Workshop {
     pub jobs: usize,
     busy: Semaphore,
     idle: Mutex<Vec<Worker>>,
+    /// By machine.
+    pub(super) spares: Mutex<HashMap<String, Arc<Spare>>>,
     pub scratch: Scratch,
     private: Mutex<Vec<PathBuf>>,
 }
@@ -45,7 +49,8 @@ impl Workshop {
         let scratch = Scratch::create(store.dir())?;
         let sandboxes = Sandboxes::new(sandbox, scratch.dir());
         let (busy, private) = (Semaphore::new(jobs), Mutex::new(vec![store.dir().to_owned()]));
-        Ok(Workshop { store, sandboxes, image, jobs, busy, idle: Mutex::default(), scratch, private })
+        let (idle, spares) = Default::default();
+        Ok(Workshop { store, sandboxes, image, jobs, busy, idle, spares, scratch, private })
     }
 
     /// Notes a folder that no agent may see.
@@ -70,7 +75,11 @@ impl Workshop {
         };
         let mut worker = match reused {
             Some(worker) => worker,
-            None => Worker::open(self, machine.clone()).await?,
+            None => {
+                let mut worker = Worker::open(self, machine.clone()).await?;
+                self.fill_from_spare(&mut worker).await?;
+                worker
+            }
         };
         worker.last_tree.clone_from(&tree.id);
         Ok(Lease { workshop: self, worker, _permit: permit })
@@ -128,6 +137,8 @@ impl DerefMut for Lease<'_> {
 
 pub struct Worker {
     pub session: Option<Session>,
+    /// A reset forgets them.
+    pub programs: Option<Programs>,
     room: Box<dyn Room>,
     pub machine: Arc<Machine>,
     pub checkout: Checkout,
@@ -167,6 +178,7 @@ impl Worker {
         let store = workshop.store.clone();
         Ok(Worker {
             session: None,
+            programs: None,
             room,
             machine,
             checkout,
@@ -181,6 +193,7 @@ impl Worker {
 
     /// Makes the folder hold `tree`, and empties the scratch and temporary folders.
     pub fn reset(&mut self, tree: &Tree, keep: &GlobSet) -> Result<()> {
+        self.programs = None;
         let scratch = self.scratch_file("");
         if !scratch.components().as_path().symlink_metadata().is_ok_and(|it| it.is_dir()) {
             scratch::remove_all(scratch.components().as_path())?;

@@ -49,7 +49,8 @@ impl<'a> Walk<'a> {
         let inside = stance.in_branch();
         let result = self.item(step, &names, inside);
         if let Some(until) = &each.until {
-            std::iter::once(&until.count).chain(&until.required).for_each(|expr| drop(self.read(expr, outer, stance)));
+            let settings = std::iter::once(&until.count).chain(&until.required).chain(&until.patience);
+            settings.for_each(|expr| drop(self.read(expr, outer, stance)));
             until.spread.iter().for_each(|spread| drop(self.read(spread, &names, inside)));
             let names = with(&names, "result", &result);
             until.when.iter().chain(&until.distinct).for_each(|expr| drop(self.read(expr, &names, inside)));

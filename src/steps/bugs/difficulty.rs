@@ -10,13 +10,15 @@ use crate::formats::diff;
 use crate::record::case::Location;
 use crate::steps::handles::SuiteHandle;
 use crate::steps::{Run, Step, in_background};
-use crate::store::{Store, Tree, patch};
+use crate::store::{Store, patch};
 use crate::suite::runner::{Request, Runner};
+use crate::suite::screen::Part;
 use crate::suite::{Suite, Traced};
 use crate::text::words;
 use crate::toolchain::outcome::Outcome;
 
-/// Measures how hard a bug is to find. It runs the witness, and the reaching tests with a failure put before the bug.
+/// Measures how hard a bug is to find. It runs the witness. Where the baseline does not tell which methods run the
+/// bug's line, it also runs the reaching tests with a failure put before that.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MeasureDifficulty {
@@ -55,7 +57,7 @@ impl Difficulty {
 
 impl Step for MeasureDifficulty {
     const NAME: &str = "difficulty";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     const RETRIED: bool = true;
     type Output = Difficulty;
 
@@ -66,23 +68,28 @@ impl Step for MeasureDifficulty {
     async fn run(self, run: Arc<Run>) -> Result<Difficulty> {
         let (suite, buggy) = (run.suite(&self.suite)?, run.tree(&self.bug.tree)?);
         let (environment, path) = (&suite.environment, &self.bug.location.path);
-        let test = async |tree: &Tree, tests: &[String]| {
-            let request = Request { tree, tests, runner: self.runner, fresh: false, stop_at_failure: false };
-            suite.run(run.workshop(), request).await
+        let (workshop, alone) = (run.workshop(), run.tree(&self.untransformed.tree)?);
+        let request = Request { runner: self.runner, ..Request::new(&buggy, std::slice::from_ref(&self.witness)) };
+        let fails = |outcome: &Outcome| outcome.failures().next().is_some();
+        let witnessed = match suite.failing_parts(workshop, request, fails).await? {
+            Some((_, outcome)) => outcome,
+            None => suite.run(workshop, request).await?,
         };
-        let witnessed = test(&buggy, std::slice::from_ref(&self.witness)).await?;
         let mut frames = witnessed.failures().flat_map(|failure| failure.frames.iter().chain(&failure.origin));
         let trace_names_site = frames.any(|frame| frame.is_within(path, self.bug.lines));
-        let file = environment.toolchain.language.parse(&buggy.read(run.store(), path)?)?;
-        let passing_share = match file.with_tripwire(self.bug.mark.span.start)? {
-            Some(bytes) => {
-                let tripped = buggy.with_files(run.store(), [(path.clone(), bytes)])?;
-                passing_share(&test(&tripped, &self.untransformed.reaching).await?, &self.exposing)
+        let reaching = &self.untransformed.reaching;
+        let mut running = suite.parts_running(workshop, &alone, reaching).await?.and_then(methods_of);
+        if running.is_none() {
+            let file = environment.toolchain.language.parse(&buggy.read(run.store(), path)?)?;
+            if let Some(bytes) = file.with_tripwire(self.bug.mark.span.start)? {
+                let tree = &buggy.with_files(run.store(), [(path.clone(), bytes)])?;
+                let tripped = suite.run(workshop, Request { tree, tests: reaching, ..request }).await?;
+                running = tripped.breakdown.is_none().then(|| tripped.failures().map(|it| it.test.clone()).collect());
             }
-            None => None,
-        };
+        }
+        let passing_share = running.map(|running| passing_share(&running, &self.exposing));
         in_background(move || {
-            let (store, alone) = (run.store(), run.tree(&self.untransformed.tree)?);
+            let store = run.store();
             let fix = diff::parse(&String::from_utf8_lossy(&patch::between(store, &alone, &suite.environment.tree)?))?;
             Ok(Difficulty {
                 passing_share,
@@ -96,10 +103,16 @@ impl Step for MeasureDifficulty {
     }
 }
 
-fn passing_share(tripped: &Outcome, exposing: &[String]) -> Option<f64> {
-    let running: HashSet<&String> = tripped.failures().map(|failure| &failure.test).chain(exposing).collect();
+/// None if the edit runs outside the methods of a class, or the runner does not tell them apart.
+fn methods_of(parts: Vec<Part>) -> Option<Vec<String>> {
+    let is_known = parts.iter().all(|(_, reach)| !reach.is_whole);
+    is_known.then(|| parts.into_iter().flat_map(|(_, reach)| reach.methods).collect())
+}
+
+fn passing_share(running: &[String], exposing: &[String]) -> f64 {
+    let running: HashSet<&String> = running.iter().chain(exposing).collect();
     let share = 1.0 - exposing.len() as f64 / running.len().max(1) as f64;
-    tripped.breakdown.is_none().then_some((share * 1000.0).round() / 1000.0)
+    (share * 1000.0).round() / 1000.0
 }
 
 /// A function that the witness runs, with the words in it.

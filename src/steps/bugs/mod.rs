@@ -20,6 +20,7 @@ mod signalled;
 pub mod sites;
 mod transform;
 mod unwanted;
+mod upcoming;
 mod witness;
 
 use super::{Primitive, primitive};
@@ -29,6 +30,7 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<sites::Sites>(),
     primitive::<features::Features>(),
     primitive::<narrow::Narrow>(),
+    primitive::<upcoming::Upcoming>(),
     primitive::<inject::Inject>(),
     primitive::<combine::Combine>(),
     primitive::<difficulty::MeasureDifficulty>(),

@@ -61,15 +61,23 @@ impl Step for MeasureBaseline {
         let (pin, key) = (baseline.key(), hash::of(&("with methods", baseline.key(), &environment.id)));
         // Runs that share a cache must come to one measurement.
         let _turn = run.store().turn(&key).await?;
-        let measurement =
-            match run.lock.pinned(&pin, &environment.id).map_or_else(|| run.store().recall(&key), |it| Ok(Some(it)))? {
-                Some(measurement) => measurement,
-                None => {
-                    let measurement = baseline.measure().await?;
-                    run.store().remember(&key, &measurement)?;
-                    measurement
-                }
-            };
+        let known =
+            run.lock.pinned(&pin, &environment.id).map_or_else(|| run.store().recall(&key), |it| Ok(Some(it)))?;
+        let traces_key = hash::of(&("traces", &key, &environment.toolchain.language.digest));
+        let (measurement, traces) = match (known, run.store().recall(&traces_key)?) {
+            (Some(measurement), Some(traces)) => (measurement, traces),
+            (Some(measurement), None) => {
+                let traces = baseline.trace_again(&measurement).await?;
+                run.store().remember(&traces_key, &traces)?;
+                (measurement, traces)
+            }
+            (None, _) => {
+                let (measurement, traces) = baseline.measure().await?;
+                run.store().remember(&traces_key, &traces)?;
+                run.store().remember(&key, &measurement)?;
+                (measurement, traces)
+            }
+        };
         run.lock.pin(pin, environment.id.clone(), measurement.clone());
         let measured = Measured {
             id: hash::of(&(&key, &measurement)),
@@ -87,7 +95,7 @@ impl Step for MeasureBaseline {
             (measured.tests, measurement.set_aside.clone(), measurement.resident);
         let untraced = measurement.tests.iter().filter(|test| test.reaches.is_empty());
         summary.reach_nothing = untraced.map(|test| test.name.clone()).collect();
-        run.suites.put(&measured.id, Suite::new(environment.clone(), baseline.into_functions(), measurement));
+        run.suites.put(&measured.id, Suite::new(environment.clone(), baseline.into_functions(), measurement, traces));
         Ok(measured)
     }
 }

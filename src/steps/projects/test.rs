@@ -11,6 +11,7 @@ use crate::steps::handles::SuiteHandle;
 use crate::steps::{Run, Step};
 use crate::store::{LogId, TreeId};
 use crate::suite::runner::{Request, Runner};
+use crate::suite::screen::Screening;
 use crate::toolchain::outcome::{Breakdown, Failure, Outcome};
 
 /// Builds a tree and runs some of a suite's tests on it, within the time limits that the baseline gave them.
@@ -32,6 +33,11 @@ pub struct Test {
     stop_at_failure: bool,
     /// How often to run them. It stops at a run that differs from the first, and gives that one. By default, once.
     times: Option<usize>,
+    /// First tries only the methods that run the tree's edit. If none fails, or a loop is endless, that is the result.
+    #[serde(default)]
+    screen: bool,
+    /// The `identities` of an earlier run. If the methods that run the edit give just those, only they are run.
+    like: Option<Vec<String>>,
     /// Any value. A new one runs the same tests again instead of recalling their result.
     #[serde(default, rename = "round")]
     _round: Json,
@@ -66,20 +72,39 @@ impl Step for Test {
     const NAME: &str = "test";
     const VERSION: Option<u32> = Some(2);
     const RETRIED: bool = true;
+    const HINTS: &[&str] = &["screen", "like"];
     type Output = Tested;
 
     async fn run(self, run: Arc<Run>) -> Result<Tested> {
         let Test { runner, fresh, stop_at_failure, .. } = self;
         let request = Request { tree: &run.tree(&self.tree)?, tests: &self.tests, runner, fresh, stop_at_failure };
         let suite = run.suite(&self.suite)?;
-        let mut outcome = suite.run(run.workshop(), request).await?;
+        let workshop = run.workshop();
         let result = |outcome: &Outcome| (outcome.breakdown, Vec::from_iter(outcome.failures().map(Failure::identity)));
+        let screening = if self.screen { suite.screen(workshop, request).await? } else { Screening::Unknown };
+        let failing = match &self.like {
+            Some(known) => suite.failing_parts(workshop, request, |outcome| result(outcome).1 == *known).await?,
+            None => None,
+        };
+        let (parts, mut outcome) = match (screening, failing) {
+            (Screening::Decided(outcome), _) => (None, outcome),
+            (Screening::Suspect(outcome), _) if stop_at_failure && outcome.breakdown.is_none() => (None, outcome),
+            (_, Some((parts, outcome))) => (Some(parts), outcome),
+            _ => (None, suite.run(workshop, request).await?),
+        };
         let first = result(&outcome);
         for _ in 1..self.times.unwrap_or(1) {
             if outcome.breakdown.is_some() || result(&outcome) != first {
                 break;
             }
-            outcome = suite.run(run.workshop(), request).await?;
+            let of_parts = match &parts {
+                Some(parts) => Some(suite.run_parts(workshop, request.tree, parts, false).await?),
+                None => None,
+            };
+            outcome = match of_parts.filter(|outcome| outcome.breakdown.is_none()) {
+                Some(outcome) => outcome,
+                None => suite.run(workshop, request).await?,
+            };
         }
 
         Ok(Tested {

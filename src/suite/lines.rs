@@ -1,0 +1,121 @@
+//! Which test methods run each block, and so which of them can notice an edit.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::store::{Store, Tree};
+use crate::syntax::blocks::Entry;
+use crate::workshop::environment::Environment;
+
+/// The probes that each method of a test or class ran. The empty name stands for all its methods.
+pub type Trace = Vec<(String, Vec<u32>)>;
+
+/// What tracing found. The cache keeps it, and a lock does not, since it is large and decides no verdict.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Traces {
+    pub by_test: BTreeMap<String, Trace>,
+    /// For each file, the place and id of each probe.
+    pub entries: BTreeMap<String, Vec<(Entry, u32)>>,
+    /// The probe of long loops, if they were counted.
+    pub long_loop: Option<u32>,
+}
+
+pub struct Lines {
+    tests: Vec<String>,
+    methods: Vec<String>,
+    probes: HashMap<String, HashMap<Entry, u32>>,
+    /// For each probe, the tests and the methods that run it.
+    runners: HashMap<u32, Vec<(u32, u32)>>,
+    long_loop: Option<u32>,
+}
+
+/// The part of one test or class that runs an edit.
+#[derive(Debug, Default, PartialEq)]
+pub struct Reach {
+    /// In the order in which they ran.
+    pub methods: Vec<String>,
+    /// Whether the edit runs outside them, as in a set-up, or the runner does not tell methods apart.
+    pub is_whole: bool,
+}
+
+impl Lines {
+    pub fn new(traces: Traces) -> Lines {
+        let (mut tests, mut methods, mut runners) = (Vec::new(), Vec::new(), HashMap::<_, Vec<_>>::new());
+        for (test, trace) in traces.by_test {
+            for (method, probes) in trace {
+                let runner = (tests.len() as u32, methods.len() as u32);
+                probes.into_iter().for_each(|probe| runners.entry(probe).or_default().push(runner));
+                methods.push(method);
+            }
+            tests.push(test);
+        }
+        let probes = traces.entries.into_iter().map(|(path, entries)| (path, HashMap::from_iter(entries))).collect();
+        Lines { tests, methods, probes, runners, long_loop: traces.long_loop }
+    }
+
+    /// The probes of which one must run before a tree acts unlike the clean one. None if that cannot be told.
+    pub fn probes_before(&self, store: &Store, environment: &Environment, tree: &Tree) -> Result<Option<Vec<u32>>> {
+        let mut probes = Vec::new();
+        for path in tree.differences(&environment.tree) {
+            let sources =
+                (environment.source(store, &environment.tree, &path)?, environment.source(store, tree, &path)?);
+            let (Some(clean), Some(edited)) = sources else { return Ok(None) };
+            let Some(found) = clean.entries_to(&edited).and_then(|entries| self.probes_at(&path, &entries)) else {
+                return Ok(None);
+            };
+            probes.extend(found);
+        }
+        Ok(Some(probes).filter(|probes| !probes.is_empty()))
+    }
+
+    pub fn probes_at(&self, path: &str, entries: &[Entry]) -> Option<Vec<u32>> {
+        entries.iter().map(|entry| self.probes.get(path)?.get(entry).copied()).collect()
+    }
+
+    /// By test or class. One that was not traced is missing, like one that runs none of the probes.
+    pub fn reach(&self, probes: &[u32]) -> HashMap<&str, Reach> {
+        let runners: BTreeSet<_> = probes.iter().filter_map(|probe| self.runners.get(probe)).flatten().collect();
+        let mut reach: HashMap<&str, Reach> = HashMap::new();
+        for (test, method) in runners {
+            let part = reach.entry(&self.tests[*test as usize]).or_default();
+            match &self.methods[*method as usize] {
+                method if method.is_empty() => part.is_whole = true,
+                method => part.methods.push(method.clone()),
+            }
+        }
+        reach
+    }
+
+    pub fn has_traced(&self, test: &str) -> bool {
+        self.tests.binary_search_by(|name| name.as_str().cmp(test)).is_ok()
+    }
+
+    /// Whether every loop that these tests run on the clean tree is known to stay far from the limit.
+    pub fn loops_are_short_in<'a>(&self, mut tests: impl Iterator<Item = &'a str>) -> bool {
+        let Some(probe) = self.long_loop else { return false };
+        let long: HashSet<&str> = self.reach(&[probe]).into_keys().collect();
+        tests.all(|test| !long.contains(test))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_probe_is_run_by_some_methods_of_a_class_or_by_all_of_it() {
+        let trace =
+            |parts: &[(&str, &[u32])]| parts.iter().map(|(name, ids)| ((*name).to_owned(), ids.to_vec())).collect();
+        let by_test = [("A", trace(&[("", &[1]), ("A#z", &[2]), ("A#a", &[2, 9])])), ("B", trace(&[("B#b", &[3])]))];
+        let by_test = by_test.map(|(name, trace): (&str, Trace)| (name.to_owned(), trace)).into();
+        let lines = Lines::new(Traces { by_test, long_loop: Some(9), ..Traces::default() });
+        assert_eq!(
+            lines.reach(&[2]),
+            [("A", Reach { methods: vec!["A#z".into(), "A#a".into()], is_whole: false })].into()
+        );
+        assert!(lines.reach(&[1])["A"].is_whole && lines.reach(&[4]).is_empty());
+        assert!(lines.loops_are_short_in(["B"].into_iter()) && !lines.loops_are_short_in(["B", "A"].into_iter()));
+    }
+}

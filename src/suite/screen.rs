@@ -1,0 +1,173 @@
+//! Runs only the test methods that run an edit. That is enough to turn a candidate down, and to repeat a failure.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Suite;
+use super::direct::DirectRun;
+use super::lines::Reach;
+use super::resident::Build;
+use super::runner::Request;
+use crate::store::Tree;
+use crate::syntax::ENDLESS_LOOP;
+use crate::toolchain::outcome::{Breakdown, Failure, Outcome, Results};
+use crate::workshop::worker::Workshop;
+
+/// A test or class, and what of it runs an edit.
+pub type Part = (String, Reach);
+
+/// What the methods that run an edit say of it.
+pub enum Screening {
+    /// The outcome of all the tests: none fails, or the tree does not build, or a loop is endless.
+    Decided(Outcome),
+    /// The first failure, or a breakdown that only a whole run can confirm.
+    Suspect(Outcome),
+    /// Nothing tells which methods run it.
+    Unknown,
+}
+
+impl Suite {
+    /// The parts of some tests that run a tree's edit. None if that cannot be told.
+    pub async fn parts_running(&self, workshop: &Workshop, tree: &Tree, tests: &[String]) -> Result<Option<Vec<Part>>> {
+        if !tests.iter().all(|test| self.lines.has_traced(test)) {
+            return Ok(None);
+        }
+        let (lines, environment) = (self.lines.clone(), self.environment.clone());
+        let (store, tree) = (workshop.store.clone(), tree.clone());
+        let probes = tokio::task::spawn_blocking(move || lines.probes_before(&store, &environment, &tree)).await??;
+        Ok(probes.map(|probes| {
+            let mut reach = self.lines.reach(&probes);
+            tests.iter().filter_map(|test| Some((test.clone(), reach.remove(test.as_str())?))).collect()
+        }))
+    }
+
+    pub async fn screen(&self, workshop: &Workshop, request: Request<'_>) -> Result<Screening> {
+        if !self.is_fast(request) || request.fresh || request.tests.is_empty() {
+            return Ok(Screening::Unknown);
+        }
+        let Some(mut parts) = self.parts_running(workshop, request.tree, request.tests).await? else {
+            return Ok(Screening::Unknown);
+        };
+        if parts.is_empty() {
+            return Ok(Screening::Decided(Outcome {
+                log: "No test runs the edited code.\n".into(),
+                ..Outcome::default()
+            }));
+        }
+        // A class that is quick, and in which many methods run the edit, is likely to fail soon.
+        parts.sort_by_key(|(test, reach)| self.ms(test).unwrap_or(0) * 1000 / (reach.methods.len() as u64 + 1));
+        let counts_loops = self.lines.loops_are_short_in(parts.iter().map(|(test, _)| test.as_str()));
+        let (outcome, is_own_tree) = match self.environment.toolchain.direct {
+            Some(_) => self.screen_direct(workshop, request.tree, &parts).await?,
+            None => self.screen_resident(workshop, request.tree, &parts, counts_loops).await?,
+        };
+        let is_halted =
+            outcome.log.contains(ENDLESS_LOOP) || outcome.failures().any(|it| it.text.contains(ENDLESS_LOOP));
+        Ok(if is_halted && counts_loops {
+            Screening::Decided(Outcome { breakdown: Some(Breakdown::Timeout), log: outcome.log, ..Outcome::default() })
+        } else if outcome.is_pass() || (is_own_tree && outcome.breakdown == Some(Breakdown::BuildError)) {
+            Screening::Decided(outcome)
+        } else {
+            Screening::Suspect(outcome)
+        })
+    }
+
+    /// Also says whether it was the tree itself that ran.
+    async fn screen_direct(&self, workshop: &Workshop, tree: &Tree, parts: &[Part]) -> Result<(Outcome, bool)> {
+        let tests = Vec::from_iter(parts.iter().map(|(test, _)| test.clone()));
+        let run = DirectRun { stop_at_failure: true, ..self.direct_run(&tests, Duration::ZERO)? };
+        Ok(match self.switched(workshop, tree).await? {
+            Some((switched, id)) => (
+                self.environment.run_direct(workshop, &switched, true, DirectRun { switch: Some(id), ..run }).await?,
+                false,
+            ),
+            None => (self.environment.run_direct(workshop, tree, false, run).await?, true),
+        })
+    }
+
+    async fn screen_resident(
+        &self,
+        workshop: &Workshop,
+        tree: &Tree,
+        parts: &[Part],
+        counts_loops: bool,
+    ) -> Result<(Outcome, bool)> {
+        let mut halting = Vec::new();
+        for path in tree.differences(&self.environment.tree).into_iter().filter(|_| counts_loops) {
+            let Some(file) = self.environment.source(&workshop.store, tree, &path)? else { continue };
+            halting.extend(file.with_halting_loops()?.map(|bytes| (path, bytes)));
+        }
+        let (is_own_tree, tree) = (halting.is_empty(), tree.with_files(&workshop.store, halting)?);
+        // What only one method runs may fill a cache that the others read, so its whole class gets a turn.
+        let lone =
+            parts.iter().filter(|(test, reach)| !reach.is_whole && reach.methods.len() == 1 && self.has_methods(test));
+        let whole = Vec::from_iter(lone.map(|(test, _)| (test.clone(), Reach { is_whole: true, ..Reach::default() })));
+        let mut outcome = Outcome::default();
+        for wave in [&parts[..1], &parts[1..], &whole].into_iter().filter(|wave| !wave.is_empty()) {
+            outcome = self.run_parts(workshop, &tree, wave, true).await?;
+            if !outcome.is_pass() {
+                break;
+            }
+        }
+        Ok((outcome, is_own_tree))
+    }
+
+    /// Nothing is tried again, so a breakdown says little. The results are under the names of the parts' tests.
+    pub async fn run_parts(
+        &self,
+        workshop: &Workshop,
+        tree: &Tree,
+        parts: &[Part],
+        stop_at_failure: bool,
+    ) -> Result<Outcome> {
+        let (environment, tests) = (&self.environment, Vec::from_iter(parts.iter().map(|(test, _)| test.clone())));
+        let runs_lists = environment.toolchain.resident.as_ref().is_some_and(|resident| resident.runs_lists);
+        let Some(start) = environment.resident.as_ref().filter(|_| runs_lists) else {
+            let request = Request { stop_at_failure, ..Request::new(tree, &tests) };
+            return Ok(self.until_breakdown(workshop, request, Duration::ZERO).await?.0);
+        };
+        let mut worker = workshop.lease(&start.machine, tree).await?;
+        let mut outcome = match environment.build_resident(&mut worker, tree).await? {
+            Build::Unsupported => Outcome { breakdown: Some(Breakdown::Missing), ..Outcome::default() },
+            Build::Failed(outcome) => outcome,
+            Build::Done => {
+                let names = Vec::from_iter(parts.iter().flat_map(names_to_run).cloned());
+                environment.test_list_resident(&mut worker, &names, self.limit_of_all(&tests)?, stop_at_failure).await?
+            }
+        };
+        worker.release();
+        let together = outcome.results.remove("").unwrap_or_default();
+        let passes =
+            together.passed.into_iter().map(|id| (id.clone(), Results { passed: [id].into(), ..Results::default() }));
+        let failed =
+            |failure: Failure| (failure.test.clone(), Results { failures: vec![failure], ..Results::default() });
+        for (id, results) in passes.chain(together.failures.into_iter().map(failed)) {
+            let test = self.index(&id).map_or(id, |index| self.measurement.tests[index].name.clone());
+            outcome.results.entry(test).or_default().add(results);
+        }
+        Ok(outcome)
+    }
+
+    /// The parts of some tests that run a tree's edit, with their outcome, if those alone fail in just the given ways.
+    pub async fn failing_parts(
+        &self,
+        workshop: &Workshop,
+        request: Request<'_>,
+        is_as_known: impl Fn(&Outcome) -> bool,
+    ) -> Result<Option<(Vec<Part>, Outcome)>> {
+        let runs_lists = self.environment.toolchain.resident.as_ref().is_some_and(|resident| resident.runs_lists);
+        if !runs_lists || !self.is_fast(request) || request.fresh {
+            return Ok(None);
+        }
+        let parts = self.parts_running(workshop, request.tree, request.tests).await?;
+        let Some(parts) = parts.filter(|parts| !parts.is_empty()) else { return Ok(None) };
+        let outcome = self.run_parts(workshop, request.tree, &parts, false).await?;
+        Ok((outcome.breakdown.is_none() && is_as_known(&outcome)).then_some((parts, outcome)))
+    }
+}
+
+fn names_to_run((test, reach): &Part) -> &[String] {
+    let is_nameable = !reach.is_whole && !reach.methods.iter().any(|method| method.contains(char::is_control));
+    if is_nameable { &reach.methods } else { std::slice::from_ref(test) }
+}
