@@ -46,6 +46,9 @@ pub struct Test {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Tested {
     built: bool,
+    /// False where `screen` found that no test runs the edit. The tree is then taken to build.
+    #[serde(default = "is_run_by_default")]
+    is_run: bool,
     /// Whether it built and every test passed.
     passed: bool,
     /// Why the run has no results to trust, or none.
@@ -59,6 +62,10 @@ pub struct Tested {
     steady: bool,
     /// The id of the output.
     log: LogId,
+}
+
+fn is_run_by_default() -> bool {
+    true
 }
 
 /// Stores the head and tail of a log, and gives its id.
@@ -109,6 +116,7 @@ impl Step for Test {
 
         Ok(Tested {
             built: outcome.breakdown != Some(Breakdown::BuildError),
+            is_run: self.tests.is_empty() || outcome.breakdown.is_some() || !outcome.results.is_empty(),
             passed: outcome.is_pass(),
             breakdown: outcome.breakdown,
             identities: outcome.failures().map(Failure::identity).collect(),
