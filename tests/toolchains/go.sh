@@ -17,7 +17,7 @@ lint_go() {
     echo "$unformatted" >&2
     return 1
   fi
-  go vet specs/toolchains/go/runner.go
-  "$staticcheck" specs/toolchains/go/runner.go
+  go vet specs/toolchains/go/*.go
+  "$staticcheck" specs/toolchains/go/*.go
   (cd examples/stockroom && go vet ./... && "$staticcheck" ./...)
 }

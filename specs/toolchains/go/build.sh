@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: build.sh DEPS [BUILD_FLAG...]
-# Gives the tree a warm build cache and, if it is traced, what its probes call. Then builds it without its tests.
+# Gives the tree a warm build cache and, if it is traced or switched, what that code calls. Then builds it without its tests.
 set -eu
 deps=$1
 shift
@@ -21,11 +21,12 @@ mkdir -p "$HOME/.config/go/telemetry"
 echo off >"$HOME/.config/go/telemetry/mode"
 
 # A function cannot import, so each package gets a file of its own.
-if [ -f .pipeline/probe.go.txt ]; then
+for support in .pipeline/probe.go.txt .pipeline/switch.go.txt; do
+  [ -f "$support" ] || continue
   go list "$@" -e -deps -f '{{if not .Standard}}{{.Name}} {{.Dir}}{{end}}' ./... | while read -r name folder; do
-    if grep -qs 'pipelineProbe(' "$folder"/*.go; then
-      { echo "package $name" && cat .pipeline/probe.go.txt; } >"$folder/pipeline_probe.go"
+    if grep -qsE 'pipeline(Probe|Switch)\(' "$folder"/*.go; then
+      { echo "package $name" && cat "$support"; } >"$folder/pipeline_support.go"
     fi
   done
-fi
+done
 go build "$@" -o /dev/null ./...

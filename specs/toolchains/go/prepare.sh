@@ -15,7 +15,7 @@ go list "$@" -deps -test -f '{{with .Module}}{{if .Version}}{{.Path}} {{.Version
   LC_ALL=C sort -u >"$deps/versions.txt"
 export GOCACHE="$deps/cache"
 xargs go build "$@" testing <"$scratch/imports"
-(cd "$scratch" && go build -o "$deps/bin/" "$tools/runner.go" && go build -o "$deps/bin/" cmd/test2json)
+(cd "$scratch" && go build -o "$deps/bin/runner" "$tools"/*.go && go build -o "$deps/bin/" cmd/test2json)
 
 export GOCACHE="$own_cache"
 sh "$tools/build.sh" "$deps" "$@"

@@ -1,9 +1,11 @@
 // Runner stands between `go test` and a package's test program, as its -exec. It gives each test a process of its
 // own, so that a panic fails that test and no other, and turns the events of test2json into a JUnit report.
+// With `build`, `keep` or `test` as its first argument, it is the direct runner.
 package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"encoding/xml"
 	"errors"
@@ -22,6 +24,8 @@ const (
 	mostOutput = 32 << 20
 	// The start of a failed test's output is kept in the report.
 	mostTrace = 1 << 20
+	// The package testing starts its own lines with this.
+	mark = "\x16"
 )
 
 var (
@@ -30,6 +34,8 @@ var (
 	panicked   = regexp.MustCompile(`(?m)^(panic: .*)\n(?s:.*?)^goroutine \d+ .*\[running.*\]:$`)
 	framing    = regexp.MustCompile(`(?m)^\s*(=== [A-Z]+|--- [A-Z]+:) .*\n`)
 	execFlag   = regexp.MustCompile(`"-exec=[^"]*"`)
+
+	errTimedOut = errors.New("a test took too long")
 )
 
 type report struct {
@@ -58,6 +64,10 @@ type program struct {
 	// pattern is that of -run. If ids has any, they say which tests to run instead.
 	pattern string
 	ids     []string
+	// By default it runs where the runner does, with the same variables, and for any time.
+	dir   string
+	env   []string
+	limit time.Duration
 }
 
 // story is what the events say of one test with its subtests.
@@ -80,7 +90,10 @@ func (b *bounded) Write(data []byte) (int, error) {
 }
 
 func main() {
-	passed, err := run(os.Args[1:])
+	passed, err := dispatch(os.Args[1:])
+	if errors.Is(err, errTimedOut) {
+		os.Exit(timedOutStatus)
+	}
 	if err != nil {
 		fmt.Printf("\npipeline: the package's tests broke off: %v\n", err)
 	}
@@ -89,43 +102,56 @@ func main() {
 	}
 }
 
-func run(arguments []string) (bool, error) {
+func dispatch(arguments []string) (bool, error) {
 	// A test may run `go` itself.
 	if err := os.Setenv("GOFLAGS", execFlag.ReplaceAllString(os.Getenv("GOFLAGS"), "")); err != nil {
 		return false, err
+	}
+	tree := os.Getenv("PIPELINE_TREE")
+	switch arguments[0] {
+	case "build":
+		err := build(tree, arguments[1:])
+		// A compiler that fails has said why.
+		if exit := new(exec.ExitError); errors.As(err, &exit) {
+			return false, nil
+		}
+		return true, err
+	case "keep":
+		return true, keep(tree, arguments[1:])
+	case "test":
+		return test(tree, arguments[1:])
 	}
 	// Only the runs that pipeline reads have this variable. An agent gets plain `go test`.
 	if os.Getenv("PIPELINE_TRACE") == "" {
 		return false, syscall.Exec(arguments[0], arguments, os.Environ())
 	}
-	tree := os.Getenv("PIPELINE_TREE")
-	tests, err := newProgram(tree, arguments)
+	return testPackage(tree, arguments)
+}
+
+func testPackage(tree string, arguments []string) (bool, error) {
+	folder, err := folderWithin(tree)
 	if err != nil {
 		return false, err
 	}
+	tests := newProgram(arguments[0], folder, arguments[1:])
 	names, err := tests.names()
 	if err != nil {
 		return false, err
 	}
-	passed := true
 	var all report
 	for _, name := range names {
 		one, err := tests.run(name)
 		if err != nil {
 			return false, err
 		}
-		if one != nil {
-			all.Results = append(all.Results, *one)
-			passed = passed && one.Failure == nil
-		}
+		all.add(one)
 	}
-	return passed, all.write(filepath.Join(tree, ".pipeline", "reports"))
+	return all.passed(), all.write(tree)
 }
 
-func newProgram(tree string, arguments []string) (*program, error) {
-	folder, err := folderWithin(tree)
-	tests := &program{path: arguments[0], folder: folder, pattern: "."}
-	for _, argument := range arguments[1:] {
+func newProgram(path, folder string, arguments []string) *program {
+	tests := &program{path: path, folder: folder, pattern: "."}
+	for _, argument := range arguments {
 		switch flag, value, _ := strings.Cut(argument, "="); flag {
 		case "-pipeline.test":
 			tests.ids = append(tests.ids, value)
@@ -135,7 +161,14 @@ func newProgram(tree string, arguments []string) (*program, error) {
 			tests.flags = append(tests.flags, argument)
 		}
 	}
-	return tests, err
+	return tests
+}
+
+func splitID(id string) (folder, name string) {
+	if dot := strings.LastIndex(id, "."); dot >= 0 {
+		return id[:dot], id[dot+1:]
+	}
+	return ".", id
 }
 
 // folderWithin gives the path from the tree to the working folder.
@@ -153,11 +186,7 @@ func folderWithin(tree string) (string, error) {
 func (p *program) names() ([]string, error) {
 	var names []string
 	for _, id := range p.ids {
-		folder, name := ".", id
-		if dot := strings.LastIndex(id, "."); dot >= 0 {
-			folder, name = id[:dot], id[dot+1:]
-		}
-		if folder == p.folder {
+		if folder, name := splitID(id); folder == p.folder {
 			names = append(names, name)
 		}
 	}
@@ -186,7 +215,14 @@ func (p *program) names() ([]string, error) {
 // start runs the program to its end, and gives its output.
 func (p *program) start(flags ...string) ([]byte, error) {
 	var output bounded
-	command := exec.Command(p.path, p.flags...)
+	deadline := context.Background()
+	if p.limit > 0 {
+		var cancel context.CancelFunc
+		deadline, cancel = context.WithTimeout(deadline, p.limit)
+		defer cancel()
+	}
+	command := exec.CommandContext(deadline, p.path, p.flags...)
+	command.Dir, command.Env = p.dir, p.env
 	command.Args = append(command.Args, flags...)
 	command.Stdout, command.Stderr = &output, &output
 	// A process that the test leaves behind may hold the pipe open.
@@ -194,6 +230,9 @@ func (p *program) start(flags ...string) ([]byte, error) {
 	err := command.Run()
 	if errors.Is(err, exec.ErrWaitDelay) {
 		err = nil
+	}
+	if err != nil && deadline.Err() != nil {
+		err = errTimedOut
 	}
 	return output.held.Bytes(), err
 }
@@ -203,6 +242,14 @@ func (p *program) run(name string) (*result, error) {
 	began := time.Now()
 	output, ending := p.start("-test.v=test2json", "-test.run=^"+regexp.QuoteMeta(name)+"$")
 	one := &result{Folder: p.folder, Name: name, Seconds: time.Since(began).Seconds()}
+	if errors.Is(ending, errTimedOut) {
+		fmt.Printf("%s\npipeline: %s took over %v\n", withoutMarks(output), name, p.limit)
+		return nil, ending
+	}
+	if ending == nil && plainlyPassed(name, output) {
+		fmt.Print(withoutMarks(output))
+		return one, nil
+	}
 	told, err := readStory(name, output)
 	if err != nil {
 		return nil, err
@@ -230,6 +277,16 @@ func (p *program) run(name string) (*result, error) {
 		one.Failure = newFailure("crash", ending.Error(), "")
 	}
 	return one, nil
+}
+
+// plainlyPassed saves a process of test2json, which takes as long as most tests do.
+func plainlyPassed(name string, output []byte) bool {
+	says := func(text string) bool { return bytes.Contains(output, []byte(mark+text)) }
+	return says("--- PASS: "+name+" (") && !says("--- FAIL: ") && !says("--- SKIP: "+name+" (")
+}
+
+func withoutMarks(output []byte) string {
+	return strings.ReplaceAll(string(output), mark, "")
 }
 
 func newFailure(kind, message, trace string) *failure {
@@ -282,7 +339,23 @@ func readStory(name string, output []byte) (story, error) {
 	}
 }
 
-func (r report) write(folder string) error {
+func (r *report) add(one *result) {
+	if one != nil {
+		r.Results = append(r.Results, *one)
+	}
+}
+
+func (r *report) passed() bool {
+	for _, one := range r.Results {
+		if one.Failure != nil {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *report) write(tree string) error {
+	folder := filepath.Join(tree, ".pipeline", "reports")
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err
 	}
