@@ -1,9 +1,11 @@
 #!/bin/sh
 # Usage: prepare.sh SCRATCH [OPTION...]
-# Downloads the dependencies, and builds once.
+# Downloads the dependencies, builds once, and keeps what was built of the dependencies.
 set -eu
 # shellcheck source=specs/toolchains/cargo/online.sh
 . "$(dirname "$0")/online.sh"
+# shellcheck source=specs/toolchains/cargo/built.sh
+. "$(dirname "$0")/built.sh"
 
 # Cargo keeps the versions that a lock file has, and works out the rest of it.
 if [ -f "$1/pinned.txt" ] && [ ! -f Cargo.lock ]; then
@@ -17,5 +19,9 @@ awk -F'"' 'function flush() { if (is_foreign) print line; line = is_foreign = ""
   /^(name|version|source|checksum) = "/ { line = line (line ? " " : "") $2 }
   /^source = / { is_foreign = 1 }
   END { flush() }' Cargo.lock >"$CARGO_HOME/versions.txt"
+scratch=$1
 shift
-cargo test --workspace --tests --no-run "$@"
+sh "$(dirname "$0")/build.sh" "$@"
+
+# On the host each workspace has a path of its own, so none could use them.
+case $PWD in /pipeline/*) keep_built "$PWD" "$(dirname "$0")" "$scratch" ;; esac
