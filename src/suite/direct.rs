@@ -61,7 +61,9 @@ impl Environment {
     pub async fn build_direct(&self, worker: &mut Worker, tree: &Tree, tests: &[String]) -> Result<Option<Outcome>> {
         let known = worker.programs.take().filter(|programs| programs.tree == tree.id);
         worker.reset(tree, &self.toolchain.keep)?;
-        let is_built = known.as_ref().is_some_and(|programs| tests.iter().all(|test| programs.tests.contains(test)));
+        let builds_all = !self.direct()?.build.references().iter().any(|name| name.root() == "tests");
+        let has_tests = |programs: &Programs| builds_all || tests.iter().all(|test| programs.tests.contains(test));
+        let is_built = known.as_ref().is_some_and(has_tests);
         let mut built = known.map(|programs| programs.tests).unwrap_or_default();
         if !is_built {
             let scope = worker.scope().with("tests", Value::from_iter(tests));
