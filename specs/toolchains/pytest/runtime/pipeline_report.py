@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 import traceback
-from collections.abc import Generator
-from types import FrameType
+from collections.abc import Callable, Generator
+from types import FrameType, FunctionType
 from typing import Any
 
 import pytest
@@ -24,11 +24,26 @@ class Results:
         self.seconds: dict[str, float] = {}
         # Whether every test that was collected ran to its end.
         self.complete = False
+        # Whether a test that was asked for by its id was not found.
+        self.unknown = False
+
+
+class Order:
+    """What the resident runner asks for. It gives pytest only the files, and reads `results` in place of the report."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.stops_at_failure = False
+        self.when_collected: Callable[[], object] = lambda: None
 
 
 results = Results()
+order = Order()
 # By file, the ids that were asked for. The file's own name stands for all its tests.
 _asked: dict[str, list[str]] = {}
+# For each file of which only some tests were asked for, the names of their functions and classes.
+_asked_parts: dict[str, set[str]] = {}
+_asked_ids: set[str] = set()
 _unfinished: set[str] = set()
 
 
@@ -101,10 +116,11 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, None, None]:
 def pytest_collection(session: pytest.Session) -> Generator[None, None, None]:
     """Has whole files collected, since pytest would run nothing at all if one id were unknown."""
     config = session.config
-    # If the process dies, this is what it leaves.
-    write_report("<testsuite>")
+    if not order.names:
+        # If the process dies, this is what it leaves.
+        write_report("<testsuite>")
     given = set(config.invocation_params.args)
-    for test in (it for it in config.args if it in given):
+    for test in order.names or [it for it in config.args if it in given]:
         path, separator, name = test.partition("::")
         file = os.path.relpath(path, TREE)
         _asked.setdefault(file, []).append(file + separator + name)
@@ -112,19 +128,32 @@ def pytest_collection(session: pytest.Session) -> Generator[None, None, None]:
         config.args = [os.path.join(TREE, file) for file in _asked if os.path.exists(os.path.join(TREE, file))]
     if not any("::" in test for tests in _asked.values() for test in tests):
         config.option.doctestmodules = False
+    for file, tests in _asked.items():
+        _asked_ids.update(tests)
+        if file not in tests:
+            _asked_parts[os.path.join(TREE, file)] = {part for it in tests for part in it.partition("[")[0].split("::")}
     yield
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    ids = {test for tests in _asked.values() for test in tests}
+def pytest_pycollect_makeitem(collector: Any, name: str, obj: object) -> list[pytest.Item] | None:  # noqa: ANN401
+    """Making a test of each function would cost more than running the few that were asked for."""
+    parts = _asked_parts.get(str(getattr(collector, "path", "")))
+    is_other = parts is not None and name not in parts
+    if not is_other or type(obj) is not FunctionType or not collector.funcnamefilter(name):
+        return None
+    return None if any(node.nodeid in _asked_ids for node in collector.listchain()) else []
 
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     def is_wanted(item: pytest.Item) -> bool:
         file, *names = item.nodeid.partition("[")[0].split("::")
-        if item.nodeid in ids or any("::".join([file, *names[: n + 1]]) in ids for n in range(len(names))):
+        around = ("::".join([file, *names[: n + 1]]) for n in range(len(names)))
+        if item.nodeid in _asked_ids or not _asked_ids.isdisjoint(around):
             return True
         # Doctests and the checks of linters' plugins have no test file that could be withheld.
-        return isinstance(item, pytest.Function) and (file in ids or file not in _asked)
+        return isinstance(item, pytest.Function) and (file in _asked_ids or file not in _asked)
 
     items[:] = filter(is_wanted, items)
 
@@ -132,6 +161,9 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 def pytest_collection_finish(session: pytest.Session) -> None:
     _unfinished.update(item.nodeid for item in session.items)
     results.complete = True
+    order.when_collected()
+    if len(order.names) > 1:
+        results.unknown = any("::" in test and test not in _unfinished for test in _asked_ids)
 
 
 def pytest_collectreport(report: pytest.CollectReport) -> None:
@@ -160,6 +192,9 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
         # Without an exception, a strict `xfail` has passed.
         unexpected = {"kind": "UnexpectedPass", "message": report.longreprtext[:LONGEST_MESSAGE], "trace": ""}
         report.pipeline_failure = unexpected if error is None else describe(error, call.when == "setup")
+        if order.stops_at_failure:
+            item.session.shouldfail = "stopping at the first failure"
+            _unfinished.clear()
     # Any code can call `pytest.xfail()`, so only a failure that the test declares is as expected.
     declares = getattr(getattr(item, "obj", None), "__unittest_expecting_failure__", False)
     report.pipeline_expected = hasattr(report, "wasxfail") and (
@@ -196,5 +231,5 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
     if session.exitstatus == codes.OK and results.failures:
         session.exitstatus = codes.TESTS_FAILED
     results.complete &= not _unfinished and session.exitstatus in (codes.OK, codes.TESTS_FAILED)
-    if results.complete:
+    if results.complete and not order.names:
         write_report(as_xml())

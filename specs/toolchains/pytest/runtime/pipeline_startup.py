@@ -24,9 +24,13 @@ ROOTS: list[str] = [os.path.normpath(os.path.join(TREE, root)) for root in _layo
 UNPARSED: list[str] = _layout["unparsed"]
 
 _trace = os.environ.get("PIPELINE_TRACE", os.path.join(TREE, "../scratch/trace"))
+# The probes that have run since the last marker, those that ever have, and the lines that wait for the next marker.
 _seen: set[int] = set()
+_written: set[int] = set()
+_waiting: list[bytes] = []
 # Tests may patch these.
 _open, _write, _close = os.open, os.write, os.close
+_APPENDING = os.O_WRONLY | os.O_APPEND | os.O_CREAT
 _cached_code = SourceFileLoader.get_code
 
 
@@ -60,16 +64,34 @@ class Finder:
         return spec_from_file_location(name, path)
 
 
-def probe(function: int) -> None:
-    if function in _seen:
-        return
-    _seen.add(function)
+def append_to_trace(lines: bytes) -> bool:
     try:
-        file = _open(_trace, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
-        _write(file, b"%d\n" % function)
+        file = _open(_trace, _APPENDING, 0o644)
+        _write(file, lines)
         _close(file)
     except OSError:
-        _seen.discard(function)
+        return False
+    return True
+
+
+def probe(number: int) -> None:
+    if number in _seen:
+        return
+    _seen.add(number)
+    if number in _written:
+        _waiting.append(b"%d\n" % number)
+    elif append_to_trace(b"%d\n" % number):
+        _written.add(number)
+    else:
+        _seen.discard(number)
+
+
+def mark(test: str) -> None:
+    """What runs from here on counts for this test. With no name, it counts for all."""
+    lines = _waiting[:]
+    del _waiting[: len(lines)]
+    append_to_trace(b"".join(lines) + b"@%s\n" % test.encode(errors="replace"))
+    _seen.clear()
 
 
 def start() -> None:
@@ -81,6 +103,8 @@ def start() -> None:
     SourceFileLoader.get_code = get_code  # type: ignore[assignment]
     if _layout["renamed"] or _layout["generated"]:
         sys.meta_path.insert(0, Finder)
+    # A process that a test forks meets no marker, so none of its lines may wait.
+    os.register_at_fork(after_in_child=_written.clear)
     vars(builtins).update(_pipeline_probe=probe)
 
 
