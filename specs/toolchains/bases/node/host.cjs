@@ -1,0 +1,93 @@
+// Usage: node host.cjs DEPS RUNNER ARGUMENT...
+// A host keeps Jest or Vitest loaded, and runs one test file for each request on descriptor 3. The results go to the
+// file PIPELINE_RESULTS. When it cannot vouch that its next run would be like a new process's, it says that it is spent.
+"use strict";
+const fs = require("node:fs");
+const net = require("node:net");
+const path = require("node:path");
+const readline = require("node:readline");
+const v8 = require("node:v8");
+const { hasProbedHere } = require("./preload.cjs");
+
+/**
+ * @typedef {object} Plan
+ * @property {string} file
+ * @property {string[] | null} methods The ids of the chosen tests, or null for all.
+ * @property {boolean} stopsAtFailure
+ * @property {boolean} isTraced
+ *
+ * @typedef {{ plan: Plan } | { changed: string[] }} Request
+ *
+ * @typedef {object} Reply
+ * @property {string} [refusal]
+ * @property {number} [status]
+ * @property {boolean} [isSpent]
+ * @property {boolean} [isFresh] Whether the next test file would still get a process of its own.
+ *
+ * @typedef {object} Tool
+ * @property {(plan: Plan) => Promise<Reply>} run
+ * @property {(file: string) => boolean} forget Drops what it has cached of a file. False if it cannot.
+ */
+
+const SOURCE = /\.[cm]?[jt]sx?$/;
+const CONFIGURATION = /(^|\/)(\.[^/]*|[^/]*\.(config|workspace|projects|preset)\.[^/]*)$/;
+/** Both tools keep something of every run. */
+const MOST_HEAP_GROWTH = 400 << 20;
+
+const [deps, runner, ...options] = process.argv.slice(2);
+
+/**
+ * @param {string} folder
+ * @returns {string[]}
+ */
+function filesIn(folder) {
+  const entries = fs.readdirSync(folder, { withFileTypes: true });
+  return entries.flatMap((entry) => {
+    const file = path.join(folder, entry.name);
+    if (entry.isDirectory()) {
+      return entry.name === "node_modules" || entry.name === ".git" ? [] : filesIn(file);
+    }
+    return entry.isFile() ? [file] : [];
+  });
+}
+
+async function serve() {
+  const channel = new net.Socket({ fd: 3 });
+  const send = (/** @type {Reply} */ reply) => channel.write(`${JSON.stringify(reply)}\n`);
+  // Output is then all written before the reply, and a flood of it cannot pile up in memory.
+  for (const stream of [process.stdout, process.stderr]) {
+    Reflect.get(stream, "_handle")?.setBlocking?.(true);
+  }
+  const known = new Set(filesIn("."));
+  /** @type {Tool | string} */
+  const tool = await require(`./${runner}-host.cjs`).start(path.join(deps, "node_modules", runner), options);
+  if (typeof tool === "string") {
+    send({ refusal: tool });
+    return;
+  }
+  const mostHeap = v8.getHeapStatistics().used_heap_size + MOST_HEAP_GROWTH;
+  // A file that comes or goes changes what imports lead to, and other kinds of files may be settings.
+  const forget = (/** @type {string} */ file) => {
+    const isEditedSource = known.has(file) && fs.existsSync(file) && SOURCE.test(file) && !CONFIGURATION.test(file);
+    return isEditedSource && !(path.resolve(file) in require.cache) && tool.forget(path.resolve(file));
+  };
+  send({});
+  for await (const line of readline.createInterface({ input: channel })) {
+    /** @type {Request} */
+    const request = JSON.parse(line);
+    if ("changed" in request) {
+      send({ isSpent: !request.changed.every(forget) });
+      continue;
+    }
+    const reply = await tool.run(request.plan);
+    // Code of the project that the tool itself runs, as a plugin, must show in every test's trace.
+    reply.isSpent ||= hasProbedHere() || v8.getHeapStatistics().used_heap_size > mostHeap;
+    send(reply);
+  }
+  process.exit();
+}
+
+serve().catch((error) => {
+  console.error(error);
+  process.exit(1);
+});

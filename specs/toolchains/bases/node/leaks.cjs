@@ -1,0 +1,32 @@
+// Notices what a test has left in the process that ran it, since a later run could meet it.
+"use strict";
+const { builtinModules } = require("node:module");
+
+/** Loading these has effects, or prints a warning. */
+const LEFT_OUT = /^_|^(domain|inspector|process|punycode|repl|sys|trace_events|wasi|node:.*)(\/|$)/;
+
+/** Jest gives every test file the same built-in modules. */
+function exported() {
+  const modules = builtinModules.filter((name) => !LEFT_OUT.test(name)).map((name) => require(name));
+  const properties = modules.flatMap((module) => Object.values(Object.getOwnPropertyDescriptors(module)));
+  return properties.map(({ value, get }) => get ?? value);
+}
+
+/** Timers, sockets, child processes and the like, without the output streams and requests that end by themselves. */
+function resources() {
+  /** @type {string[]} */
+  const kinds = Reflect.get(process, "getActiveResourcesInfo")();
+  return kinds.filter((kind) => !/^(Immediate|FSReq|CloseReq)/.test(kind)).length;
+}
+
+/** @returns {() => boolean} Says whether anything is left that was not there at this call. */
+function watchLeaks() {
+  const [values, open, folder] = [exported(), resources(), process.cwd()];
+  return () => {
+    const now = exported();
+    const isPatched = now.length !== values.length || now.some((value, index) => !Object.is(value, values[index]));
+    return isPatched || resources() > open || process.cwd() !== folder;
+  };
+}
+
+module.exports = { watchLeaks };
