@@ -35,6 +35,14 @@ function isStateless([, transformer, options]) {
 }
 
 /**
+ * A transformer that checks types remembers other files, and the project's own environment may import its code.
+ * @param {Loose} config
+ */
+function remembersNoCode({ transform, testEnvironment }) {
+  return transform.every(isStateless) && testEnvironment.includes("/node_modules/");
+}
+
+/**
  * @param {Loose} block
  * @returns {Loose[]}
  */
@@ -64,7 +72,8 @@ function follow(plan, environment) {
     if (event.name === "run_start") {
       const [tests, chosen] = [testsIn(state.rootDescribeBlock), new Set(plan.methods)];
       // What runs while tests overlap counts for the whole file. Jest 27 does not say which tests do.
-      const overlaps = tests.some((test) => test.concurrent) || /\.concurrent\b/.test(fs.readFileSync(plan.file, "utf8"));
+      const overlaps =
+        tests.some((test) => test.concurrent) || /\.concurrent\b/.test(fs.readFileSync(plan.file, "utf8"));
       marksTests = plan.isTraced && !overlaps;
       for (const test of tests.filter((test) => plan.methods && !chosen.has(idOf(test)))) {
         test.mode = "skip";
@@ -125,8 +134,7 @@ async function start(home, given) {
     return refusal;
   }
   const { runCLI } = fromCli("@jest/core");
-  // Another transformer, such as one that checks types, may remember other files, in memory or in the cache.
-  const outlivesEdits = configs.every((config) => config.transform.every(isStateless));
+  const outlivesEdits = configs.every(remembersNoCode);
   const own = path.dirname(process.env.PIPELINE_RESULTS ?? "");
   const cacheDirectory = path.join(outlivesEdits ? path.dirname(own) : own, "cache");
   const hasGlobalSetup = [globalConfig, ...configs].some((config) => config.globalSetup || config.globalTeardown);

@@ -5,14 +5,16 @@ const { builtinModules } = require("node:module");
 /** Loading these has effects, or prints a warning. */
 const LEFT_OUT = /^_|^(domain|inspector|process|punycode|repl|sys|trace_events|wasi|node:.*)(\/|$)/;
 
-/** Jest gives every test file the same built-in modules. */
+/** Jest gives every test file the same built-in modules. Their getters are left alone, since some are deprecated. */
 function exported() {
   const modules = builtinModules.filter((name) => !LEFT_OUT.test(name)).map((name) => require(name));
-  const properties = modules.flatMap((module) => Object.values(Object.getOwnPropertyDescriptors(module)));
-  return properties.map(({ value, get }) => get ?? value);
+  return modules.flatMap((module) => {
+    const properties = Object.entries(Object.getOwnPropertyDescriptors(module));
+    return properties.filter(([, it]) => "value" in it).map(([key, { value }]) => ({ module, key, value }));
+  });
 }
 
-/** Timers, sockets, child processes and the like, without the output streams and requests that end by themselves. */
+/** Timers, sockets, child processes and the like, without what ends by itself. */
 function resources() {
   /** @type {string[]} */
   const kinds = Reflect.get(process, "getActiveResourcesInfo")();
@@ -23,8 +25,7 @@ function resources() {
 function watchLeaks() {
   const [values, open, folder] = [exported(), resources(), process.cwd()];
   return () => {
-    const now = exported();
-    const isPatched = now.length !== values.length || now.some((value, index) => !Object.is(value, values[index]));
+    const isPatched = values.some(({ module, key, value }) => !Object.is(module[key], value));
     return isPatched || resources() > open || process.cwd() !== folder;
   };
 }

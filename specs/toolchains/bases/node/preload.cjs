@@ -60,7 +60,10 @@ function halt(message) {
  * @param {() => FunctionConstructor} functions
  */
 function equip(global, functions) {
-  Reflect.defineProperty(global, "pipelineProbe", { value: global === globalThis ? probeHere : probe, configurable: true });
+  Reflect.defineProperty(global, "pipelineProbe", {
+    value: global === globalThis ? probeHere : probe,
+    configurable: true,
+  });
   Reflect.defineProperty(global, "pipelineMark", { value: mark });
   Reflect.defineProperty(global, "pipelineHalt", { value: halt });
   if (hidden) {

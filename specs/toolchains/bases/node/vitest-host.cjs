@@ -82,7 +82,9 @@ class Modules {
     this.#vitest = vitest;
     /** @type {Loose[]} */
     const servers = vitest.projects.map((/** @type {Loose} */ project) => project.vite ?? project.server);
-    this.#graphs = servers.flatMap((server) => Object.values(server.environments ?? [server])).map((it) => it.moduleGraph);
+    this.#graphs = servers
+      .flatMap((server) => Object.values(server.environments ?? [server]))
+      .map((it) => it.moduleGraph);
   }
 
   /** @param {string} file */
