@@ -77,6 +77,10 @@ func build(tree string, arguments []string) error {
 		// The compiler must name every case that does not compile, and not the first ten.
 		buildFlags = append(buildFlags, "-gcflags=./...=-e -dwarf=false")
 	}
+	// The compiler spends a fifth of its time collecting garbage. No test runs with these.
+	if err := errors.Join(os.Setenv("GOGC", "400"), os.Setenv("GOMEMLIMIT", "1GiB")); err != nil {
+		return err
+	}
 	held, err := inventoryOf(tree, append([]string{*script, *deps}, buildFlags...))
 	if err != nil {
 		return err

@@ -5,9 +5,9 @@
 set -eu
 included() {
   find . -type f \( -name '*.h' -o -name '*.hh' -o -name '*.hpp' -o -name '*.inc' -o -name '*akefile' -o -name '*.mk' \)
-  if grep -rqE --include='*.c' --include='*.cc' --include='*.cpp' '#\s*include\s*"[^"]*\.c(c|pp)?"' .; then
-    find . -type f \( -name '*.c' -o -name '*.cc' -o -name '*.cpp' \)
-  fi
+  grep -rhoE --include='*.[ch]' --include='*.[ch]pp' --include='*.cc' --include='*.hh' --include='*.inc' \
+    '#\s*include\s*["<][^">]*\.c(c|pp|xx)?[">]' . | sed 's/.$//; s/.*["</]//' | sort -u |
+    while IFS= read -r name; do find . -type f -name "$name"; done
 }
 now=$(included | sort | tr '\n' '\0' | xargs -0 cksum | cksum)
 if [ "$now" != "$(cat .built-from 2>/dev/null)" ]; then
