@@ -10,7 +10,7 @@ const { pathToFileURL } = require("node:url");
  * @typedef {Record<string, any>} Loose
  */
 
-const [OLDEST, NEWEST] = [1, 4];
+const [OLDEST, NEWEST] = [1, 5];
 const POOLS = ["forks", "threads", "vmForks", "vmThreads"];
 
 /**
