@@ -73,6 +73,13 @@ impl Suite {
         })
     }
 
+    /// Runs whole each test or class that runs the tree's edit. The others cannot fail, since none shares a process.
+    pub async fn run_where_edited(&self, workshop: &Workshop, request: Request<'_>) -> Result<Outcome> {
+        let parts = self.parts_running(workshop, request.tree, request.tests).await?;
+        let tests = parts.map(|parts| Vec::from_iter(parts.into_iter().map(|(test, _)| test)));
+        self.run(workshop, Request { tests: tests.as_deref().unwrap_or(request.tests), ..request }).await
+    }
+
     /// Also says whether it was the tree itself that ran.
     async fn screen_direct(&self, workshop: &Workshop, tree: &Tree, parts: &[Part]) -> Result<(Outcome, bool)> {
         let tests = Vec::from_iter(parts.iter().map(|(test, _)| test.clone()));

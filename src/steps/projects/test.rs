@@ -97,7 +97,8 @@ impl Step for Test {
             (Screening::Decided(outcome), _) => (None, outcome),
             (Screening::Suspect(outcome), _) if stop_at_failure && outcome.breakdown.is_none() => (None, outcome),
             (_, Some((parts, outcome))) => (Some(parts), outcome),
-            _ => (None, suite.run(workshop, request).await?),
+            (Screening::Suspect(_), _) => (None, suite.run_where_edited(workshop, request).await?),
+            (Screening::Unknown, _) => (None, suite.run(workshop, request).await?),
         };
         let first = result(&outcome);
         for _ in 1..self.times.unwrap_or(1) {
