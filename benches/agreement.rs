@@ -24,6 +24,10 @@ fn main() {
     let skipped = pairs.iter().filter(|(fast, _)| fast["is_run"] == false).count();
     let each = |step: &str| summary["timings"]["steps"][step].as_f64().expect("a time") / pairs.len() as f64;
     println!("seconds a candidate, with every failure found: {:.2} fast, {:.2} plain", each("fast"), each("plain"));
-    println!("{} of {} verdicts agree; no test runs {skipped} of the edits", pairs.len() - differing.len(), pairs.len());
+    println!(
+        "{} of {} verdicts agree; no test runs {skipped} of the edits",
+        pairs.len() - differing.len(),
+        pairs.len()
+    );
     assert!(differing.is_empty(), "the runners disagree: {differing:#?}");
 }

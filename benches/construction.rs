@@ -46,9 +46,10 @@ fn construct(mut run: Command, out: &Path, bug_types: &str) -> Figures {
 }
 
 fn bug_types_of(program: &str) -> String {
-    let listed = Command::new(program).args(["list", "bug-types", "--json"]).output().expect("the program starts");
-    let rows: Vec<Value> = serde_json::from_slice(&listed.stdout).expect("JSON");
-    Vec::from_iter(rows.iter().filter_map(|row| row["name"].as_str())).join(",")
+    let listed = Command::new(program).args(["list", "bug-types"]).output().expect("the program starts");
+    let table = String::from_utf8_lossy(&listed.stdout);
+    let rows = table.lines().skip(1).take_while(|row| !row.is_empty());
+    Vec::from_iter(rows.filter_map(|row| row.split(' ').next())).join(",")
 }
 
 fn report(name: &str, figures: &[Figures]) -> f64 {

@@ -16,7 +16,8 @@ pub struct Output {
 /// `start` is a part of the line at which the peer's set-up is over.
 pub fn of(mut command: Command, start: &str) -> Output {
     let (reader, writer) = std::io::pipe().expect("a pipe");
-    let mut child = command.stdout(writer.try_clone().expect("a pipe")).stderr(writer).spawn().expect("the peer starts");
+    let mut child =
+        command.stdout(writer.try_clone().expect("a pipe")).stderr(writer).spawn().expect("the peer starts");
     // It holds the pipe open.
     drop(command);
     let (mut text, mut started) = (String::new(), None);

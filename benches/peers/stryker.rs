@@ -13,7 +13,8 @@ pub fn run(project: &Path, _: &Path) -> Screened {
     let mut stryker = Command::new(project.join("node_modules/.bin/stryker"));
     stryker.args(["run", "--testRunner", "vitest", "--concurrency", "2", "--reporters", "json"]).current_dir(project);
     let output = output::of(stryker, "Initial test run succeeded");
-    let report = std::fs::read(project.join("reports/mutation/mutation.json")).unwrap_or_else(|_| panic!("{}", output.text));
+    let report =
+        std::fs::read(project.join("reports/mutation/mutation.json")).unwrap_or_else(|_| panic!("{}", output.text));
     let report: serde_json::Value = serde_json::from_slice(&report).expect("JSON");
     let files = report["files"].as_object().expect("a table of files").values();
     let mutants = files.flat_map(|file| file["mutants"].as_array().expect("a list of mutants"));

@@ -11,7 +11,7 @@ pub struct Measurement {
     pub set_aside: Vec<SetAside>,
     /// What the build tool takes apart from the tests, rounded up to a power of two.
     pub overhead_ms: u64,
-    /// Whether the resident runner agrees with the build tool.
+    /// Whether the fast runner agrees with the build tool.
     pub resident: bool,
 }
 

@@ -165,7 +165,7 @@ pub struct SubjectSummary {
     pub commit: Option<String>,
     pub sandbox: Option<crate::sandbox::Kind>,
     pub image: Option<String>,
-    /// Whether it has a resident runner.
+    /// Whether it has a fast runner.
     pub resident: bool,
     pub tests: usize,
     pub set_aside: Vec<SetAside>,

@@ -6,7 +6,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::store::{Store, Tree};
-use crate::syntax::blocks::Entry;
+use crate::syntax::File;
+use crate::syntax::blocks::{Entries, Entry};
 use crate::workshop::environment::Environment;
 
 /// The probes that each method of a test or class ran. The empty name stands for all its methods.
@@ -40,6 +41,12 @@ pub struct Reach {
     pub is_whole: bool,
 }
 
+pub struct Probes {
+    pub ids: Vec<u32>,
+    /// Whether a test that runs one has come to the edit's own block.
+    pub are_nearest: bool,
+}
+
 impl Lines {
     pub fn new(traces: Traces) -> Lines {
         let (mut tests, mut methods, mut runners) = (Vec::new(), Vec::new(), HashMap::<_, Vec<_>>::new());
@@ -56,22 +63,23 @@ impl Lines {
     }
 
     /// The probes of which one must run before a tree acts unlike the clean one. None if that cannot be told.
-    pub fn probes_before(&self, store: &Store, environment: &Environment, tree: &Tree) -> Result<Option<Vec<u32>>> {
-        let mut probes = Vec::new();
+    pub fn probes_before(&self, store: &Store, environment: &Environment, tree: &Tree) -> Result<Option<Probes>> {
+        let mut probes = Probes { ids: Vec::new(), are_nearest: true };
         for path in tree.differences(&environment.tree) {
             let sources =
                 (environment.source(store, &environment.tree, &path)?, environment.source(store, tree, &path)?);
             let (Some(clean), Some(edited)) = sources else { return Ok(None) };
-            let Some(found) = clean.entries_to(&edited).and_then(|entries| self.probes_at(&path, &entries)) else {
-                return Ok(None);
-            };
-            probes.extend(found);
+            let Some(found) = self.probes_in(&path, &clean, &edited) else { return Ok(None) };
+            probes.ids.extend(found.ids);
+            probes.are_nearest &= found.are_nearest;
         }
-        Ok(Some(probes).filter(|probes| !probes.is_empty()))
+        Ok(Some(probes).filter(|probes| !probes.ids.is_empty()))
     }
 
-    pub fn probes_at(&self, path: &str, entries: &[Entry]) -> Option<Vec<u32>> {
-        entries.iter().map(|entry| self.probes.get(path)?.get(entry).copied()).collect()
+    /// The same for one file.
+    pub fn probes_in(&self, path: &str, clean: &File, edited: &File) -> Option<Probes> {
+        let (Entries { places, are_nearest }, known) = (clean.entries_to(edited)?, self.probes.get(path)?);
+        Some(Probes { ids: places.iter().map(|place| known.get(place).copied()).collect::<Option<_>>()?, are_nearest })
     }
 
     /// By test or class. One that was not traced is missing, like one that runs none of the probes.

@@ -1,5 +1,5 @@
 //! Talks to a resident runner: a process in the sandbox that rebuilds only what an edit needs and runs one test
-//! or class at a time. `docs/toolchains.md` gives the protocol.
+//! or class at a time. `docs/speed.md` gives the protocol.
 
 use std::time::{Duration, Instant};
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Suite;
 use super::direct::DirectRun;
-use super::lines::Reach;
+use super::lines::{Probes, Reach};
 use super::resident::Build;
 use super::runner::Request;
 use crate::store::Tree;
@@ -28,18 +28,36 @@ pub enum Screening {
 }
 
 impl Suite {
-    /// The parts of some tests that run a tree's edit. None if that cannot be told.
-    pub async fn parts_running(&self, workshop: &Workshop, tree: &Tree, tests: &[String]) -> Result<Option<Vec<Part>>> {
+    async fn probes_before(&self, workshop: &Workshop, tree: &Tree, tests: &[String]) -> Result<Option<Probes>> {
         if !tests.iter().all(|test| self.lines.has_traced(test)) {
             return Ok(None);
         }
         let (lines, environment) = (self.lines.clone(), self.environment.clone());
         let (store, tree) = (workshop.store.clone(), tree.clone());
-        let probes = tokio::task::spawn_blocking(move || lines.probes_before(&store, &environment, &tree)).await??;
-        Ok(probes.map(|probes| {
-            let mut reach = self.lines.reach(&probes);
-            tests.iter().filter_map(|test| Some((test.clone(), reach.remove(test.as_str())?))).collect()
-        }))
+        tokio::task::spawn_blocking(move || lines.probes_before(&store, &environment, &tree)).await?
+    }
+
+    fn parts_at(&self, probes: &Probes, tests: &[String]) -> Vec<Part> {
+        let mut reach = self.lines.reach(&probes.ids);
+        tests.iter().filter_map(|test| Some((test.clone(), reach.remove(test.as_str())?))).collect()
+    }
+
+    /// The parts of some tests that may run a tree's edit. None if that cannot be told.
+    async fn parts_running(&self, workshop: &Workshop, tree: &Tree, tests: &[String]) -> Result<Option<Vec<Part>>> {
+        Ok(self.probes_before(workshop, tree, tests).await?.map(|probes| self.parts_at(&probes, tests)))
+    }
+
+    /// The methods of some tests that come to the block of a tree's edit. None unless the baseline tells just those.
+    pub async fn methods_running(
+        &self,
+        workshop: &Workshop,
+        tree: &Tree,
+        tests: &[String],
+    ) -> Result<Option<Vec<String>>> {
+        let probes = self.probes_before(workshop, tree, tests).await?.filter(|probes| probes.are_nearest);
+        let parts = probes.map(|probes| self.parts_at(&probes, tests));
+        let known = parts.filter(|parts| parts.iter().all(|(_, reach)| !reach.is_whole));
+        Ok(known.map(|parts| parts.into_iter().flat_map(|(_, reach)| reach.methods).collect()))
     }
 
     pub async fn screen(&self, workshop: &Workshop, request: Request<'_>) -> Result<Screening> {

@@ -134,8 +134,7 @@ fn cases_of(store: &Store, environment: &Environment, lines: &Lines, batch: &Bat
     for (id, (path, splices)) in edits {
         let clean = language.parse(&environment.tree.read(store, path)?)?;
         let buggy = language.parse(&edited(&clean, splices)?)?;
-        let probes = clean.entries_to(&buggy).and_then(|entries| lines.probes_at(path, &entries));
-        if probes.is_some_and(|probes| !lines.reach(&probes).is_empty()) {
+        if lines.probes_in(path, &clean, &buggy).is_some_and(|probes| !lines.reach(&probes.ids).is_empty()) {
             cases.entry(path.clone()).or_default().extend(switch::case(&clean, &buggy, id)?);
         }
     }

@@ -38,6 +38,13 @@ pub enum Entry {
     Block(usize),
 }
 
+/// Where a test must get to for an edit to have any effect.
+pub struct Entries {
+    pub places: Vec<Entry>,
+    /// False if a whole function stands for an edit that may lie in one of its branches.
+    pub are_nearest: bool,
+}
+
 impl File {
     pub(super) fn is_statement(&self, node: &Node) -> bool {
         let matches = |blocks: &Dividing| node.matches(&blocks.statement);
@@ -71,14 +78,15 @@ impl File {
         self.statements_in(function).into_iter().skip(1).filter(starts_block).collect()
     }
 
-    /// Where a test must get to for an edit to have any effect. None if the edit is not all within functions.
-    pub fn entries_to(&self, edited: &File) -> Option<Vec<Entry>> {
+    /// None if the edit is not all within functions.
+    pub fn entries_to(&self, edited: &File) -> Option<Entries> {
         let far_reaching = self.language.blocks.as_ref().and_then(|blocks| blocks.far_reaching.as_ref());
-        let mut entries = Vec::new();
+        let mut entries = Entries { places: Vec::new(), are_nearest: true };
         for change in self.changes(edited) {
             let function = File::closest(&change.node, &self.language.function)?;
             let is_local = far_reaching.is_none_or(|pattern| !pattern.is_match(&change.code));
             let starts = if is_local { self.block_starts(&function) } else { Vec::new() };
+            entries.are_nearest &= is_local && !self.statements_in(&function).is_empty();
             let around = std::iter::successors(Some(change.node), Node::parent);
             let statements = around.take_while(|node| node.node_id() != function.node_id());
             let mut earlier = statements
@@ -86,9 +94,9 @@ impl File {
                 .flat_map(|node| std::iter::successors(Some(node), Node::prev));
             let start = earlier.find(|node| starts.iter().any(|start| start.node_id() == node.node_id()));
             let entry = start.map_or(Entry::Function(function.range().start), |node| Entry::Block(node.range().start));
-            entries.push(entry);
+            entries.places.push(entry);
         }
-        Some(entries).filter(|entries| !entries.is_empty())
+        Some(entries).filter(|entries| !entries.places.is_empty())
     }
 }
 
@@ -102,7 +110,7 @@ mod tests {
         assert_eq!(clean.matches(old).count(), 1, "{old}");
         let found = parse(language, clean).entries_to(&parse(language, &clean.replace(old, new)))?;
         let line = |(Entry::Function(at) | Entry::Block(at))| clean[at..].lines().next().unwrap().to_owned();
-        Some(found.into_iter().map(line).collect())
+        Some(found.places.into_iter().map(line).collect())
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The line to a resident runner. `docs/toolchains.md` gives the protocol.
+//! The line to a resident runner. `docs/speed.md` gives the protocol.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

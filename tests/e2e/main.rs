@@ -50,6 +50,7 @@ mod report;
 mod reproduce;
 mod rules;
 mod sandboxes;
+mod screening;
 mod scripted;
 mod settings;
 mod shards;

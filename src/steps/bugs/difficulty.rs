@@ -12,7 +12,6 @@ use crate::steps::handles::SuiteHandle;
 use crate::steps::{Run, Step, in_background};
 use crate::store::{Store, patch};
 use crate::suite::runner::{Request, Runner};
-use crate::suite::screen::Part;
 use crate::suite::{Suite, Traced};
 use crate::text::words;
 use crate::toolchain::outcome::Outcome;
@@ -78,7 +77,7 @@ impl Step for MeasureDifficulty {
         let mut frames = witnessed.failures().flat_map(|failure| failure.frames.iter().chain(&failure.origin));
         let trace_names_site = frames.any(|frame| frame.is_within(path, self.bug.lines));
         let reaching = &self.untransformed.reaching;
-        let mut running = suite.parts_running(workshop, &alone, reaching).await?.and_then(methods_of);
+        let mut running = suite.methods_running(workshop, &alone, reaching).await?;
         if running.is_none() {
             let file = environment.toolchain.language.parse(&buggy.read(run.store(), path)?)?;
             if let Some(bytes) = file.with_tripwire(self.bug.mark.span.start)? {
@@ -101,12 +100,6 @@ impl Step for MeasureDifficulty {
         })
         .await
     }
-}
-
-/// None if the edit runs outside the methods of a class, or the runner does not tell them apart.
-fn methods_of(parts: Vec<Part>) -> Option<Vec<String>> {
-    let is_known = parts.iter().all(|(_, reach)| !reach.is_whole);
-    is_known.then(|| parts.into_iter().flat_map(|(_, reach)| reach.methods).collect())
 }
 
 fn passing_share(running: &[String], exposing: &[String]) -> f64 {
