@@ -44,9 +44,9 @@ steps.screened = { uses = "screen", each.code = EDITS, forward = ["suite", "code
 [flows.screen]
 inputs = ["suite", "code"]
 output = "{{ run | merge({'log': log}) }}"
-steps.tree = { uses = "edit", with = { tree = "{{ suite.tree }}", files."numbers_.py" = "{{ code }}" } }
+steps.tree = { uses = "edit", with = { tree = "{{ suite.tree }}", write."numbers_.py" = "{{ code }}" } }
 steps.run = { uses = "test", forward = ["suite", "tree"], with = { tests = ["test_numbers.py"], screen = true } }
-steps.log = { uses = "log", with.id = "{{ run.log }}" }
+steps.log = { uses = "log", with = { id = "{{ run.log }}", lines = 40 } }
 "#;
 
 #[test]
