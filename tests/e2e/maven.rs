@@ -99,6 +99,100 @@ fn both_runners_give_the_same_cases_on_a_project_of_modules() {
     place.run("verify resident --sample 2").ok();
 }
 
+const DIE: &str = r#"public class Die {
+    static final String FACE = paint();
+
+    static String paint() {
+        return "one";
+    }
+
+    static int count(int most) {
+        int total = 0;
+        while (total < most) {
+            total += 1;
+        }
+        if (most < 0) {
+            return -1;
+        }
+        if (most == 7) {
+            return 7;
+        }
+        if (most == 8) {
+            return 8;
+        }
+        return total;
+    }
+}
+"#;
+const DIE_TESTS: &str = r#"
+import static org.junit.jupiter.api.Assertions.*;
+import java.nio.file.*;
+import org.junit.jupiter.api.*;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+abstract class Base {
+    @Test void inherited() { assertEquals(7, Die.count(7)); }
+    @Test void inheritedToo() { Die.count(7); }
+}
+
+@TestMethodOrder(MethodOrderer.MethodName.class)
+class DieTest extends Base {
+    @Test void aPaints() { Die.paint(); }
+    @Test void bPaints() { Die.paint(); }
+    @Test void face() { assertEquals("one", Die.FACE); }
+    @Test void runsNoCode() throws Exception {
+        assertFalse(new String(Files.readAllBytes(Paths.get("src/main/java/Die.java"))).contains("total + 0"));
+    }
+    @Test void none() { Die.count(0); }
+    @ParameterizedTest @ValueSource(ints = {2, 3}) void rows(int most) { assertEquals(most, Die.count(most)); }
+    @Nested class Inner {
+        @Test void nested() { assertEquals(8, Die.count(8)); }
+        @Test void nestedToo() { Die.count(8); }
+    }
+}
+"#;
+const SCREENING: &str = r#"
+output = { methods = "{{ suite.methods }}", verdicts = "{{ verdicts | results }}" }
+[steps]
+subject = { uses = "subject", with.source = "die" }
+environment = { uses = "prepare", with.subject = "{{ subject }}" }
+suite = { uses = "baseline", with = { environment = "{{ environment }}", unit = "class", max_seconds = 60 } }
+
+[steps.verdicts]
+uses = "screened"
+with = { suite = "{{ suite }}", edit = "{{ edit }}" }
+each.edit = [
+  ["\"one\"", "\"two\""],
+  ["return total", "return 2"],
+  ["return 7", "return 0"],
+  ["return 8", "return 0"],
+  ["+= 1", "+= 0"],
+  ["return total", "return total + 0"],
+  ["-1", "-2"],
+]
+
+[flows.screened]
+inputs = ["suite", "edit"]
+output = "{{ run.breakdown or (run.identities if run.is_run else 'not run') }}"
+steps.tree = { uses = "edit", with = { tree = "{{ suite.tree }}", write."src/main/java/Die.java" = "{{ params.source | replace(edit[0], edit[1]) }}" } }
+steps.run = { uses = "test", with = { suite = "{{ suite }}", tree = "{{ tree }}", tests = ["DieTest"], screen = true, stop_at_failure = true } }
+"#;
+
+#[test]
+fn an_edit_is_screened_by_the_methods_that_run_it() {
+    let place = Place::new();
+    place.write("die/pom.xml", include_str!("../../examples/warehouse/pom.xml"));
+    place.write("die/src/main/java/Die.java", DIE).write("die/src/test/java/DieTest.java", DIE_TESTS);
+    let params = format!("[params]\nsource = {{ description = '', default = {} }}\n", json!(DIE));
+    let output = place.output_of(&format!("{SCREENING}\n{params}"), "--jobs 1");
+
+    assert_eq!(output["methods"], 10);
+    let fails = |method: &str| json!([format!("DieTest#{method} org.opentest4j.AssertionFailedError")]);
+    let expected = json!([fails("face"), fails("rows"), fails("inherited"), fails("nested"), "timeout", [], "not run"]);
+    assert_eq!(output["verdicts"], expected);
+}
+
 #[test]
 #[ignore = "takes a minute; run by tests/run --full"]
 fn a_copy_of_the_code_that_hides_edits_is_noticed() {

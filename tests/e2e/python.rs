@@ -158,6 +158,84 @@ fn only_the_first_ten_failures_get_pytests_slow_tracebacks() {
     assert_eq!([count("| throw = "), count("| Traceback (most recent call last):")], [10, 3]);
 }
 
+const COUNTING: &str = r#"import os
+COIN, FACES = os.urandom(1)[0] % 2, []
+
+def paint():
+    FACES.append("one")
+
+def count(most):
+    total = 0
+    while total < most:
+        total += 1
+    if most < 0:
+        return "never"
+    return total
+"#;
+const COUNTING_TESTS: &str = r#"
+import time, pytest, die, many
+
+# Like the collecting of a large file, this is no part of any test's time.
+time.sleep(1.5)
+
+@pytest.fixture(scope="module")
+def painted(): die.paint()
+def test_paints(painted): pass
+def test_paints_again(): die.paint()
+def test_first_face(painted): assert die.FACES[0] == "one"
+
+def test_runs_no_code(): assert "total + 0" not in open(die.__file__).read()
+
+@pytest.mark.parametrize("most", [0, 2, 3])
+def test_count(most): assert die.count(most) == most
+
+def test_many(): assert [getattr(many, f"f{n}")() for n in range(2000)] == list(range(2000))
+"#;
+const SCREENING: &str = r#"
+output = { methods = "{{ suite.methods }}", verdicts = "{{ verdicts | results }}", steady = "{{ repeated.steady }}" }
+[steps]
+subject = { uses = "subject", with.source = "die" }
+environment = { uses = "prepare", with.subject = "{{ subject }}" }
+suite = { uses = "baseline", with = { environment = "{{ environment }}", unit = "class", max_seconds = 1 } }
+tossing = { uses = "edit", with = { tree = "{{ suite.tree }}", write."die.py" = "{{ params.source | replace('return total', 'return total + COIN') }}" } }
+repeated = { uses = "test", with = { suite = "{{ suite }}", tree = "{{ tossing }}", tests = ["tests/test_coin.py"], times = 40 } }
+
+[steps.verdicts]
+uses = "screened"
+with = { suite = "{{ suite }}", edit = "{{ edit }}" }
+each.edit = [
+  ["\"one\"", "\"two\""],
+  ["+= 1", "+= 2"],
+  ["+= 1", "+= 0"],
+  ["return total", "return total + 0"],
+  ["never", "ever"],
+]
+
+[flows.screened]
+inputs = ["suite", "edit"]
+output = "{{ run.breakdown or (run.identities if run.is_run else 'not run') }}"
+steps.tree = { uses = "edit", with = { tree = "{{ suite.tree }}", write."die.py" = "{{ params.source | replace(edit[0], edit[1]) }}" } }
+steps.run = { uses = "test", with = { suite = "{{ suite }}", tree = "{{ tree }}", tests = ["tests/test_die.py"], screen = true, stop_at_failure = true } }
+"#;
+
+#[test]
+fn a_project_that_is_slow_to_collect_is_screened_by_the_tests_that_run_the_edit() {
+    let place = Place::new();
+    let many: String = (0..2000).map(|n| format!("def f{n}():\n    return {n}\n")).collect();
+    place.write("die/setup.cfg", "").write("die/die.py", COUNTING).write("die/many.py", many);
+    place.write("die/tests/test_die.py", COUNTING_TESTS);
+    place.write("die/tests/test_coin.py", "import die\ndef test_it(): assert die.count(1) == 1\n");
+    let params = format!("[params]\nsource = {{ description = '', default = {} }}\n", json!(COUNTING));
+    let output = place.output_of(&format!("{SCREENING}\n{params}"), &format!("--jobs 1 {SANDBOX}"));
+
+    assert_eq!(output["methods"], 9);
+    let fails = |test: &str| json!([format!("tests/test_die.py::{test} AssertionError")]);
+    let in_a_shared_fixture = fails("test_first_face");
+    assert_eq!(output["verdicts"], json!([in_a_shared_fixture, fails("test_count[3]"), "timeout", [], "not run"]));
+    // Each repeat imports the project anew, and so tosses the coin again.
+    assert_eq!(output["steady"], false);
+}
+
 #[test]
 #[ignore = "takes minutes; run by tests/run --full"]
 fn a_real_python_project() {

@@ -14,6 +14,7 @@ import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.Properties;
@@ -36,24 +37,26 @@ public final class Harness {
     /** The arguments are the adapter, then the project's folders of classes. */
     public static void main(String[] arguments) throws IOException, ReflectiveOperationException {
         BufferedReader requests = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
-        List<URL> folders = new ArrayList<>();
+        List<File> folders = new ArrayList<>();
         for (int index = arguments.length - 1; index > 0; index--) {
-            folders.add(0, new File(arguments[index]).toURI().toURL());
+            folders.add(0, new File(arguments[index]));
             System.setProperty("java.class.path",
                     arguments[index] + File.pathSeparator + System.getProperty("java.class.path"));
         }
         Adapter adapter = (Adapter) Class.forName(arguments[0]).getConstructor().newInstance();
         send(REUSABLE);
         for (String request = requests.readLine(); request != null; request = requests.readLine()) {
-            String[] fields = request.split("\t");
+            List<String> fields = Arrays.asList(request.split("\t"));
+            List<Selection> tests = Selection.of(fields.subList(2, fields.size()), Selection.Mode.valueOf(fields.get(1)));
             Set<Thread> threads = Thread.getAllStackTraces().keySet();
-            String answer = run(adapter, folders, fields[1], Long.parseLong(fields[0]));
+            String answer = run(adapter, folders, tests, Long.parseLong(fields.get(0)));
             send((leaksThreads(threads) || isShortOfMemory() ? SPENT : REUSABLE) + answer);
         }
         Runtime.getRuntime().halt(0);
     }
 
-    private static String run(Adapter adapter, List<URL> folders, String test, long outputLimit) throws IOException {
+    private static String run(Adapter adapter, List<File> folders, List<Selection> tests, long outputLimit)
+            throws IOException, ReflectiveOperationException {
         Locale[] locales = {
             Locale.getDefault(), Locale.getDefault(Locale.Category.DISPLAY), Locale.getDefault(Locale.Category.FORMAT),
         };
@@ -64,16 +67,21 @@ public final class Harness {
         System.setOut(new PrintStream(printed, true));
         System.setErr(new PrintStream(printed, true));
 
-        String[] name = test.split("#", 2);
-        Answer answer = new Answer(name[0]);
         long started = System.nanoTime();
         ClassLoader own = Harness.class.getClassLoader();
+        Answer answer;
         try (ProjectFirst loader = new ProjectFirst(folders, own)) {
-            Thread.currentThread().setContextClassLoader(loader);
-            String className = name[0].substring(name[0].lastIndexOf(':') + 1);
-            adapter.run(Class.forName(className, false, loader), name.length > 1 ? name[1] : null, answer);
-        } catch (ClassNotFoundException | LinkageError | RuntimeException error) {
-            answer.fail(null, error);
+            Markers markers = new Markers(folders, loader);
+            answer = new Answer(markers);
+            for (Selection selection : tests) {
+                Thread.interrupted();
+                Thread.currentThread().setContextClassLoader(loader);
+                runClass(adapter, loader, selection, answer);
+                if (selection.stopsAtFailure() && answer.hasFailure()) {
+                    break;
+                }
+            }
+            markers.close();
         }
         double seconds = (System.nanoTime() - started) / 1e9;
 
@@ -84,7 +92,16 @@ public final class Harness {
         Locale.setDefault(Locale.Category.FORMAT, locales[2]);
         TimeZone.setDefault(zone);
         System.setProperties(properties);
-        return answer.toJson(seconds, printed.kept.toString());
+        return answer.toLine(seconds, printed.kept.toString());
+    }
+
+    private static void runClass(Adapter adapter, ClassLoader loader, Selection selection, Answer answer) {
+        answer.turnTo(selection);
+        try {
+            adapter.run(Class.forName(selection.className(), false, loader), selection, answer);
+        } catch (ClassNotFoundException | LinkageError | RuntimeException error) {
+            answer.fail(null, error);
+        }
     }
 
     private static boolean leaksThreads(Set<Thread> before) {
@@ -155,8 +172,11 @@ public final class Harness {
             registerAsParallelCapable();
         }
 
-        ProjectFirst(List<URL> folders, ClassLoader libraries) {
-            super(folders.toArray(new URL[0]), libraries);
+        ProjectFirst(List<File> folders, ClassLoader libraries) throws IOException {
+            super(new URL[0], libraries);
+            for (File folder : folders) {
+                addURL(folder.toURI().toURL());
+            }
         }
 
         @Override

@@ -5,8 +5,10 @@ import java.io.IOException;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
@@ -16,10 +18,14 @@ import java.util.stream.Collectors;
  * the compiler stays warm whatever a test does.
  */
 public final class Server {
+    /** A JVM for each of a hundred modules would not fit in memory. */
+    private static final int MOST_WARM = 4;
+
     private final List<Project> projects;
     private final Builder builder;
     private final String scratch;
-    private final Map<Project, TestProcess> warm = new HashMap<>();
+    /** The one that was used longest ago comes first. */
+    private final Map<Project, TestProcess> warm = new LinkedHashMap<>();
 
     private Server(String deps, String scratch) throws IOException {
         this.projects = Project.loadAll(deps);
@@ -31,17 +37,34 @@ public final class Server {
         Server server = new Server(arguments[0], arguments[1]);
         BufferedReader requests = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String request = requests.readLine(); request != null; request = requests.readLine()) {
-            String[] fields = request.split("\t");
-            String answer = fields[0].equals("build")
-                    ? server.build(Arrays.asList(fields).subList(1, fields.length))
-                    : server.test(fields[4], fields[1].equals("fresh"),
-                            Long.parseLong(fields[2]), Long.parseLong(fields[3]));
+            String answer = server.answer(Arrays.asList(request.split("\t")));
             System.out.write((answer + "\n").getBytes(StandardCharsets.UTF_8));
             System.out.flush();
         }
         for (TestProcess process : server.warm.values()) {
             process.stop();
         }
+    }
+
+    private String answer(List<String> fields) throws IOException, InterruptedException {
+        if (fields.get(0).equals("build")) {
+            return build(fields.subList(1, fields.size()));
+        }
+        Map<Project, List<String>> byModule = new LinkedHashMap<>();
+        Map<String, List<Project>> ownersByClass = new HashMap<>();
+        for (String test : fields.subList(4, fields.size())) {
+            String testClass = test.split("#")[0];
+            List<Project> owners = ownersByClass.computeIfAbsent(testClass, this::ownersOf);
+            if (owners.size() != 1) {
+                return Answer.breakdown("missing", testClass + " is in " + owners.size() + " modules");
+            }
+            byModule.computeIfAbsent(owners.get(0), key -> new ArrayList<>()).add(test);
+        }
+        return test(byModule, fields.get(1), Long.parseLong(fields.get(2)), Long.parseLong(fields.get(3)));
+    }
+
+    private List<Project> ownersOf(String testClass) {
+        return projects.stream().filter(each -> each.hasTestClass(testClass)).collect(Collectors.toList());
     }
 
     private String build(List<String> paths) throws IOException {
@@ -53,23 +76,35 @@ public final class Server {
         }
     }
 
-    private String test(String test, boolean fresh, long limitMillis, long outputLimit)
+    private String test(Map<Project, List<String>> byModule, String how, long limitMillis, long outputLimit)
             throws IOException, InterruptedException {
-        String testClass = test.split("#")[0];
-        List<Project> owners = projects.stream().filter(each -> each.hasTestClass(testClass)).collect(Collectors.toList());
-        if (owners.size() != 1) {
-            return Answer.breakdown("missing", testClass + " is in " + owners.size() + " modules");
+        boolean fresh = how.equals("fresh");
+        Selection.Mode mode = how.equals("first") ? Selection.Mode.FIRST
+                : how.equals("all") ? Selection.Mode.ALL : Selection.Mode.NAMED;
+        List<String> lines = new ArrayList<>();
+        for (Map.Entry<Project, List<String>> module : byModule.entrySet()) {
+            TestProcess process = fresh ? new TestProcess(module.getKey(), true, scratch) : warm(module.getKey());
+            String line = process.run(module.getValue(), mode, limitMillis, outputLimit);
+            if (fresh) {
+                process.finish();
+            }
+            if (Answer.isBreakdown(line)) {
+                return line;
+            }
+            lines.add(line);
+            if (mode == Selection.Mode.FIRST && Answer.hasFailure(line)) {
+                break;
+            }
         }
-        Project project = owners.get(0);
-        if (fresh) {
-            TestProcess process = new TestProcess(project, true, scratch);
-            String answer = process.run(test, limitMillis, outputLimit);
-            process.finish();
-            return answer;
+        return Answer.toJson(lines);
+    }
+
+    private TestProcess warm(Project project) throws IOException, InterruptedException {
+        TestProcess known = warm.remove(project);
+        if (warm.size() >= MOST_WARM) {
+            warm.remove(warm.keySet().iterator().next()).stop();
         }
-        if (!warm.containsKey(project) || !warm.get(project).isUsable()) {
-            warm.put(project, new TestProcess(project, false, scratch));
-        }
-        return warm.get(project).run(test, limitMillis, outputLimit);
+        warm.put(project, known != null && known.isUsable() ? known : new TestProcess(project, false, scratch));
+        return warm.get(project);
     }
 }

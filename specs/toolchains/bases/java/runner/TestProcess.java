@@ -94,13 +94,14 @@ final class TestProcess {
         return process.isAlive();
     }
 
-    /** Gives the answer as JSON. The JVM is ended unless it is fit for another run. */
-    String run(String test, long limitMillis, long outputLimit) throws InterruptedException {
+    /** Gives the line of an `Answer`, or a breakdown. The JVM is ended unless it is fit for another run. */
+    String run(List<String> tests, Selection.Mode mode, long limitMillis, long outputLimit) throws InterruptedException {
+        String test = tests.get(0) + (tests.size() > 1 ? " and " + (tests.size() - 1) + " more" : "");
         String line = ready ? Harness.REUSABLE : lines.poll(START_MILLIS, TimeUnit.MILLISECONDS);
         ready = true;
         if (Harness.REUSABLE.equals(line)) {
             stray.setLength(0);
-            line = ask(outputLimit + "\t" + test, limitMillis);
+            line = ask(outputLimit + "\t" + mode + "\t" + String.join("\t", tests), limitMillis);
         }
         if (line != null && line.startsWith(Harness.REUSABLE) && ++runs < MOST_RUNS) {
             return line.substring(1);
