@@ -5,6 +5,7 @@ const fs = require("node:fs");
 const path = require("node:path");
 const readline = require("node:readline");
 const { argumentsFor, variablesFor } = require("./launch.cjs");
+const { hasStrays } = require("./processes.cjs");
 
 /**
  * @typedef {{ deps: string, runner: string, given: string[], folder: string }} Setting
@@ -107,6 +108,9 @@ class Host {
     const took = (performance.now() - started) / 1000;
     this.#isWarm = true;
     this.#isFresh = reply.isFresh === true;
+    if (hasStrays(Number(this.#child.pid), this.#isFresh)) {
+      await this.end();
+    }
     const breakdown = reply.breakdown ?? (fs.existsSync(this.#results) ? undefined : "crash");
     const files = breakdown ? [] : JSON.parse(fs.readFileSync(this.#results, "utf8")).testResults;
     const [log, printed] = [this.#log.toString(), this.#printed];
