@@ -29,7 +29,7 @@ import pipeline.runner.Selection;
 
 /** The JUnit Platform: JUnit 5, and whatever other engines the project has. */
 public final class PlatformAdapter implements Adapter {
-    private static final int FIRST_BATCH = 3;
+    private static final int FIRST_BATCH = 2;
     private static final int BATCH_GROWTH = 4;
 
     private final Launcher launcher = LauncherFactory.create();

@@ -14,7 +14,8 @@ public final class Answer {
     private static final int LONGEST_TEXT = 4000;
     private static final int LONGEST_LOG = 64000;
     private static final Pattern PARAMETERS = Pattern.compile("(?s)[(\\[{ ].*");
-    private static final Pattern FRAMEWORK_FRAME = Pattern.compile("(?m)^\\s+at (\\S+/)?org\\.junit\\.(platform|runners).*\n");
+    private static final Pattern FRAMEWORK_FRAME =
+            Pattern.compile("(?m)^\\s+at (\\S+/)?org\\.junit\\.(platform|runners).*\n");
 
     private final Set<String> passed = new TreeSet<>();
     private final List<String> failures = new ArrayList<>();
@@ -95,7 +96,9 @@ public final class Answer {
     }
 
     private static String join(List<String[]> pieces, int index, String separator) {
-        return pieces.stream().map(each -> each[index]).filter(text -> !text.isEmpty()).collect(Collectors.joining(separator));
+        return pieces.stream().map(each -> each[index])
+                .filter(text -> !text.isEmpty())
+                .collect(Collectors.joining(separator));
     }
 
     static String breakdown(String kind, String log) {

@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -119,7 +120,7 @@ final class Builder {
     private static void write(Path file, byte[] bytes) throws IOException {
         if (bytes == null) {
             Files.deleteIfExists(file);
-        } else {
+        } else if (!Files.exists(file) || !Arrays.equals(Files.readAllBytes(file), bytes)) {
             Files.createDirectories(file.getParent());
             Files.write(file, bytes);
         }

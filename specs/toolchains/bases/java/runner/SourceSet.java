@@ -39,6 +39,7 @@ final class SourceSet {
     private final List<Path> roots;
     private final List<String> options;
     private final StandardJavaFileManager files;
+    private final JavaFileManager withPlatform;
 
     /** The compiler's messages. */
     static final class Errors extends Exception {
@@ -59,6 +60,7 @@ final class SourceSet {
         files = COMPILER.getStandardFileManager(null, Locale.ROOT, encoding.isEmpty() ? null : Charset.forName(encoding));
         files.setLocation(StandardLocation.SOURCE_PATH, Collections.emptyList());
         files.setLocation(StandardLocation.CLASS_PATH, toFiles(project.paths(set + ".classpath")));
+        withPlatform = Release.keepOpen(options, files);
         for (Path file : Project.filesUnder(output, ".class")) {
             ClassFile parsed = new ClassFile(Files.readAllBytes(file));
             roots.stream()
@@ -80,7 +82,7 @@ final class SourceSet {
     /** Gives each class file's bytes by the class's name with slashes. Nothing is written. */
     Map<String, byte[]> compile(Collection<Path> sources) throws Errors {
         Map<String, byte[]> compiled = new TreeMap<>();
-        JavaFileManager inMemory = new ForwardingJavaFileManager<JavaFileManager>(files) {
+        JavaFileManager inMemory = new ForwardingJavaFileManager<JavaFileManager>(withPlatform) {
             @Override
             public JavaFileObject getJavaFileForOutput(
                     Location location, String name, JavaFileObject.Kind kind, FileObject sibling) {
