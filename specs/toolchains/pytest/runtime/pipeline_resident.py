@@ -61,7 +61,7 @@ class Server:
         self.options = [*options, "--continue-on-collection-errors", "--tb=native"]
         if int(pytest.__version__.partition(".")[0]) >= 6:
             self.options.append("--no-header")
-        self.configured: dict[frozenset[str], Configured] = {}
+        self.configured: dict[str, Configured] = {}
         # The edited files that are not Python. Any of them may configure pytest.
         self.settings: dict[str, bytes | None] = {}
         self.is_traced = False
@@ -103,6 +103,24 @@ class Server:
             for configured in self.configured.values():
                 configured.compiled[path] = entry
 
+    def test_by_settings(self, request: Request) -> dict[str, Any]:
+        """One session has one set of settings, and a file must run under its own."""
+        folders = {file: configuration_of(file) for file in request.files()}
+        groups: dict[str, list[str]] = {}
+        for name in request.names:
+            groups.setdefault(folders[name.partition("::")[0]], []).append(name)
+        whole: dict[str, Any] = {"passed": [], "failures": [], "seconds": 0.0, "log": ""}
+        for names in groups.values():
+            answer = self.test(request._replace(names=names))
+            if "breakdown" in answer:
+                return answer
+            if not answer["passed"] and not answer["failures"]:
+                return {"breakdown": "missing", "log": answer["log"]}
+            whole = {key: value + answer[key] for key, value in whole.items()}
+            if request.mode == "first" and whole["failures"]:
+                break
+        return whole
+
     def test(self, request: Request) -> dict[str, Any]:
         answer = None if request.mode == "fresh" else self.configured_for(request).ask(request)
         if answer is not None:
@@ -128,7 +146,7 @@ class Server:
             leave()
 
     def configured_for(self, request: Request) -> Configured:
-        key = frozenset(map(configuration_of, request.files()))
+        key = configuration_of(request.files()[0])
         if key not in self.configured:
             if len(self.configured) == CONFIGURATIONS_KEPT:
                 self.configured.pop(next(iter(self.configured))).stop()
@@ -143,7 +161,9 @@ class Server:
         seconds, started = int(milliseconds) / 1000, time.monotonic()
         files = {name.partition("::")[0] for name in listed}
         to_start = START_FACTOR * self.longest_start if files <= self.files_run else FIRST_START_SECONDS
-        answer = self.test(Request(listed, seconds, seconds + to_start, int(most_bytes), mode, self.is_traced))
+        answer = self.test_by_settings(
+            Request(listed, seconds, seconds + to_start, int(most_bytes), mode, self.is_traced)
+        )
         self.files_run |= files
         if answer.get("passed") and not answer["failures"]:
             self.longest_start = max(self.longest_start, time.monotonic() - started - answer["seconds"])
