@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{EXAMPLE_TYPES, Place, from_rig, text};
+use crate::support::{EXAMPLE_TYPES, Place, checkout, from_rig, text};
 
 pub const SANDBOX: &str = "--sandbox bubblewrap";
 
@@ -10,6 +10,24 @@ pub const SANDBOX: &str = "--sandbox bubblewrap";
 pub fn playlist_cases(place: &Place, sets: &str) {
     place.copy("examples/playlist", "playlist");
     place.run(&format!("run construct --set subject=playlist {sets} --out bench {SANDBOX}")).ok();
+}
+
+/// Takes a subject's first candidates through the fast runner and through the build tool.
+pub fn assert_runners_agree(place: &Place, subject: &str) {
+    place.write("screening.toml", std::fs::read(checkout("benches/screening.toml")).unwrap());
+    let sets = format!("--set subject={subject} --set cases=16 --set checked=16");
+    place.run(&format!("run screening.toml {sets} --out screened {SANDBOX}")).ok();
+    let log = place.read("screened/pipeline.log");
+    for retreat in ["disagrees", "only functions are traced", "each is built alone"] {
+        assert!(!log.contains(retreat), "{log}");
+    }
+    let output = &place.json("screened/run.json")["output"];
+    let [fast, plain] = ["fast", "plain"].map(|runner| output[runner].as_array().unwrap());
+    assert!(fast.iter().any(|verdict| verdict["failures"] != json!([])));
+    for (fast, plain) in fast.iter().zip(plain) {
+        assert_eq!(fast["failures"], plain["failures"], "{fast}");
+        assert!(fast["breakdown"] == plain["breakdown"] || fast["is_run"] == false, "{fast} {plain}");
+    }
 }
 
 pub fn in_c_image() -> String {
@@ -38,6 +56,56 @@ fn the_c_example_takes_every_type_and_each_shows_its_signal() {
     let at = &results[11]["locations"][0]["physicalLocation"];
     let exported = json!([results[11]["ruleId"], at["artifactLocation"]["uri"], at["region"]["startLine"]]);
     assert_eq!(exported, json!([cases[11]["bug_type"], "src/playlist.c", cases[11]["location"]["line"]]));
+}
+
+/// It has a label, a directive and a loop in a macro, which probes and switches must all leave working.
+const INCLUDED: &str = "#define EACH(i, n) for (i = 0; i < n; i++)
+
+int share(int beans, int mouths)
+{
+    if (mouths == 0) {
+        goto out;
+    }
+    return beans / mouths;
+out:
+    return -1;
+}
+
+int count(int most)
+{
+    int n = 0, i;
+    while (n < most) {
+        n += 2;
+    }
+#ifdef NEVER
+    n = 0;
+#endif
+    if (most == 3)
+        EACH(i, most) {
+            n += i;
+        }
+    return n;
+}
+";
+const LISTS: &str = "cmake_minimum_required(VERSION 3.21)
+project(jar C)
+enable_testing()
+foreach(name share count)
+  add_executable(${name} test/${name}.c)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+";
+
+#[test]
+fn tests_that_include_the_source_get_the_verdicts_of_a_whole_build() {
+    let place = Place::new();
+    place.write("jar/jar.c", INCLUDED).write("jar/CMakeLists.txt", LISTS);
+    let checks = [("share", "share(4, 0) != -1 || share(4, 2) != 2"), ("count", "count(4) != 4 || count(3) != 7")];
+    for (name, fails) in checks {
+        let code = format!("#include \"../jar.c\"\nint main(void) {{ return {fails}; }}\n");
+        place.write(&format!("jar/test/{name}.c"), code);
+    }
+    assert_runners_agree(&place, "jar");
 }
 
 const HEADER: &str = "struct Jar {\n    int *beans = new int[4]();\n    int take(int slot, int most) {\n        \

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::c_projects::SANDBOX;
+use crate::c_projects::{SANDBOX, assert_runners_agree};
 use crate::support::{EXAMPLE_TYPES, Place, text};
 use crate::witnesses::{grade, new_file};
 
@@ -50,6 +50,64 @@ fn a_go_module_gives_true_verdicts_beside_tests_that_panic_exit_or_share_a_name(
     place.run(&format!("verify bench {SANDBOX}")).ok().says("1 of 1");
     let swallowing = "func TestMain(m *testing.M) { m.Run(); os.Exit(0) }";
     grade(&place, &[("swallowed", witness("t.Fail()", swallowing), "the test process exited or died")]);
+}
+
+/// Named results, labels and `recover` must mean the same behind the switch.
+const TALLY: &str = r#"package tally
+
+import "strconv"
+
+func Parse(text string, floor int) (sum int, err error) {
+	defer func() { sum++ }()
+	sum, last := 0, 0
+words:
+	for _, letter := range text {
+		if last, err = strconv.Atoi(string(letter)); err != nil {
+			break words
+		}
+		sum += last
+	}
+	if sum < floor {
+		return floor, nil
+	}
+	return
+}
+
+func Halve(n int) (steps int) {
+	for n > 1 {
+		n /= 2
+		steps++
+	}
+	return steps
+}
+
+func rescue(result *int) {
+	if recover() != nil {
+		*result = -1
+	}
+}
+
+func Share(a, b int) (result int) {
+	defer rescue(&result)
+	return a / b
+}
+"#;
+const TALLY_TESTS: &str = r#"package tally
+
+import "testing"
+
+func TestParse(t *testing.T) { if sum, err := Parse("12x3", 1); sum != 4 || err == nil { t.Fail() } }
+func TestHalve(t *testing.T) { if Halve(8) != 3 { t.Fail() } }
+func TestShare(t *testing.T) { if Share(1, 0) != -1 || Share(6, 2) != 3 { t.Fail() } }
+"#;
+
+#[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
+fn switched_go_gets_the_verdicts_of_go_test() {
+    let place = Place::new();
+    place.write("tally/go.mod", "module tally\n\ngo 1.20\n");
+    place.write("tally/tally.go", TALLY).write("tally/tally_test.go", TALLY_TESTS);
+    assert_runners_agree(&place, "tally");
 }
 
 #[test]
