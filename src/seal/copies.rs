@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use globset::GlobSet;
@@ -12,7 +13,10 @@ use crate::syntax::edits::squeezed;
 use crate::text::last_lines;
 use crate::toolchain::{Role, arguments};
 use crate::workshop::environment::Environment;
+use crate::workshop::machine::Machine;
 use crate::workshop::worker::Workshop;
+
+const OPENING_LETTERS: usize = 40;
 
 /// Each by its path in its own folder.
 #[derive(Default)]
@@ -43,12 +47,16 @@ impl Environment {
             copies.elsewhere.append(&mut copies.in_downloads);
             return Ok(copies);
         };
-        let mut worker = workshop.lease(&self.machine, tree).await?;
+        // Nothing else runs in these workers, so a search can trust the notes of an earlier one.
+        let machine = Arc::new(Machine { id: format!("{} copies", self.machine.id), ..(*self.machine).clone() });
+        let mut worker = workshop.lease(&machine, tree).await?;
+        let notes = Path::new(&worker.tree_inside()).with_file_name("notes").to_string_lossy().into_owned();
         worker.reset(tree, &GlobSet::empty())?;
         // The search reads the workspace's own version of a file, to know a copy by.
         let is_in_both = |path: &&String| self.tree.entry(path).is_some() && tree.entry(path).is_some();
         for path in changed.iter().chain(witness).filter(is_in_both) {
-            let command = worker.command(arguments(search, &worker.scope().with("path", path))?)?;
+            let mut command = worker.command(arguments(search, &worker.scope().with("path", path))?)?;
+            command.env.insert("PIPELINE_NOTES".into(), notes.clone());
             let output = worker.run(&command, Bounds::seconds(self.machine.limits.setup_seconds)).await?;
             ensure!(output.succeeded(), "the search for copies {}{}", output.ending, last_lines(&output.log(), 5));
             for line in String::from_utf8_lossy(&output.stdout).lines() {
@@ -109,9 +117,19 @@ impl Environment {
     }
 
     fn copies_as_text(&self, store: &Store, tree: &Tree, secrets: &[String]) -> Result<Copies> {
+        // Squeezing every download would take far longer than looking for how a secret starts.
+        let spaced = |secret: &String| {
+            let letters =
+                secret.chars().take(OPENING_LETTERS).take_while(|letter| *letter != char::REPLACEMENT_CHARACTER);
+            letters.map(|letter| regex::escape(&letter.to_string())).collect::<Vec<_>>().join(r"\s*")
+        };
+        let openings = secrets.iter().map(spaced).collect::<Vec<_>>().join("|");
+        let opening = regex::bytes::Regex::new(&openings).ok();
         let holds = |bytes: &[u8]| {
-            let text = squeezed(&String::from_utf8_lossy(bytes));
-            secrets.iter().any(|it| text.contains(it))
+            opening.as_ref().is_none_or(|opening| opening.is_match(bytes)) && {
+                let text = squeezed(&String::from_utf8_lossy(bytes));
+                secrets.iter().any(|it| text.contains(it))
+            }
         };
         let mut copies = Copies::default();
         for (path, _) in tree.entries() {

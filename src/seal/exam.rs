@@ -12,7 +12,6 @@ use crate::fault::bad_input;
 use crate::sandbox::Command;
 use crate::store::{Store, Tree, TreeId};
 use crate::suite::replay::Selection;
-use crate::suite::resident::Build;
 use crate::text::last_lines;
 use crate::toolchain::outcome::{Breakdown, Outcome};
 use crate::toolchain::variables;
@@ -21,7 +20,7 @@ use crate::workshop::worker::{Worker, Workshop};
 
 const PROOF_OF_HIDING: &str = "hidden";
 /// A slower test is left to the build tool.
-const LONGEST_RESIDENT_RUN: Duration = Duration::from_secs(120);
+const LONGEST_FAST_RUN: Duration = Duration::from_secs(120);
 
 /// A case's own command.
 #[derive(Deserialize, JsonSchema)]
@@ -48,6 +47,14 @@ pub struct Watch {
     line: Option<usize>,
     /// A tree. The functions that are different in it.
     unlike: Option<TreeId>,
+}
+
+/// How some runs of one tree should go.
+pub struct Expectation {
+    pub tree: Tree,
+    /// Of the failures. None stands for any failure.
+    pub identities: Option<Vec<String>>,
+    pub times: usize,
 }
 
 impl Environment {
@@ -124,11 +131,25 @@ impl Environment {
         let (language, Some(pattern)) = (&self.toolchain.language, &self.toolchain.needs_hidden) else {
             return Ok(false);
         };
-        let tests = tree.entries().map(|(path, _)| path.clone()).filter(|path| self.is_for_tests(path));
-        for path in tree.differences(&self.tree).into_iter().chain(tests).filter(|path| language.reads(path)) {
-            let bytes = tree.read_if_present(store, &path)?.unwrap_or_default();
+        let needs = |tree: &Tree, path: &str| {
+            let bytes = tree.read_if_present(store, path)?.filter(|_| language.reads(path)).unwrap_or_default();
             let is_mentioned = pattern.is_match(&String::from_utf8_lossy(&bytes));
-            if is_mentioned && !language.parse(&bytes)?.matches_in_code(pattern).is_empty() {
+            anyhow::Ok(is_mentioned && !language.parse(&bytes)?.matches_in_code(pattern).is_empty())
+        };
+        let key = crate::hash::of(&("tests that may need hidden files", &self.id, &language.digest));
+        let of_project: Vec<String> = match store.recall(&key)? {
+            Some(known) => known,
+            None => {
+                let mut found = Vec::new();
+                for (path, _) in self.tree.entries().filter(|(path, _)| self.is_for_tests(path)) {
+                    found.extend(needs(&self.tree, path)?.then(|| path.clone()));
+                }
+                store.remember(&key, &found)?;
+                found
+            }
+        };
+        for path in tree.differences(&self.tree).iter().chain(&of_project) {
+            if needs(tree, path)? {
                 return Ok(true);
             }
         }
@@ -165,7 +186,7 @@ impl Environment {
         found.filter_map(|it| Some((it.name("file")?.as_str(), it.get(0)?.as_str()))).collect()
     }
 
-    /// Gives the first run whose failures are not those listed with its tree. The resident runner may show that there
+    /// Gives the first run whose failures are not those listed with its tree. The fast runner may show that there
     /// is none, but only the build tool can show one.
     pub async fn deviation(
         &self,
@@ -174,7 +195,13 @@ impl Environment {
         expected: &[(Tree, Vec<String>)],
         times: usize,
     ) -> Result<Option<Outcome>> {
-        if times == 0 || self.is_steady_resident(workshop, trial, expected, times).await.unwrap_or(false) {
+        let expectation = |(tree, identities): &(Tree, Vec<String>)| Expectation {
+            tree: tree.clone(),
+            identities: Some(identities.clone()),
+            times,
+        };
+        let expectations: Vec<Expectation> = expected.iter().map(expectation).collect();
+        if times == 0 || self.rehearse(workshop, trial, &expectations).await.is_some() {
             return Ok(None);
         }
         let mut worker = workshop.lease_new((*self.machine).clone()).await?;
@@ -193,35 +220,32 @@ impl Environment {
         Ok(None)
     }
 
-    async fn is_steady_resident(
-        &self,
-        workshop: &Workshop,
-        trial: &Exam,
-        expected: &[(Tree, Vec<String>)],
-        times: usize,
-    ) -> Result<bool> {
-        let Some(start) = &self.resident else { return Ok(false) };
-        let mut worker = workshop.lease_new((*start.machine).clone()).await?;
-        let limit = LONGEST_RESIDENT_RUN.min(Duration::from_secs(trial.seconds.into()));
-        for (tree, identities) in expected {
-            // A runner can build an empty file, and not a deleted one.
-            let deleted = tree.differences(&self.tree).into_iter().filter(|path| tree.entry(path).is_none());
-            let tree = tree.with_files(&workshop.store, deleted.map(|path| (path, Vec::new())))?;
-            for _ in 0..times {
-                if !matches!(self.build_resident(&mut worker, &tree).await?, Build::Done) {
-                    return Ok(false);
+    /// Gives the last log of each tree, if every run of the fast runner goes as expected. They share one new worker.
+    pub async fn rehearse(&self, workshop: &Workshop, trial: &Exam, expected: &[Expectation]) -> Option<Vec<String>> {
+        let machine = self.fast_machine()?;
+        let limit = LONGEST_FAST_RUN.min(Duration::from_secs(trial.seconds.into()));
+        let runs = async {
+            let mut worker = workshop.lease_new((**machine).clone()).await?;
+            let mut logs = Vec::new();
+            for Expectation { tree, identities, times } in expected {
+                let mut log = String::new();
+                for _ in 0..*times {
+                    let outcome = self.run_fast(&mut worker, tree, &trial.tests, limit).await?;
+                    let outcome = outcome.context("it cannot build the tree")?;
+                    let holds = match identities {
+                        Some(identities) => self.is_as_expected(&outcome, identities)?,
+                        None => outcome.breakdown.is_none() && outcome.failures().next().is_some(),
+                    };
+                    ensure!(holds, "it gives another result{}", last_lines(&outcome.log, 5));
+                    log = outcome.log;
                 }
-                let mut outcome = Outcome::default();
-                for test in &trial.tests {
-                    outcome.add(self.test_resident(&mut worker, test, limit, false).await?);
-                }
-                if !self.is_as_expected(&outcome, identities)? {
-                    tracing::debug!("the resident runner differs, so the build tool repeats {:?}", trial.tests);
-                    return Ok(false);
-                }
+                logs.push(worker.with_relative_paths(&log));
             }
-        }
-        Ok(true)
+            Ok(logs)
+        };
+        let note =
+            |error: &anyhow::Error| tracing::debug!("{:?} are not left to the fast runner: {error:#}", trial.tests);
+        runs.await.inspect_err(note).ok()
     }
 
     /// A test may draw its parameters anew in each run, so those do not count.

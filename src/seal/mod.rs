@@ -3,6 +3,9 @@
 pub mod copies;
 pub mod doctests;
 pub mod exam;
+mod fast;
+pub mod learnt;
+mod quick;
 pub mod test_code;
 pub mod tidy;
 pub mod twins;
@@ -13,14 +16,16 @@ use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::learnt::Learnt;
 use crate::sandbox::Bounds;
+use crate::store::scratch::Folder;
 use crate::store::{Store, Tree, TreeId};
 use crate::suite::replay::Selection;
 use crate::text::last_lines;
 use crate::toolchain::Role;
 use crate::toolchain::outcome::{Breakdown, Outcome};
 use crate::workshop::environment::Environment;
-use crate::workshop::worker::{Worker, Workshop};
+use crate::workshop::worker::{Lease, Worker, Workshop};
 
 /// Each runs the suite. Removing a test can break those that build on it.
 const MOST_ROUNDS: usize = 12;
@@ -65,8 +70,31 @@ impl Prose {
     }
 }
 
+/// A workspace whose tests have yet to pass.
+struct Draft<'a> {
+    buggy: &'a Tree,
+    /// The files that are emptied, and never removed.
+    witness: &'a [String],
+    /// With the `loose` files.
+    start: Tree,
+    /// The copies in the tree and among the downloads, which go unless the tests need them.
+    loose: Vec<String>,
+    downloads: Vec<String>,
+    exposed: Vec<String>,
+}
+
+struct Passing<'a> {
+    tree: Tree,
+    outcome: Outcome,
+    litter: Vec<String>,
+    /// It has built the tree.
+    worker: Lease<'a>,
+    _downloads: Folder,
+}
+
 impl Environment {
-    /// The files in `witness` are emptied, and those that define `tests` are removed.
+    /// The files in `witness` are emptied, and those that define `tests` are removed. With `learnt`, no other test that
+    /// reaches the bug may fail.
     pub async fn seal(
         &self,
         workshop: &Workshop,
@@ -74,20 +102,67 @@ impl Environment {
         witness: &[String],
         tests: &[String],
         prose: &Prose,
+        learnt: Option<&Learnt>,
     ) -> Result<Sealed> {
-        let store = &workshop.store;
-        let remove = |tree: &Tree, mut paths: Vec<String>| {
-            paths.retain(|path| !witness.contains(path));
-            self.without_tests(store, tree, &paths, false)
+        let mut draft = self.draft(workshop, buggy, witness, tests, prose).await?;
+        // A test may read the prose that goes.
+        let quick = match learnt.filter(|_| prose.telling.is_empty()) {
+            Some(learnt) => self.passing_quickly(workshop, &mut draft, learnt).await?,
+            None => None,
         };
+        let has_examples = !prose.keeps_examples && self.toolchain.doctests.is_some();
+        let ((tree, doctests), litter) = match quick {
+            Some((tree, litter)) if has_examples => {
+                let mut worker = workshop.lease(&self.machine, &tree).await?;
+                let without = self.without_exposing_doctests(workshop, &mut worker, &tree).await?;
+                worker.release();
+                (without, litter)
+            }
+            Some((tree, litter)) => ((tree, Default::default()), litter),
+            None => match self.passing(workshop, &mut draft).await? {
+                Ok(mut passing) if has_examples => {
+                    let without = self.without_exposing_doctests(workshop, &mut passing.worker, &passing.tree).await?;
+                    (without, passing.litter)
+                }
+                Ok(passing) => ((passing.tree, Default::default()), passing.litter),
+                Err(log) => {
+                    bail!("the tests that remain beside the bug cannot be made to pass{}", last_lines(&log, 15))
+                }
+            },
+        };
+        draft.exposed.extend(doctests);
+        Ok(Sealed { tree: tree.id, withheld: Withheld { downloads: draft.downloads, litter }, exposed: draft.exposed })
+    }
+
+    async fn draft<'a>(
+        &self,
+        workshop: &Workshop,
+        buggy: &'a Tree,
+        witness: &'a [String],
+        tests: &[String],
+        prose: &Prose,
+    ) -> Result<Draft<'a>> {
+        let store = &workshop.store;
         let emptied = self.without_tests(store, &prose.taken_from(store, buggy)?, witness, true)?;
-        let start = remove(&emptied, self.files_of(store, buggy, tests.iter())?)?;
+        let start = self.without_more(store, witness, &emptied, self.files_of(store, buggy, tests.iter())?)?;
         let copies = self.copies(workshop, &start, buggy, witness).await?;
         let (loose, fixed): (Vec<String>, Vec<String>) =
             copies.in_tree.into_iter().partition(|path| matches!(self.role(path), Role::Test | Role::Other));
-        let mut exposed: Vec<String> = fixed.into_iter().chain(copies.elsewhere).collect();
+        let exposed = fixed.into_iter().chain(copies.elsewhere).collect();
+        Ok(Draft { buggy, witness, start, loose, downloads: Vec::from_iter(copies.in_downloads), exposed })
+    }
+
+    /// Removes the tests in some files, apart from those of the witness.
+    fn without_more(&self, store: &Store, witness: &[String], tree: &Tree, mut paths: Vec<String>) -> Result<Tree> {
+        paths.retain(|path| !witness.contains(path));
+        self.without_tests(store, tree, &paths, false)
+    }
+
+    /// Runs the whole suite with the build tool until it passes. The inner error is the last log.
+    async fn passing<'a>(&self, workshop: &'a Workshop, draft: &mut Draft<'_>) -> Result<Result<Passing<'a>, String>> {
+        let Draft { buggy, witness, start, loose, downloads, exposed } = draft;
+        let store = &workshop.store;
         let mut tree = start.with(store, loose.iter().map(|path| (path.clone(), None)))?;
-        let (mut loose, mut downloads) = (loose, Vec::from_iter(copies.in_downloads));
         let mut log = String::new();
         for _ in 0..MOST_ROUNDS {
             let mut derived = self.derived_files(store, buggy, &tree)?;
@@ -95,36 +170,32 @@ impl Environment {
             tree = tree.with(store, derived.iter().map(|path| (path.clone(), None)))?;
             loose.extend(derived);
             let folder = workshop.scratch.new_folder()?;
-            let mut worker = workshop.lease_new(self.machine.without(&downloads, &folder.path().join("deps"))?).await?;
+            let mut worker = workshop.lease_new(self.machine.without(downloads, &folder.path().join("deps"))?).await?;
             let (outcome, litter) = self.whole_suite(&mut worker, &tree).await?;
             let failed = outcome.results.iter().filter(|(_, it)| !it.failures.is_empty()).map(|(test, _)| test);
             // With every test gone, none can run.
             if outcome.failures().next().is_none() && outcome.breakdown.is_none_or(|it| it == Breakdown::Missing) {
-                let (tree, doctests) = match prose.keeps_examples {
-                    true => (tree, Default::default()),
-                    false => self.without_exposing_doctests(workshop, &mut worker, &tree).await?,
-                };
-                exposed.extend(doctests);
-                return Ok(Sealed { tree: tree.id, withheld: Withheld { downloads, litter }, exposed });
+                return Ok(Ok(Passing { tree, outcome, litter, worker, _downloads: folder }));
             }
             let broken = self.build_errors(&outcome.log).into_iter().map(|(file, _)| file.to_owned());
-            let fewer = remove(&tree, broken.chain(self.files_of(store, &tree, failed)?).collect())?;
+            let unfit = broken.chain(self.files_of(store, &tree, failed)?).collect();
+            let fewer = self.without_more(store, witness, &tree, unfit)?;
             log = outcome.log;
             if fewer.id != tree.id {
                 tree = fewer;
             } else if let Some(filled) = self.with_placeholders(store, buggy, &tree)? {
                 tree = filled;
             } else if !downloads.is_empty() {
-                exposed.append(&mut downloads);
+                exposed.append(downloads);
                 tree = start.with(store, loose.iter().map(|path| (path.clone(), None)))?;
             } else if !loose.is_empty() {
-                exposed.append(&mut loose);
+                exposed.append(loose);
                 tree = start.clone();
             } else {
                 break;
             }
         }
-        bail!("the tests that remain beside the bug cannot be made to pass{}", last_lines(&log, 15))
+        Ok(Err(log))
     }
 
     /// For code whose fix is this environment's tree, and whose own tests stay as they are.

@@ -11,6 +11,7 @@ use crate::record;
 use crate::record::baseline::Measurement;
 use crate::record::lock_file::LockFile;
 use crate::record::summary::Summary;
+use crate::seal::learnt::baseline_of;
 use crate::source::{Json, items, plain};
 use crate::toolchain::Toolchain;
 
@@ -29,23 +30,13 @@ pub struct CaseTests {
     passing: BTreeSet<String>,
     /// The most tests in the pass-to-pass list, or 0 for all.
     cap: usize,
+    /// Whether the fast runner agreed with the build tool in the baseline.
+    #[serde(skip)]
+    pub(super) is_fast: bool,
 }
 
 fn texts(list: Option<&Json>) -> impl Iterator<Item = String> {
     list.into_iter().flat_map(items).map(plain)
-}
-
-/// A lock does not say which subject a baseline is of, so it is known by its tests.
-fn baseline_of(lock: LockFile, withheld: &[String], count: usize) -> Option<Measurement> {
-    let names =
-        |baseline: &Measurement| -> Vec<String> { baseline.tests.iter().map(|test| test.name.clone()).collect() };
-    let mut fitting: Vec<Measurement> = lock.baselines.into_values().map(|pin| pin.measurement).collect();
-    fitting.retain(|baseline| withheld.iter().all(|name| baseline.tests.iter().any(|test| test.name == *name)));
-    if fitting.iter().any(|baseline| baseline.tests.len() == count) {
-        fitting.retain(|baseline| baseline.tests.len() == count);
-    }
-    let last = fitting.pop()?;
-    fitting.iter().all(|other| names(other) == names(&last)).then_some(last)
 }
 
 fn nearest_first(baseline: Measurement, witness: &[String]) -> Vec<String> {
@@ -74,6 +65,7 @@ impl CaseTests {
             passing: subject.set_aside.iter().flat_map(|aside| aside.passing.clone()).collect(),
             set_aside: subject.set_aside.into_iter().map(|aside| aside.test).collect(),
             cap,
+            is_fast: subject.resident,
         }))
     }
 

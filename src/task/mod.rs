@@ -10,6 +10,7 @@ pub mod detector;
 mod harbor;
 mod image_copies;
 pub mod import;
+mod kept_runs;
 pub mod local;
 pub mod logs;
 mod own_image;

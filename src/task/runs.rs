@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bench::{Bench, REWARD, Ran, Venue};
 use super::contract::{Contract, Tally};
+use super::kept_runs;
 use super::logs::Statuses;
 use crate::sandbox::Captured;
 use crate::source::Json;
@@ -73,8 +74,34 @@ impl Bench {
             Venue::Toolchain(environment, _) => environment,
         };
         let outcome = environment.run_alone(workshop, &tree, tests, Duration::from_secs(self.limits.seconds)).await?;
+        if self.is_case_unfixed(workshop, &tree)? && outcome.breakdown.is_none() {
+            kept_runs::remember(&workshop.store, environment, &tree, tests, &outcome)?;
+        }
         let statuses = Statuses::of(&outcome);
         Ok(Ran { statuses, breakdown: outcome.breakdown.filter(|it| *it != Breakdown::Missing), log: outcome.log })
+    }
+
+    /// `tested` has the task's tests.
+    fn is_case_unfixed(&self, workshop: &Workshop, tested: &Tree) -> Result<bool> {
+        Ok(self.case.is_some() && tested.id == self.as_tested(workshop, &self.trees.start)?.id)
+    }
+
+    /// Whether the fast runner gives the results that the build tool gave. It runs only a case's own buggy tree.
+    async fn repeats_quickly(
+        &self,
+        workshop: &Workshop,
+        tree: Option<&Tree>,
+        tests: Option<&[String]>,
+        earlier: &OneRun,
+    ) -> Result<bool> {
+        let is_fast = self.case.as_ref().is_some_and(|case| case.is_fast);
+        let tree = tree.filter(|tree| is_fast && tree.id == self.trees.start.id);
+        let (Venue::Toolchain(environment, _), Some(tree), Some(tests)) = (&self.place, tree, tests) else {
+            return Ok(false);
+        };
+        let (tree, limit) = (self.as_tested(workshop, tree)?, Duration::from_secs(self.limits.seconds));
+        let outcome = environment.run_trusted(workshop, &tree, tests, limit).await;
+        Ok(outcome.is_some_and(|it| it.breakdown.is_none() && Statuses::of(&it).reported == earlier.passed))
     }
 
     /// A run that is stopped or dies is the tree's result only if that happens again while the reference runs through.
@@ -130,16 +157,21 @@ impl Bench {
         round: &Json,
     ) -> Result<Runs> {
         let (tests, mut tally) = (self.names_of(which)?, Tally::default());
+        let mut earlier = None;
         loop {
-            let ran = self.shared_run(workshop, tree, tests.as_deref(), (round, tally.runs)).await?;
+            let ran = match earlier {
+                Some(earlier) if self.repeats_quickly(workshop, tree, tests.as_deref(), &earlier).await? => earlier,
+                _ => self.shared_run(workshop, tree, tests.as_deref(), (round, tally.runs)).await?,
+            };
             tally.runs += 1;
             tally.reward = ran.reward.filter(|reward| *reward < 1.0);
-            for (test, passed) in ran.passed {
-                *tally.passes.entry(test).or_default() += usize::from(passed);
+            for (test, passed) in &ran.passed {
+                *tally.passes.entry(test.clone()).or_default() += usize::from(*passed);
             }
             if tally.runs >= times || ran.breakdown.is_some() {
                 return Ok(Runs { tally, breakdown: ran.breakdown, log: ran.log });
             }
+            earlier = Some(ran);
         }
     }
 

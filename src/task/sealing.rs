@@ -1,5 +1,7 @@
 //! Makes a task's code fit for an agent to work on, and turns what the agent leaves into a patch for the task.
 
+use std::path::Path;
+
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,6 +11,7 @@ use super::Format;
 use super::bench::{self, Bench, Venue};
 use crate::record::case::Case;
 use crate::record::summary::Summary;
+use crate::seal::learnt::Learnt;
 use crate::seal::{Prose, Sealed, Withheld};
 use crate::store::patch::{self, DoesNotApply};
 use crate::store::tree::Change;
@@ -37,14 +40,29 @@ impl Environment {
         case: &Case,
         set_aside: &[String],
     ) -> Result<Sealed> {
+        self.seal_case_of(workshop, buggy, case, set_aside, None).await
+    }
+
+    /// The same, and quicker with the folder of the case's benchmark.
+    async fn seal_case_of(
+        &self,
+        workshop: &Workshop,
+        buggy: &Tree,
+        case: &Case,
+        set_aside: &[String],
+        benchmark: Option<&Path>,
+    ) -> Result<Sealed> {
         let tests = [&case.withheld, set_aside].concat();
         let language = &self.toolchain.language.digest;
         let prose = Prose { telling: case.telling.clone(), keeps_examples: case.removed.is_some() };
         let key = crate::hash::of(&("sealed", &self.id, language, &buggy.id, &case.witness, &tests, &prose));
-        let sealed = match workshop.store.recall(&key)? {
-            Some(known) => known,
-            None => self.seal(workshop, buggy, &case.witness.files, &tests, &prose).await?,
-        };
+        if let Some(known) = workshop.store.recall(&key)? {
+            return Ok(known);
+        }
+        // A case lists its exposing tests once all that reach its bug have been run.
+        let benchmark = benchmark.filter(|_| case.exposing.is_some());
+        let learnt = benchmark.map(|folder| Learnt::read(folder, &case.subject, &tests)).transpose()?.flatten();
+        let sealed = self.seal(workshop, buggy, &case.witness.files, &tests, &prose, learnt.as_ref()).await?;
         workshop.store.remember(&key, &sealed)?;
         Ok(sealed)
     }
@@ -85,10 +103,13 @@ impl Bench {
 
     async fn sealed_case(&self, workshop: &Workshop, environment: &Environment) -> Result<Sealed> {
         let (store, case) = (&*workshop.store, Case::deserialize(json!(self.task.extra))?);
-        let summary = self.task.environment.folder.as_deref().map(Summary::read).transpose()?;
+        let folder = self.task.environment.folder.as_deref();
+        let summary = folder.map(Summary::read).transpose()?;
         let subject = summary.and_then(|mut summary| summary.subjects.remove(&self.task.repository));
         let set_aside: Vec<String> = subject.unwrap_or_default().set_aside.into_iter().map(|it| it.test).collect();
-        let sealed = environment.seal_case(workshop, &self.trees.start, &case, &set_aside).await?;
+        // A task that was made from a case may have other code or more tests.
+        let as_built = folder.filter(|_| self.task.origin.format == Format::Case);
+        let sealed = environment.seal_case_of(workshop, &self.trees.start, &case, &set_aside, as_built).await?;
         Ok(Sealed { tree: environment.without_emptied(store, &Tree::load(store, &sealed.tree)?, &case)?.id, ..sealed })
     }
 

@@ -116,3 +116,25 @@ fn a_workspace_keeps_no_compiled_test_or_exposing_doctest_and_runs_its_own_code(
     assert_eq!(found.trim(), format!(r#"{files} >>> size("ab") {imported} {imported} 1 passed"#));
     assert_eq!(row["reference_exposed"], false, "{row}");
 }
+
+#[test]
+fn sealing_runs_the_clean_suite_once_and_still_finds_the_tests_that_construction_did_not_run() {
+    let place = Place::new();
+    for name in ["plain", "read", "lent"] {
+        module(&place, name, SIZE, "from MODULE import size\ndef test_none(): size(None)\n");
+    }
+    let reads = "import plain\ndef test_it(): assert plain.size('a') and 'None' in open('read.py').read()\n";
+    place.write("shop/tests/test_reader.py", reads);
+    place.write("shop/tests/test_borrower.py", "import test_lent\ndef test_it(): pass\n");
+    place.run(&format!("{NULL_DEREFERENCES} --set cases=3 --set repeats=0 {SANDBOX}")).ok();
+    let sets = "--set benchmark=bench --set agents=nop --set settings=NoEC --set attempts=1";
+    place.run(&format!("run evaluate {sets} --out scores {SANDBOX}")).ok();
+
+    let log = place.read("scores/pipeline.log");
+    let by_build_tool = |name: &str| log.contains(&format!("the build tool seals [\"tests/test_{name}.py\"]"));
+    assert_eq!(["plain", "read", "lent"].map(by_build_tool), [false, true, true]);
+    for case in place.rows("bench/cases.jsonl") {
+        let workspace = place.read(&format!("scores/workspaces/{}.patch", text(&case["id"])));
+        assert_eq!(workspace.contains("tests/test_reader.py"), case["location"]["path"] == "read.py", "{workspace}");
+    }
+}

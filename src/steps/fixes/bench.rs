@@ -23,6 +23,7 @@ use crate::task::case_tests::CaseTests;
 use crate::task::logs::LogFormat;
 use crate::task::{Format, Task};
 use crate::toolchain::{self, Toolchain, vars};
+use crate::workshop::environment::Environment;
 
 /// Gets a task's code, applies its patches, and prepares the place where its tests run.
 #[derive(Deserialize, JsonSchema)]
@@ -129,6 +130,26 @@ async fn trees(run: &Arc<Run>, task: &Task, base: Tree) -> Result<Result<Trees, 
     in_background(move || Trees::of(run.workshop(), &task, base)).await
 }
 
+/// With the facts of its machine and tools. The cases of one subject share it, since asking tools for their versions
+/// can take as long as a test.
+async fn prepared(run: &Run, subject: Subject) -> Result<(Arc<Environment>, BTreeMap<String, String>)> {
+    let key = crate::hash::of(&("environment of tasks", &subject));
+    let turn = run.turn(&key);
+    let _turn = turn.lock().await;
+    let key_of_facts = |environment: &Environment| crate::hash::of(&("facts", &environment.id));
+    if let Some(environment) = run.environments.get(&key)
+        && let Some(facts) = run.store().recall(&key_of_facts(&environment))?
+    {
+        return Ok((environment, facts));
+    }
+    let unprepared = run.services.unprepared(subject).await?;
+    run.workshop().sandboxes.allow_untrusted(unprepared.machine.sandbox.kind())?;
+    let facts = unprepared.machine.facts().into_iter().chain(unprepared.tools.clone()).collect();
+    let environment = run.environments.put(&key, unprepared.prepare(run.workshop()).await?);
+    run.store().remember(&key_of_facts(&environment), &facts)?;
+    Ok((environment, facts))
+}
+
 impl OpenBench {
     async fn in_own_image(&self, run: &Arc<Run>, task: Task, formats: Vec<LogFormat>) -> Result<Made> {
         let (image, catalog) = (OwnImage::open(run.workshop(), &task, formats, self.limits).await?, run.catalog());
@@ -219,24 +240,22 @@ impl OpenBench {
         }
         let mut overrides =
             toolchain::overridden(serde_json::json!(subject.overrides), serde_json::json!(self.overrides));
-        if !toolchain::written(&source, library)?["resident"].is_null() {
+        // Only a case has a baseline, which has checked the resident runner.
+        let case = CaseTests::of(&task, self.max_pass_to_pass)?;
+        let is_as_measured = case.is_some() && trees.whole.id == subject.tree;
+        if !is_as_measured && !toolchain::written(&source, library)?["resident"].is_null() {
             overrides["resident"]["enabled"] = false.into();
         }
         // The fix and its tests may need downloads that the base does not.
         (subject.tree, subject.toolchain) = (trees.whole.id.clone(), Some(name));
         subject.overrides = serde_json::from_value(overrides)?;
-        let unprepared = run.services.unprepared(subject).await?;
-        run.workshop().sandboxes.allow_untrusted(unprepared.machine.sandbox.kind())?;
-        let mut facts: BTreeMap<_, _> =
-            unprepared.machine.facts().into_iter().chain(unprepared.tools.clone()).collect();
-        let environment = Arc::new(unprepared.prepare(run.workshop()).await?);
+        let (environment, mut facts) = prepared(run, subject).await?;
         run.lock.note_dependencies(&environment.tree.id, &environment.versions);
         let toolchain = environment.toolchain.clone();
         facts.extend([
             ("dependencies".into(), environment.dependencies.clone()),
             ("toolchain".into(), toolchain.digest.clone()),
         ]);
-        let case = CaseTests::of(&task, self.max_pass_to_pass)?;
         let tests = match &case {
             Some(case) => case.all_classes(&toolchain)?,
             None => bench::selection(run.store(), &environment, &task)?,

@@ -3,6 +3,7 @@
 mod disclose;
 mod graft;
 mod recorded_subject;
+mod rehearse;
 mod repeat;
 mod replay;
 mod seal;
@@ -22,4 +23,5 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<twins::Twins>(),
     primitive::<replay::Replay>(),
     primitive::<repeat::Repeat>(),
+    primitive::<rehearse::Rehearse>(),
 ];

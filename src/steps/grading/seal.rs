@@ -1,10 +1,12 @@
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::seal::learnt::Learnt;
 use crate::seal::{Prose, Sealed};
 use crate::steps::handles::EnvironmentHandle;
 use crate::steps::{Run, Step};
@@ -26,11 +28,15 @@ pub struct Seal {
     /// By path, lines of prose that go.
     #[serde(default)]
     telling: BTreeMap<String, Vec<String>>,
+    /// The run folder of a case for which every test that reaches the bug was run. Those are then not run again.
+    benchmark: Option<PathBuf>,
 }
 
 impl Step for Seal {
     const NAME: &str = "seal";
     const VERSION: Option<u32> = Some(2);
+    const PATHS: Option<&str> = Some("benchmark");
+    const HINTS: &[&str] = &["benchmark"];
     type Output = Sealed;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
@@ -41,6 +47,8 @@ impl Step for Seal {
         let environment = run.environment(&self.environment)?;
         run.workshop().sandboxes.allow_untrusted(environment.machine.sandbox.kind())?;
         let prose = Prose { telling: self.telling, keeps_examples: false };
-        environment.seal(run.workshop(), &run.tree(&self.tree)?, &self.empty, &self.remove, &prose).await
+        let learnt = self.benchmark.map(|folder| Learnt::read(&folder, &environment.subject.name, &self.remove));
+        let (buggy, learnt) = (run.tree(&self.tree)?, learnt.transpose()?.flatten());
+        environment.seal(run.workshop(), &buggy, &self.empty, &self.remove, &prose, learnt.as_ref()).await
     }
 }

@@ -26,7 +26,12 @@ pub struct Tidy {
 
 impl Step for Tidy {
     const NAME: &str = "tidy";
+    const VERSION: Option<u32> = Some(1);
     type Output = Tidied;
+
+    async fn depends_on(&self, run: &Run) -> Result<String> {
+        run.language_digest(&self.environment)
+    }
 
     async fn run(self, run: Arc<Run>) -> Result<Tidied> {
         let (environment, from, to) = (run.environment(&self.environment)?, run.tree(&self.from)?, run.tree(&self.to)?);

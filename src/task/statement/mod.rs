@@ -135,7 +135,8 @@ impl Bench {
         let (store, time) = (&*workshop.store, Duration::from_secs(self.limits.seconds));
         let tree = self.with_tests(workshop, &self.trees.start)?;
         let names = Names::of(store, environment, [&tree, &self.trees.fixed], case)?;
-        let observer = Observer { workshop, environment, names: &names, fixed: &self.trees.whole, time };
+        let is_fast = self.case.as_ref().is_some_and(|tests| tests.is_fast);
+        let observer = Observer { workshop, environment, names: &names, fixed: &self.trees.whole, time, is_fast };
         if case.parts.is_empty() {
             let tests = self.names_of(Which::Exposing)?;
             return observer.account(&observer.watch(&tree, tests.as_deref(), case, &lists.fail_to_pass).await?);

@@ -22,6 +22,7 @@ pub struct Trials<'a> {
     pub fixed: &'a Tree,
     pub function: &'a str,
     pub time: Duration,
+    pub is_fast: bool,
 }
 
 pub struct Narrowed {
@@ -52,7 +53,7 @@ impl Trials<'_> {
             let placed = Placed { path, file: &file, table };
             let Some((row, tree, failure)) = self.failing_row(&placed).await? else { continue };
             let others: Vec<usize> = (0..table.rows()).filter(|other| *other != row).collect();
-            let other_rows_fail = tries_other_rows && self.failure_with(&placed, &others).await?.is_some();
+            let other_rows_fail = tries_other_rows && self.fails_with(&placed, &others).await?;
             return Ok(Some(Narrowed { tree, failure, other_rows_fail }));
         }
         Ok(None)
@@ -63,14 +64,16 @@ impl Trials<'_> {
         if !self.passes_with_fix(placed, 0).await? {
             return Ok(None);
         }
-        if let Some((tree, failure)) = self.failure_with(placed, &[0]).await? {
+        if self.may_fail_with(placed, &[0]).await?
+            && let Some((tree, failure)) = self.failure_with(placed, &[0]).await?
+        {
             return Ok(Some((0, tree, failure)));
         }
         let all: Vec<usize> = (1..placed.table.rows()).collect();
         let mut rows = all.as_slice();
         while rows.len() > 1 {
             let (first, second) = rows.split_at(rows.len() / 2);
-            rows = if self.failure_with(placed, first).await?.is_some() { first } else { second };
+            rows = if self.fails_with(placed, first).await? { first } else { second };
         }
         match self.failure_with(placed, rows).await? {
             Some((tree, failure)) if self.passes_with_fix(placed, rows[0]).await? => Ok(Some((rows[0], tree, failure))),
@@ -86,11 +89,33 @@ impl Trials<'_> {
         self.scene.environment.run_alone(self.workshop, tree, Some(&[self.function.to_owned()]), self.time).await
     }
 
+    /// None where the build tool must tell.
+    async fn run_quickly(&self, tree: &Tree) -> Option<Outcome> {
+        let environment = self.is_fast.then_some(self.scene.environment)?;
+        let outcome = environment.run_trusted(self.workshop, tree, &[self.function.to_owned()], self.time).await?;
+        outcome.breakdown.is_none().then_some(outcome)
+    }
+
+    async fn may_fail_with(&self, placed: &Placed<'_>, rows: &[usize]) -> Result<bool> {
+        Ok(self.run_quickly(&self.with_rows(placed, rows)?).await.is_none_or(|outcome| !outcome.is_pass()))
+    }
+
+    /// The failure that is shown is always the build tool's, so the search for it need not be.
+    async fn fails_with(&self, placed: &Placed<'_>, rows: &[usize]) -> Result<bool> {
+        match self.run_quickly(&self.with_rows(placed, rows)?).await {
+            Some(outcome) => Ok(outcome.failures().any(|failure| failure.counts)),
+            None => Ok(self.failure_with(placed, rows).await?.is_some()),
+        }
+    }
+
     async fn passes_with_fix(&self, placed: &Placed<'_>, row: usize) -> Result<bool> {
         let Scene { store, environment, .. } = self.scene;
         let fixed =
             environment.grafted_with_helpers(store, &self.with_rows(placed, &[row])?, self.fixed, self.scene.tree)?;
-        let outcome = self.run(&fixed).await?;
+        let outcome = match self.run_quickly(&fixed).await.filter(Outcome::is_pass) {
+            Some(outcome) => outcome,
+            None => self.run(&fixed).await?,
+        };
         Ok(outcome.is_pass() && !outcome.results.is_empty())
     }
 

@@ -9,6 +9,7 @@ use super::narrowing::Trials;
 use super::scene::{Names, Scene};
 use crate::record::case::Case;
 use crate::store::Tree;
+use crate::task::kept_runs;
 use crate::text::last_lines;
 use crate::toolchain::outcome::Failure;
 use crate::workshop::environment::Environment;
@@ -24,6 +25,8 @@ pub struct Observer<'a> {
     /// The clean tree, with the tests.
     pub fixed: &'a Tree,
     pub time: Duration,
+    /// Whether the fast runner may be used.
+    pub is_fast: bool,
 }
 
 /// The test that a statement shows.
@@ -50,8 +53,11 @@ impl Observer<'_> {
         case: &Case,
         exposing: &[String],
     ) -> Result<Shown> {
-        let Observer { workshop, environment, fixed, time, .. } = *self;
-        let outcome = environment.run_alone(workshop, tree, tests, time).await?;
+        let Observer { workshop, environment, fixed, time, is_fast, .. } = *self;
+        let outcome = match kept_runs::recall(&workshop.store, environment, tree, tests)? {
+            Some(outcome) => outcome,
+            None => environment.run_alone(workshop, tree, tests, time).await?,
+        };
         let mut failures: Vec<&Failure> =
             outcome.failures().filter(|failure| exposing.contains(&failure.test)).collect();
         failures.sort_by_key(|failure| (failure.test != case.failure.test, !failure.counts, &failure.test));
@@ -67,7 +73,7 @@ impl Observer<'_> {
         let report = &environment.toolchain.report;
         let function = report.function_of(&best.failure.test)?;
         let functions: Vec<String> = exposing.iter().map(|test| report.function_of(test)).collect::<Result<_>>()?;
-        let trials = Trials { workshop, scene: &scene, fixed, function: &function, time };
+        let trials = Trials { workshop, scene: &scene, fixed, function: &function, time, is_fast };
         let (tree, failure, hidden_tests) = match trials.narrow(&best, functions.len() == 1).await? {
             Some(narrowed) => {
                 (narrowed.tree, narrowed.failure, functions.len() - 1 + usize::from(narrowed.other_rows_fail))
