@@ -196,8 +196,8 @@ pub struct Blocks {
     pub statement: Matcher,
     /// Matches a statement after which a new block starts, since a test may not get past it.
     pub branching: Matcher,
-    /// A regex for code that jumps past statements. A function with it is one block.
-    pub jumps: Option<String>,
+    /// Matches a jump past statements, or its target. A function with one is one block.
+    pub jumps: Option<Matcher>,
     /// A regex for code that changes its whole function even if it never runs, as `yield` may.
     pub far_reaching: Option<String>,
     pub loops: Option<Loops>,

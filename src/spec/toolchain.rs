@@ -50,6 +50,7 @@ pub struct ToolchainFile {
     pub resident: Option<Resident>,
     pub direct: Option<Direct>,
     /// Prints the files in the sandbox that hold a built or packed copy of the source file `path`, one on a line.
+    /// It may keep notes for its next call in the folder `PIPELINE_NOTES`.
     pub copies: Option<Vec<String>>,
     pub hiding: Option<Hiding>,
     pub doctests: Option<Doctests>,

@@ -130,7 +130,7 @@ impl<'a> Baseline<'a> {
         });
         let measurement =
             Measurement { tests, set_aside: set_aside.collect(), overhead_ms: rounded(overhead), resident };
-        Ok((measurement, self.traces(tracing, by_test)))
+        Ok((measurement, Self::traces(tracing, by_test)))
     }
 
     /// A long run of the build tool, remembered so that an interrupted baseline does not repeat it.

@@ -1,6 +1,6 @@
 //! Which test methods run each block, and so which of them can notice an edit.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -19,8 +19,6 @@ pub struct Traces {
     pub by_test: BTreeMap<String, Trace>,
     /// For each file, the place and id of each probe.
     pub entries: BTreeMap<String, Vec<(Entry, u32)>>,
-    /// The probe of long loops, if they were counted.
-    pub long_loop: Option<u32>,
 }
 
 pub struct Lines {
@@ -29,7 +27,6 @@ pub struct Lines {
     probes: HashMap<String, HashMap<Entry, u32>>,
     /// For each probe, the tests and the methods that run it.
     runners: HashMap<u32, Vec<(u32, u32)>>,
-    long_loop: Option<u32>,
 }
 
 /// The part of one test or class that runs an edit.
@@ -59,7 +56,7 @@ impl Lines {
             tests.push(test);
         }
         let probes = traces.entries.into_iter().map(|(path, entries)| (path, HashMap::from_iter(entries))).collect();
-        Lines { tests, methods, probes, runners, long_loop: traces.long_loop }
+        Lines { tests, methods, probes, runners }
     }
 
     /// The probes of which one must run before a tree acts unlike the clean one. None if that cannot be told.
@@ -100,11 +97,14 @@ impl Lines {
         self.tests.binary_search_by(|name| name.as_str().cmp(test)).is_ok()
     }
 
-    /// Whether every loop that these tests run on the clean tree is known to stay far from the limit.
-    pub fn loops_are_short_in<'a>(&self, mut tests: impl Iterator<Item = &'a str>) -> bool {
-        let Some(probe) = self.long_loop else { return false };
-        let long: HashSet<&str> = self.reach(&[probe]).into_keys().collect();
-        tests.all(|test| !long.contains(test))
+    /// Whether the loops that some tests run in some files are known to stay far from the limit on the clean tree.
+    pub fn loops_are_short(&self, tests: &[String], is_counted: impl Fn(&String) -> bool) -> bool {
+        let files = self.probes.iter().filter(|(path, _)| is_counted(path));
+        let probes: Option<Vec<u32>> = files.map(|(_, probes)| probes.get(&Entry::LongLoop).copied()).collect();
+        probes.is_some_and(|probes| {
+            let long = self.reach(&probes);
+            tests.iter().all(|test| !long.contains_key(test.as_str()))
+        })
     }
 }
 
@@ -118,12 +118,13 @@ mod tests {
             |parts: &[(&str, &[u32])]| parts.iter().map(|(name, ids)| ((*name).to_owned(), ids.to_vec())).collect();
         let by_test = [("A", trace(&[("", &[1]), ("A#z", &[2]), ("A#a", &[2, 9])])), ("B", trace(&[("B#b", &[3])]))];
         let by_test = by_test.map(|(name, trace): (&str, Trace)| (name.to_owned(), trace)).into();
-        let lines = Lines::new(Traces { by_test, long_loop: Some(9), ..Traces::default() });
+        let lines = Lines::new(Traces { by_test, entries: [("a.py".into(), vec![(Entry::LongLoop, 9)])].into() });
         assert_eq!(
             lines.reach(&[2]),
             [("A", Reach { methods: vec!["A#z".into(), "A#a".into()], is_whole: false })].into()
         );
         assert!(lines.reach(&[1])["A"].is_whole && lines.reach(&[4]).is_empty());
-        assert!(lines.loops_are_short_in(["B"].into_iter()) && !lines.loops_are_short_in(["B", "A"].into_iter()));
+        let are_short = |test: &str, file: &str| lines.loops_are_short(&[test.to_owned()], |path| path == file);
+        assert_eq!([are_short("A", "a.py"), are_short("A", "b.py"), are_short("B", "a.py")], [false, true, true]);
     }
 }

@@ -75,10 +75,13 @@ impl Suite {
         }
         // A class that is quick, and in which many methods run the edit, is likely to fail soon.
         parts.sort_by_key(|(test, reach)| self.ms(test).unwrap_or(0) * 1000 / (reach.methods.len() as u64 + 1));
-        let counts_loops = self.lines.loops_are_short_in(parts.iter().map(|(test, _)| test.as_str()));
-        let (outcome, is_own_tree) = match self.environment.toolchain.direct {
-            Some(_) => self.screen_direct(workshop, request.tree, &parts).await?,
-            None => self.screen_resident(workshop, request.tree, &parts, counts_loops).await?,
+        let (edited, is_direct) =
+            (request.tree.differences(&self.environment.tree), self.environment.toolchain.direct.is_some());
+        // A switched tree counts the loops of every file.
+        let counts_loops = self.lines.loops_are_short(&tests_of(&parts), |path| is_direct || edited.contains(path));
+        let (outcome, is_own_tree) = match is_direct {
+            true => self.screen_direct(workshop, request.tree, &parts).await?,
+            false => self.screen_resident(workshop, request.tree, &parts, counts_loops).await?,
         };
         let is_halted =
             outcome.log.contains(ENDLESS_LOOP) || outcome.failures().any(|it| it.text.contains(ENDLESS_LOOP));
@@ -91,16 +94,16 @@ impl Suite {
         })
     }
 
-    /// Runs whole each test or class that runs the tree's edit. The others cannot fail, since none shares a process.
+    /// Runs whole each test or class that runs the tree's edit. No other shares a process with it.
     pub async fn run_where_edited(&self, workshop: &Workshop, request: Request<'_>) -> Result<Outcome> {
         let parts = self.parts_running(workshop, request.tree, request.tests).await?;
-        let tests = parts.map(|parts| Vec::from_iter(parts.into_iter().map(|(test, _)| test)));
+        let tests = parts.map(|parts| tests_of(&parts));
         self.run(workshop, Request { tests: tests.as_deref().unwrap_or(request.tests), ..request }).await
     }
 
     /// Also says whether it was the tree itself that ran.
     async fn screen_direct(&self, workshop: &Workshop, tree: &Tree, parts: &[Part]) -> Result<(Outcome, bool)> {
-        let tests = Vec::from_iter(parts.iter().map(|(test, _)| test.clone()));
+        let tests = tests_of(parts);
         let run = DirectRun { stop_at_failure: true, ..self.direct_run(&tests, Duration::ZERO)? };
         Ok(match self.switched(workshop, tree).await? {
             Some((switched, id)) => (
@@ -146,7 +149,7 @@ impl Suite {
         parts: &[Part],
         stop_at_failure: bool,
     ) -> Result<Outcome> {
-        let (environment, tests) = (&self.environment, Vec::from_iter(parts.iter().map(|(test, _)| test.clone())));
+        let (environment, tests) = (&self.environment, tests_of(parts));
         let runs_lists = environment.toolchain.resident.as_ref().is_some_and(|resident| resident.runs_lists);
         let Some(start) = environment.resident.as_ref().filter(|_| runs_lists) else {
             let request = Request { stop_at_failure, ..Request::new(tree, &tests) };
@@ -190,6 +193,10 @@ impl Suite {
         let outcome = self.run_parts(workshop, request.tree, &parts, false).await?;
         Ok((outcome.breakdown.is_none() && is_as_known(&outcome)).then_some((parts, outcome)))
     }
+}
+
+fn tests_of(parts: &[Part]) -> Vec<String> {
+    parts.iter().map(|(test, _)| test.clone()).collect()
 }
 
 fn names_to_run((test, reach): &Part) -> &[String] {

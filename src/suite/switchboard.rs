@@ -56,18 +56,22 @@ impl Suite {
         if toolchain.direct.is_none() || !self.measurement.resident || !toolchain.language.can_switch() {
             return Ok(());
         }
-        let (mut size, mut files) = (FIRST_BATCH, HashMap::new());
+        let (mut size, mut slots) = (FIRST_BATCH, Vec::new());
         while !edits.is_empty() {
             let rest = edits.split_off(size.min(edits.len()));
             let batch = Arc::new(Batch { edits, built: OnceCell::new() });
-            for (index, (path, splices)) in batch.edits.iter().enumerate() {
-                if !files.contains_key(path) {
-                    files.insert(path.clone(), toolchain.language.parse(&self.environment.tree.read(store, path)?)?);
-                }
-                let key = (path.clone(), hash::of_bytes(&edited(&files[path], splices)?));
-                self.switchboard.0.lock().expect("not poisoned").entry(key).or_insert((batch.clone(), index));
-            }
+            slots.extend((0..batch.edits.len()).map(|index| (batch.clone(), index)));
             (edits, size) = (rest, LARGEST_BATCH.min(size * 2));
+        }
+        let path_of = |(batch, index): &Slot| batch.edits[*index].0.clone();
+        slots.sort_by_cached_key(path_of);
+        for slots in slots.chunk_by(|a, b| path_of(a) == path_of(b)) {
+            let path = path_of(&slots[0]);
+            let clean = toolchain.language.parse(&self.environment.tree.read(store, &path)?)?;
+            for (batch, index) in slots {
+                let key = (path.clone(), hash::of_bytes(&edited(&clean, &batch.edits[*index].1)?));
+                self.switchboard.0.lock().expect("not poisoned").entry(key).or_insert((batch.clone(), *index));
+            }
         }
         Ok(())
     }

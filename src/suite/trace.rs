@@ -10,7 +10,7 @@ use crate::sandbox::{Command, MOUNT_ROOT};
 use crate::store::{Store, Tree, scratch, snapshot};
 use crate::syntax::MAX_SOURCE_BYTES;
 use crate::syntax::blocks::Entry;
-use crate::syntax::instrument::{self, BlockNumbering, Numbering, Root};
+use crate::syntax::instrument::{self, Numbering, Root};
 use crate::toolchain::outcome::Outcome;
 use crate::toolchain::{Role, Toolchain};
 use crate::workshop::environment::Environment;
@@ -38,14 +38,13 @@ impl Environment {
         self.instrument_files(store, tree, vec![&path.to_owned()], None)
     }
 
-    /// Given the id after the last function's, blocks are traced too. That id is for long loops.
+    /// Given the id after the last function's, blocks are traced too.
     pub(super) fn instrument(&self, store: &Store, after_functions: Option<usize>) -> Result<Tracing> {
         let (clean, toolchain) = (&self.tree, &self.toolchain);
         let mut paths: Vec<&String> = clean.entries().map(|(path, _)| path).collect();
         paths.retain(|path| self.role(path) == Role::Production && toolchain.language.reads(path));
         paths.sort();
-        let blocks = after_functions.map(|id| BlockNumbering { long_loop: id, next: id + 1 });
-        self.instrument_files(store, clean, paths, blocks)
+        self.instrument_files(store, clean, paths, after_functions)
     }
 
     fn instrument_files(
@@ -53,10 +52,10 @@ impl Environment {
         store: &Store,
         tree: &Tree,
         paths: Vec<&String>,
-        blocks: Option<BlockNumbering>,
+        block: Option<usize>,
     ) -> Result<Tracing> {
         let toolchain = &self.toolchain;
-        let (mut ids, mut entries) = (Numbering { function: 0, blocks }, BTreeMap::new());
+        let (mut ids, mut entries) = (Numbering { function: 0, block }, BTreeMap::new());
         let (mut roots, mut functions, mut files) = (IndexSet::new(), Vec::new(), Vec::new());
         for path in paths {
             let bytes = tree.read(store, path)?;
@@ -65,7 +64,7 @@ impl Environment {
                 unusable => {
                     let why = unusable.map_or_else(|error| error.to_string(), |_| "it does not parse".into());
                     // A symlink's content is its target, which is traced under its own name.
-                    if ids.blocks.is_none() && (bytes.len() > MAX_SOURCE_BYTES || bytes.contains(&b'\n')) {
+                    if block.is_none() && (bytes.len() > MAX_SOURCE_BYTES || bytes.contains(&b'\n')) {
                         tracing::warn!("{path} is left out: {why}");
                     }
                     continue;
@@ -77,7 +76,7 @@ impl Environment {
             entries.insert(path.clone(), made.entries);
             files.push((path.clone(), made.bytes));
         }
-        let count = ids.blocks.map_or(ids.function, |blocks| blocks.next);
+        let count = ids.block.unwrap_or(ids.function);
         for (index, path) in roots.into_iter().enumerate() {
             files.extend(instrument::support_files(&toolchain.language, &root_at(path, index), count)?);
         }

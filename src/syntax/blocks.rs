@@ -13,19 +13,18 @@ use crate::spec;
 pub(super) struct Dividing {
     statement: Matcher,
     branching: Matcher,
-    jumps: Option<Regex>,
+    jumps: Option<Matcher>,
     far_reaching: Option<Regex>,
     pub(super) loops: Option<Counting>,
 }
 
 impl Dividing {
     pub(super) fn compile(written: spec::language::Blocks, matchers: &Matchers, at: &At) -> Result<Dividing, Mistakes> {
-        let regex = |pattern: Option<String>, key| pattern.map(|pattern| at.at(key).regex(&pattern)).transpose();
         Ok(Dividing {
             statement: matchers.compile(&written.statement, &at.at("statement"))?,
             branching: matchers.compile(&written.branching, &at.at("branching"))?,
-            jumps: regex(written.jumps, "jumps")?,
-            far_reaching: regex(written.far_reaching, "far_reaching")?,
+            jumps: written.jumps.map(|rule| matchers.compile(&rule, &at.at("jumps"))).transpose()?,
+            far_reaching: written.far_reaching.map(|pattern| at.at("far_reaching").regex(&pattern)).transpose()?,
             loops: written.loops.map(|loops| Counting::compile(loops, matchers, &at.at("loops"))).transpose()?,
         })
     }
@@ -36,6 +35,8 @@ impl Dividing {
 pub enum Entry {
     Function(usize),
     Block(usize),
+    /// Any loop of the file that comes near the limit on its turns.
+    LongLoop,
 }
 
 /// Where a test must get to for an edit to have any effect.
@@ -54,7 +55,7 @@ impl File {
     /// A function's own statements at any depth, in order. None if it is one block.
     pub(super) fn statements_in<'a>(&self, function: &Node<'a>) -> Vec<Node<'a>> {
         let Some(blocks) = &self.language.blocks else { return Vec::new() };
-        if blocks.jumps.as_ref().is_some_and(|jumps| jumps.is_match(&function.text())) {
+        if blocks.jumps.as_ref().is_some_and(|jumps| function.find(jumps).is_some()) {
             return Vec::new();
         }
         let (mut found, mut pending) = (Vec::new(), Vec::from_iter(function.children()));
@@ -109,7 +110,10 @@ mod tests {
     fn entries(language: &str, clean: &str, old: &str, new: &str) -> Option<Vec<String>> {
         assert_eq!(clean.matches(old).count(), 1, "{old}");
         let found = parse(language, clean).entries_to(&parse(language, &clean.replace(old, new)))?;
-        let line = |(Entry::Function(at) | Entry::Block(at))| clean[at..].lines().next().unwrap().to_owned();
+        let line = |entry| match entry {
+            Entry::Function(at) | Entry::Block(at) => clean[at..].lines().next().unwrap().to_owned(),
+            Entry::LongLoop => unreachable!("no edit lies there"),
+        };
         Some(found.places.into_iter().map(line).collect())
     }
 
@@ -153,7 +157,7 @@ mod tests {
 
     #[test]
     fn code_that_can_be_entered_from_the_side_counts_from_further_out() {
-        let jumping = "void f(int a) {\nif (a) goto out;\nif (a) { g(1); }\ng(2);\nout:\ng(3);\n}\n";
+        let jumping = "void f(int a) {\nCHECK(a);\nif (a) { g(1); }\ng(2);\nout:\ng(3);\n}\n";
         assert_eq!(entries("c", jumping, "3", "9").unwrap(), ["void f(int a) {"]);
         let choosing = "void f(int a) {\nswitch (a) {\ncase 1:\ng(2);\nbreak;\n}\n}\n";
         assert_eq!(entries("c", choosing, "g(2)", "g(9)").unwrap(), ["g(2);"]);

@@ -31,13 +31,7 @@ impl Root {
 pub struct Numbering {
     pub function: usize,
     /// Without it, only functions get probes.
-    pub blocks: Option<BlockNumbering>,
-}
-
-pub struct BlockNumbering {
-    pub next: usize,
-    /// The probe that all long loops share.
-    pub long_loop: usize,
+    pub block: Option<usize>,
 }
 
 pub struct Instrumented {
@@ -53,19 +47,21 @@ pub fn instrument(file: &Arc<File>, root: &Root, ids: &mut Numbering) -> Result<
     let scope = root.scope();
     let probe = |id: usize| anyhow::Ok(language.probe.text(&scope.with("id", id))?.replace('\n', " "));
     let (mut splices, mut functions, mut entries) = (Vec::new(), Vec::new(), Vec::new());
+    let mut next_block = || ids.block.inspect(|id| ids.block = Some(id + 1));
+    let long_loop = next_block();
+    entries.extend(long_loop.map(|id| (Entry::LongLoop, id as u32)));
     for node in file.function_nodes() {
         let Some((at, gap)) = probe_place(&subject, &node)? else { continue };
         splices.push(Splice { start: at, end: at, text: probe(ids.function)? + &gap });
         functions.push(file.describe(&node, &language.function));
         entries.push((Entry::Function(node.range().start), ids.function as u32));
         ids.function += 1;
-        let Some(blocks) = &mut ids.blocks else { continue };
+        let Some(long_loop) = long_loop else { continue };
         // A counter has a line of its own where any probe needs one, so it goes first.
-        splices.extend(file.long_loop_probes(&node, &probe(blocks.long_loop)?)?);
-        for start in file.block_starts(&node) {
-            splices.push(file.put_before(&start, &probe(blocks.next)?, file.needs_own_line(&start)));
-            entries.push((Entry::Block(start.range().start), blocks.next as u32));
-            blocks.next += 1;
+        splices.extend(file.long_loop_probes(&node, &probe(long_loop)?)?);
+        for (start, id) in file.block_starts(&node).into_iter().zip(std::iter::from_fn(&mut next_block)) {
+            splices.push(file.put_before(&start, &probe(id)?, file.needs_own_line(&start)));
+            entries.push((Entry::Block(start.range().start), id as u32));
         }
     }
     Ok(Instrumented { bytes: file.encode(rewrite::apply(file, &splices, &[])?.text)?, functions, entries })

@@ -112,6 +112,10 @@ impl Toolchain {
         let at = source.root();
         let json = overridden(written(source, library)?, overrides.clone().into_iter().collect());
         let file: ToolchainFile = at.read(json.clone())?;
+        // A fast runner has commands of its own, and would pass over a subject's changes to these.
+        let changes_commands =
+            overrides.contains_key("build") || overrides.get("test").is_some_and(|it| it.get("some").is_some());
+        let keeps = |runner: &str| !changes_commands || overrides.contains_key(runner);
         let language = languages.get(library, &file.language, &at.at("language"))?;
         let tool_files = tool_files(source)?;
         let digest = crate::hash::of(&(
@@ -151,7 +155,7 @@ impl Toolchain {
         let (crashed, out_of_memory) =
             (regex(&file.test.crashed, "crashed"), regex(&file.test.out_of_memory, "out_of_memory"));
         let mut command = |arguments: &Vec<String>, at: At| Expr::closed(arguments, &at, &IN_COMMANDS, &mut found);
-        let resident = file.resident.as_ref().filter(|it| it.enabled).map(|it| ResidentCommands {
+        let resident = file.resident.as_ref().filter(|it| it.enabled && keeps("resident")).map(|it| ResidentCommands {
             start: command(&it.command, at.at("resident").at("command")),
             check: command(&it.check, at.at("resident").at("check")),
             keep: resident_keep,
@@ -177,7 +181,7 @@ impl Toolchain {
                 .of_file
                 .as_ref()
                 .map(|it| Expr::closed(it, &test.at("of_file"), &["path", "package", "type", "defined"], &mut found)),
-            direct: file.direct.as_ref().filter(|it| it.enabled).map(|it| {
+            direct: file.direct.as_ref().filter(|it| it.enabled && keeps("direct")).map(|it| {
                 let (at, known) = (at.at("direct"), ["dirs", "vars", "tests", "first", "seconds", "traced"]);
                 DirectCommands {
                     build: Expr::closed(&it.build, &at.at("build"), &known[..3], &mut found),

@@ -1,12 +1,12 @@
 //! Workers: a folder and a room that are reset between commands. At most `--jobs` are busy at once.
 
-use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use globset::GlobSet;
+use indexmap::IndexMap;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::machine::Machine;
@@ -33,8 +33,8 @@ pub struct Workshop {
     pub jobs: usize,
     busy: Semaphore,
     idle: Mutex<Vec<Worker>>,
-    /// By machine.
-    pub(super) spares: Mutex<HashMap<String, Arc<Spare>>>,
+    /// By machine, with the one that was used last at the end.
+    pub(super) spares: Mutex<IndexMap<String, Arc<Spare>>>,
     pub scratch: Scratch,
     private: Mutex<Vec<PathBuf>>,
 }

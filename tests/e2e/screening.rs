@@ -52,7 +52,10 @@ steps.log = { uses = "log", with = { id = "{{ run.log }}", lines = 40 } }
 #[test]
 fn an_unrun_edit_is_skipped_a_hang_is_counted_and_a_cache_hides_no_bug() {
     let place = Place::new();
-    place.write("project/numbers_.py", CODE).write("project/test_numbers.py", TESTS).write("project/pyproject.toml", "");
+    place
+        .write("project/numbers_.py", CODE)
+        .write("project/test_numbers.py", TESTS)
+        .write("project/pyproject.toml", "");
     let edits = [("-1", "-2"), ("n -= 1", "n -= 0"), ("[1, 2]", "[1]"), ("n > 99", "n > 98")];
     let edits = json!(edits.map(|(old, new)| CODE.replace(old, new))).to_string();
     let output = place.output_of(&SPEC.replace("EDITS", &edits), SANDBOX);

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ARCHIVES = (".whl", ".egg", ".zip", ".pyz")
+WANTED = ["-name", "*.py*", *(word for it in ARCHIVES for word in ["-o", "-name", f"*{it}"])]
 
 
 def contents(found: str, module: re.Pattern[str]) -> Iterator[bytes]:
@@ -27,23 +28,35 @@ def contents(found: str, module: re.Pattern[str]) -> Iterator[bytes]:
         yield Path(found).read_bytes()
 
 
+def find(*arguments: str) -> bytes:
+    # Unreadable folders set the exit code.
+    return subprocess.run(["find", *arguments], capture_output=True, check=False).stdout
+
+
+def outside_tree() -> bytes:
+    """The modules and archives there. They are listed once, in the folder PIPELINE_NOTES."""
+    notes = os.environ.get("PIPELINE_NOTES")
+    if notes and Path(notes, "listed").exists():
+        return Path(notes, "listed").read_bytes()
+    skipped = ["(", "-path", "/proc", "-o", "-path", "/sys", "-o", "-path", "/dev", "-o", "-path", os.getcwd(), ")"]
+    listed = find("/", *skipped, "-prune", "-o", "-type", "f", "(", *WANTED, ")", "-print0")
+    if notes:
+        os.makedirs(notes, exist_ok=True)
+        Path(notes, "listed").write_bytes(listed)
+    return listed
+
+
 def main(path: Path) -> None:
     names = set(re.findall(rb"(?m)^\s*(?:async\s+)?(?:def|class)\s+([^\W_]\w*|_[^\W_]\w*)", path.read_bytes()))
+    if not names:
+        return
     # Only the last folder must agree, so that a vendored copy is found too.
     package = re.escape(f"{path.parent.name}/") if path.with_name("__init__.py").exists() else ""
     module = re.compile(rf"(^|/){package}(__pycache__/)?{re.escape(path.stem)}(\.[\w.-]+)?\.pyc?$")
-    patterns = [re.sub(r"([][*?\\])", r"\\\1", path.stem) + ".*py*", *(f"*{it}" for it in ARCHIVES)]
-    wanted = [word for it in patterns for word in ["-name", it, "-o"]] + [
-        "-name",
-        "*.tar.gz",
-        "-path",
-        f"{Path.cwd()}/*",
-    ]
-    skipped = ["(", "-path", "/proc", "-o", "-path", "/sys", "-o", "-path", "/dev", ")", "-prune"]
-    # Unreadable folders set the exit code.
-    command = ["find", "/", *skipped, "-o", "-type", "f", "(", *wanted, ")", "-print0"]
-    listed = subprocess.run(command, capture_output=True, check=False).stdout
-    for found in map(os.fsdecode, filter(None, listed.split(b"\0"))):
+    in_tree = find(os.getcwd(), "-type", "f", "(", *WANTED, "-o", "-name", "*.tar.gz", ")", "-print0")
+    stem, endings = os.fsencode(path.stem), tuple(map(os.fsencode, (*ARCHIVES, ".tar.gz")))
+    listed = (outside_tree() + in_tree).split(b"\0")
+    for found in (os.fsdecode(it) for it in listed if stem in it or it.endswith(endings)):
         try:
             # Many modules are called `utils`, so a copy must also have most of the same definitions.
             if any(sum(name in it for name in names) * 3 > len(names) * 2 for it in contents(found, module)):

@@ -63,7 +63,7 @@ impl Step for MeasureBaseline {
         let _turn = run.store().turn(&key).await?;
         let known =
             run.lock.pinned(&pin, &environment.id).map_or_else(|| run.store().recall(&key), |it| Ok(Some(it)))?;
-        let traces_key = hash::of(&("traces", &key, &environment.toolchain.language.digest));
+        let traces_key = hash::of(&("traced blocks", &key, &environment.toolchain.language.digest));
         let (measurement, traces) = match (known, run.store().recall(&traces_key)?) {
             (Some(measurement), Some(traces)) => (measurement, traces),
             (Some(measurement), None) => {

@@ -38,7 +38,7 @@ pub(super) async fn tree(
     functions: Option<usize>,
 ) -> Result<Tracing> {
     let (store, toolchain) = (workshop.store.clone(), &environment.toolchain);
-    let key = hash::of(&("instrument", &environment.tree.id, &toolchain.digest, &toolchain.language.digest, functions));
+    let key = hash::of(&("probes", &environment.tree.id, &toolchain.digest, &toolchain.language.digest, functions));
     if let Some((tree, functions, entries)) = store.recall::<(TreeId, _, _)>(&key)? {
         return Ok(Tracing { tree: Tree::load(&store, &tree)?, functions, entries });
     }
@@ -69,17 +69,16 @@ impl Baseline<'_> {
         let kept = measurement.tests.iter().map(|test| (test.name.clone(), Results::default())).collect();
         let mut by_test = self.each_fast("traced", &tracing.tree, &Sifting { kept, ..Sifting::default() }).await?;
         by_test.retain(|_, outcome| outcome.is_pass());
-        Ok(self.traces(tracing, by_test))
+        Ok(Self::traces(tracing, by_test))
     }
 
-    pub(super) fn traces(&self, tracing: Tracing, by_test: ByTest) -> Traces {
+    pub(super) fn traces(tracing: Tracing, by_test: ByTest) -> Traces {
         let trace = |outcome: Outcome| match outcome.trace_by_method.is_empty() {
             true => vec![(String::new(), outcome.trace)],
             false => outcome.trace_by_method,
         };
         Traces {
             by_test: by_test.into_iter().map(|(name, outcome)| (name, trace(outcome))).collect(),
-            long_loop: (tracing.tree.id != self.tracing.tree.id).then_some(tracing.functions.len() as u32),
             entries: tracing.entries,
         }
     }

@@ -7,6 +7,7 @@ import java.io.OutputStream;
 import java.lang.reflect.Method;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 
 /** Notes in the trace which test method is running. It does nothing in a tree without probes. */
@@ -27,7 +28,9 @@ final class Markers {
             String[] packages = folder.list((parent, name) -> name.startsWith("pipelinetrace")
                     && new File(parent, name + "/Trace.class").isFile());
             for (String name : packages == null || FILE == null ? new String[0] : packages) {
-                traces.add(loader.loadClass(name + ".Trace").getMethod("turnTo", String.class));
+                // A user's own language file may have probes that cannot tell methods apart.
+                Method[] methods = loader.loadClass(name + ".Trace").getMethods();
+                Arrays.stream(methods).filter(method -> method.getName().equals("turnTo")).forEach(traces::add);
             }
         }
         // It stays open, since a test's security manager may forbid opening it.
