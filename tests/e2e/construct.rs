@@ -172,7 +172,7 @@ fn each_gate_refuses_what_it_is_for() {
 #[test]
 fn a_failure_that_does_not_repeat_is_refused() {
     let place = Place::new();
-    // On the host a test can leave a mark outside its worker, and so fail only the first time.
+    // On the host a test can leave a mark outside its worker, and so fail only the first time. Screening would use that up.
     let once =
         format!("let odd = if std::fs::create_dir({:?}).is_ok() {{ 0 }} else {{ cents % ways }};", place.path("mark"));
     let rule = format!(
@@ -181,7 +181,7 @@ fn a_failure_that_does_not_repeat_is_refused() {
     place
         .write("lib/bug-types/once.toml", format!("description = ''\ncategory = ''\n[[languages.rust.rules]]\n{rule}"));
     place
-        .run("run quickstart --library lib --set bug_types=once --set depth=0 --sandbox host")
+        .run("run quickstart --library lib --set bug_types=once --set depth=0 --set runner=replay --sandbox host")
         .exits(1)
         .says("repeatable  fails differently");
 }
