@@ -27,6 +27,7 @@ use crate::workshop::worker::Workshop;
 const CLASSES_PER_COMMAND: usize = 800;
 /// If the probes in blocks cost more than one test in this many, only functions are traced.
 const TESTS_FOR_EACH_LOST: usize = 20;
+const FIRST: &str = "first";
 const CHANGED: &str = "flaky, or changed by tracing";
 
 type ByTest = BTreeMap<String, Outcome>;
@@ -133,22 +134,22 @@ impl Baseline<'_> {
         tracing::info!("{}: tracing {} tests", self.subject(), sifting.kept.len());
         // A direct runner has nothing to warm up, and building the clean tree once more would cost most of a baseline.
         let first_tree = if self.environment.toolchain.direct.is_some() { traced } else { &self.environment.tree };
-        let mut first = self.each_fast("first", first_tree, sifting).await?;
+        let mut first = self.each_fast(FIRST, first_tree, sifting).await?;
         sifting.sift(|name, _| (first[name].breakdown == Some(Breakdown::Timeout)).then_some("too slow"));
+        let has_passed_all =
+            |name: &str, all: &Results| first[name].results.get(name).is_some_and(|it| it.passed == all.passed);
+        sifting.sift(|name, results| (!first[name].is_pass() && has_passed_all(name, results)).then_some("flaky"));
         // A witness must not rest on a test that the build tool leaves out, as by a tag.
         sifting.sift(|name, results| {
             let agrees = first[name].is_pass() && first[name].results[name].passed.is_subset(&results.passed);
             (!agrees).then_some("differs under the resident runner")
         });
-        // The first run also warms the runner up, so it gets twice the time.
-        sifting.sift(|name, _| (first[name].results[name].seconds > self.max_seconds * 2.0).then_some("too slow"));
+        sifting.sift(|name, _| (first[name].results[name].seconds > self.max_seconds).then_some("too slow"));
+        for (name, results) in &mut sifting.kept {
+            results.seconds = results.seconds.max(first[name].results[name].seconds);
+        }
         let second = self.each_fast("traced", traced, sifting).await?;
         sifting.sift(|name, _| (!second[name].is_pass()).then_some(CHANGED));
-        for (name, results) in &mut sifting.kept {
-            let quicker = first[name].results[name].seconds.min(second[name].results[name].seconds);
-            results.seconds = results.seconds.max(quicker);
-        }
-        sifting.sift(|_, results| (results.seconds > self.max_seconds).then_some("too slow"));
         first.extend(second);
         Ok(first)
     }
@@ -161,11 +162,17 @@ impl Baseline<'_> {
         let machine = &environment.resident.as_ref().context("there is no resident runner")?.machine;
         self.for_each(round, tree, sifting, async |name| {
             let mut worker = self.workshop.lease(machine, tree).await?;
-            let outcome = match environment.build_resident(&mut worker, tree).await? {
-                Build::Done => environment.test_resident(&mut worker, &name, limit, false).await?,
-                Build::Failed(outcome) => outcome,
-                Build::Unsupported => Outcome { breakdown: Some(Breakdown::BuildError), ..Outcome::default() },
+            let mut run = async || match environment.build_resident(&mut worker, tree).await? {
+                Build::Done => environment.test_resident(&mut worker, &name, limit, false).await,
+                Build::Failed(outcome) => Ok(outcome),
+                Build::Unsupported => Ok(Outcome { breakdown: Some(Breakdown::BuildError), ..Outcome::default() }),
             };
+            let mut outcome = run().await?;
+            // Only the same worker can show that a test leaves something behind which makes it fail.
+            if round == FIRST && outcome.is_pass() {
+                let once = std::mem::replace(&mut outcome, run().await?).results.into_values();
+                outcome.results.entry(name).or_default().passed.extend(once.flat_map(|results| results.passed));
+            }
             worker.release();
             Ok(outcome)
         })
