@@ -61,10 +61,10 @@ impl Environment {
         hidden: &[String],
     ) -> Result<Outcome> {
         let toolchain = &self.toolchain;
-        if let Some(build) = &toolchain.build {
-            if let Some(failed) = self.failed_build(worker, &worker.command_of(build)?).await? {
-                return Ok(failed);
-            }
+        if let Some(build) = &toolchain.build
+            && let Some(failed) = self.failed_build(worker, &worker.command_of(build)?).await?
+        {
+            return Ok(failed);
         }
         let (mut command, asked) = match selection {
             Selection::All => (worker.command_of(&toolchain.test_all)?, None),

@@ -114,7 +114,7 @@ with = { suite = "{{ suite }}", edit = "{{ edit }}", runner = "replay" }
 fn both_runners_agree(manifest: &str, export: &str, imports: &str) {
     let (place, source) = (Place::new(), format!("{export}{SIDES}"));
     place.write("die/package.json", manifest).write("die/src/sides.js", &source);
-    place.write("die/test/sides.test.js", &format!("{imports}{SIDES_TESTS}"));
+    place.write("die/test/sides.test.js", format!("{imports}{SIDES_TESTS}"));
     let expected = [
         (["< 6", "< 7"], json!(["test/sides.test.js::a <die> has six::sides? AssertionError"])),
         (["< 6", "<= 5"], json!([])),
@@ -131,7 +131,7 @@ fn both_runners_agree(manifest: &str, export: &str, imports: &str) {
         json!(source),
         json!(expected.each_ref().map(|(edit, _)| edit))
     );
-    place.write("edits.toml", &format!("{EDITS}\n{params}"));
+    place.write("edits.toml", format!("{EDITS}\n{params}"));
     place.run(&format!("run edits.toml --out out --jobs 1 {SANDBOX}")).ok().says("has a resident runner");
     let verdicts = json!(expected.map(|(_, verdict)| verdict));
     assert_eq!(place.json("out/run.json")["output"], json!({ "fast": verdicts, "plain": verdicts }));
