@@ -95,8 +95,16 @@ pub enum Role {
     Other,
 }
 
+/// A run folder keeps all of a toolchain's scripts in its own folder, so only such a copy has these common ones.
+const IN_EVERY_COPY: [&str; 2] = ["fetch-archive.sh", "hide.sh"];
+
 /// What commands find in `dirs.tools`.
 pub fn tool_files(source: &Arc<Source>) -> anyhow::Result<Files> {
+    let own = library::folder_files(Kind::Toolchains, source, source.stem())?;
+    // Files that its base has gained since would not fit the others.
+    if IN_EVERY_COPY.iter().all(|name| own.contains_key(*name)) {
+        return Ok(own);
+    }
     let mut files = library::embedded_files("specs/toolchains/common").unwrap_or_default();
     files.extend(library::companion_files(Kind::Toolchains, source)?);
     Ok(files)
@@ -336,4 +344,23 @@ pub fn arguments(written: &Expr, scope: &Scope) -> Result<Vec<String>> {
 pub struct WorkspaceSettings {
     pub path: Expr,
     pub env: Expr,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_folders_copy_of_a_toolchain_gets_no_script_of_a_later_release() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("maven.toml");
+        std::fs::write(&path, "extends = 'bases/java'").unwrap();
+        std::fs::create_dir(folder.path().join("maven")).unwrap();
+        let scripts_with = |name: &str| {
+            std::fs::write(folder.path().join("maven").join(name), "").unwrap();
+            Vec::from_iter(tool_files(&library::read("maven.toml".into(), &path).unwrap()).unwrap().into_keys())
+        };
+        assert!(scripts_with("hide.sh").contains(&"java.sh".to_owned()));
+        assert_eq!(scripts_with("fetch-archive.sh"), IN_EVERY_COPY);
+    }
 }

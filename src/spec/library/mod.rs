@@ -279,7 +279,7 @@ pub fn companion_files(kind: Kind, source: &Arc<Source>) -> Result<Files> {
 }
 
 /// The files of a folder beside a data file, else of that in the embedded set.
-fn folder_files(kind: Kind, source: &Source, name: &str) -> Result<Files> {
+pub fn folder_files(kind: Kind, source: &Source, name: &str) -> Result<Files> {
     crate::store::tree::check_path(name)?;
     let Some(folder) = source.path.as_ref().map(|path| path.with_file_name(name)).filter(|it| it.is_dir()) else {
         return Ok(embedded_files(&format!("{}/{name}", embedded_path(kind))).unwrap_or_default());
