@@ -13,11 +13,10 @@ pub fn run(project: &Path, _: &Path) -> Screened {
     let mut stryker = Command::new(project.join("node_modules/.bin/stryker"));
     stryker.args(["run", "--testRunner", "vitest", "--concurrency", "2", "--reporters", "json"]).current_dir(project);
     let output = output::of(stryker, "Initial test run succeeded");
-    let report =
-        std::fs::read(project.join("reports/mutation/mutation.json")).unwrap_or_else(|_| panic!("{}", output.text));
-    let report: serde_json::Value = serde_json::from_slice(&report).expect("JSON");
-    let files = report["files"].as_object().expect("a table of files").values();
-    let mutants = files.flat_map(|file| file["mutants"].as_array().expect("a list of mutants"));
-    let count = mutants.filter(|mutant| mutant["status"] != "NoCoverage" && mutant["status"] != "Ignored").count();
+    let report = std::fs::read_to_string(project.join("reports/mutation/mutation.json"))
+        .unwrap_or_else(|_| panic!("{}", output.text));
+    // A test's name may hold half of a surrogate pair, which a strict reader of JSON refuses.
+    let tried = regex::Regex::new(r#""status":\s*"(Killed|Survived|Timeout|RuntimeError)""#).expect("a valid pattern");
+    let count = tried.find_iter(&report).count();
     Screened { count, seconds: output.seconds }
 }
