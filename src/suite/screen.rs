@@ -85,7 +85,9 @@ impl Suite {
         };
         let is_halted =
             outcome.log.contains(ENDLESS_LOOP) || outcome.failures().any(|it| it.text.contains(ENDLESS_LOOP));
-        Ok(if is_halted && counts_loops {
+        // A compiler may quote the code that halts a loop.
+        let is_built = outcome.breakdown != Some(Breakdown::BuildError);
+        Ok(if is_halted && is_built && counts_loops {
             Screening::Decided(Outcome { breakdown: Some(Breakdown::Timeout), log: outcome.log, ..Outcome::default() })
         } else if outcome.is_pass() || (is_own_tree && outcome.breakdown == Some(Breakdown::BuildError)) {
             Screening::Decided(outcome)

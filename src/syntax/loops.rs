@@ -115,7 +115,7 @@ mod tests {
         ] {
             let halting = String::from_utf8(parse(language, code).with_halting_loops().unwrap().unwrap()).unwrap();
             assert!(!parse(language, &halting).is_broken(), "{halting}");
-            assert!(halting.find(ENDLESS_LOOP).unwrap() < halting.find("g()").unwrap(), "{halting}");
+            assert!(halting.find(&ENDLESS_LOOP[1..]).unwrap() < halting.find("g()").unwrap(), "{halting}");
             assert_eq!(halting.lines().count() == code.lines().count(), language != "python", "{halting}");
         }
         assert!(parse("python", "def f(a):\n    while a: g()\n").with_halting_loops().unwrap().is_none());
