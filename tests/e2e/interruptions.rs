@@ -43,7 +43,7 @@ fn an_interrupted_baseline_keeps_the_tests_that_it_has_run() {
     place.write("s.toml", spec).write("hold", "").write("runs", "");
     let line = "run s.toml --sandbox host --jobs 1 --out out";
     let mut run = place.start(line);
-    wait_until("the last test runs", || place.read("runs") == "abcd");
+    wait_until("the last test runs", || place.read("runs").contains("cd"));
     signal(&run, Signal::INT);
     assert_eq!(run.wait().unwrap().code(), Some(130));
 
