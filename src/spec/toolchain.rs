@@ -278,7 +278,7 @@ pub struct Direct {
     pub build: Vec<String>,
     /// Runs `tests` in their order, and reports as `test.some` does. With `first`, it may stop after one has failed. It
     /// exits with 124 if one takes over `seconds`. With `traced`, each has a process of its own, and a line `@ID` in the
-    /// trace before it.
+    /// trace before it. Under the variable `PIPELINE_BRIEF`, nobody reads the failures' traces.
     pub test: Vec<String>,
     #[serde(default = "yes")]
     pub enabled: bool,

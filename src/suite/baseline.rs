@@ -178,22 +178,8 @@ impl<'a> Baseline<'a> {
     }
 
     fn by_unit(&self, outcome: Outcome, units: &mut BTreeMap<String, Results>) -> Result<()> {
-        for results in outcome.results.into_values() {
-            let mut seconds = results.seconds;
-            let passes = results
-                .passed
-                .into_iter()
-                .map(|test| (test.clone(), Results { passed: [test].into(), ..Results::default() }));
-            let failures = results
-                .failures
-                .into_iter()
-                .map(|it| (it.test.clone(), Results { failures: vec![it], ..Results::default() }));
-            for (test, one) in passes.chain(failures) {
-                units
-                    .entry(self.unit_of(&test)?)
-                    .or_default()
-                    .add(Results { seconds: std::mem::take(&mut seconds), ..one });
-            }
+        for (test, one) in outcome.results.into_values().flat_map(Results::one_by_one) {
+            units.entry(self.unit_of(&test)?).or_default().add(one);
         }
         Ok(())
     }

@@ -27,6 +27,8 @@ pub struct DirectRun<'a> {
     pub all: Duration,
     pub stop_at_failure: bool,
     pub traced: bool,
+    /// Nobody reads the failures' traces.
+    pub is_brief: bool,
     /// The case of a switched tree to run.
     pub switch: Option<usize>,
 }
@@ -61,7 +63,7 @@ impl Environment {
     pub async fn build_direct(&self, worker: &mut Worker, tree: &Tree, tests: &[String]) -> Result<Option<Outcome>> {
         let known = worker.programs.take().filter(|programs| programs.tree == tree.id);
         worker.reset(tree, &self.toolchain.keep)?;
-        let builds_all = !self.direct()?.build.references().iter().any(|name| name.root() == "tests");
+        let builds_all = !self.direct()?.builds_by_test;
         let has_tests = |programs: &Programs| builds_all || tests.iter().all(|test| programs.tests.contains(test));
         let is_built = known.as_ref().is_some_and(has_tests);
         let mut built = known.map(|programs| programs.tests).unwrap_or_default();
@@ -93,6 +95,7 @@ impl Environment {
         let scope = scope.with("seconds", run.each.as_secs_f64().ceil() as u64).with("traced", run.traced);
         let mut command = worker.command(arguments(&self.direct()?.test, &scope)?)?;
         command.env.extend(run.switch.map(|id| ("PIPELINE_SWITCH".to_owned(), id.to_string())));
+        command.env.extend(run.is_brief.then(|| ("PIPELINE_BRIEF".to_owned(), "1".to_owned())));
         let bounds = self.machine.bounds(run.all.max(run.each) + Duration::from_secs(2));
         let (mut outcome, ending) = self.run_and_read(worker, command, Some(run.tests), bounds).await?;
         if ending == TIMED_OUT {

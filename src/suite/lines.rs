@@ -38,6 +38,10 @@ pub struct Reach {
     pub is_whole: bool,
 }
 
+impl Reach {
+    pub const WHOLE: Reach = Reach { methods: Vec::new(), is_whole: true };
+}
+
 pub struct Probes {
     pub ids: Vec<u32>,
     /// Whether a test that runs one has come to the edit's own block.

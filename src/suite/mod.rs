@@ -6,6 +6,7 @@ mod chosen;
 pub mod coverage;
 pub mod direct;
 pub mod lines;
+pub mod repeat;
 pub mod replay;
 pub mod resident;
 pub mod runner;

@@ -11,7 +11,7 @@ use super::resident::Build;
 use super::runner::Request;
 use crate::store::Tree;
 use crate::syntax::ENDLESS_LOOP;
-use crate::toolchain::outcome::{Breakdown, Failure, Outcome, Results};
+use crate::toolchain::outcome::{Breakdown, Outcome};
 use crate::workshop::worker::Workshop;
 
 /// A test or class, and what of it runs an edit.
@@ -21,8 +21,8 @@ pub type Part = (String, Reach);
 pub enum Screening {
     /// The outcome of all the tests: none fails, or the tree does not build, or a loop is endless.
     Decided(Outcome),
-    /// The first failure, or a breakdown that only a whole run can confirm.
-    Suspect(Outcome),
+    /// The first failure, or a breakdown that only a whole run can confirm; and the tests that run the edit.
+    Suspect(Outcome, Vec<String>),
     /// Nothing tells which methods run it.
     Unknown,
 }
@@ -73,12 +73,13 @@ impl Suite {
                 ..Outcome::default()
             }));
         }
+        let running = tests_of(&parts);
         // A class that is quick, and in which many methods run the edit, is likely to fail soon.
         parts.sort_by_key(|(test, reach)| self.ms(test).unwrap_or(0) * 1000 / (reach.methods.len() as u64 + 1));
         let (edited, is_direct) =
             (request.tree.differences(&self.environment.tree), self.environment.toolchain.direct.is_some());
         // A switched tree counts the loops of every file.
-        let counts_loops = self.lines.loops_are_short(&tests_of(&parts), |path| is_direct || edited.contains(path));
+        let counts_loops = self.lines.loops_are_short(&running, |path| is_direct || edited.contains(path));
         let (outcome, is_own_tree) = match is_direct {
             true => self.screen_direct(workshop, request.tree, &parts).await?,
             false => self.screen_resident(workshop, request.tree, &parts, counts_loops).await?,
@@ -92,15 +93,8 @@ impl Suite {
         } else if outcome.is_pass() || (is_own_tree && outcome.breakdown == Some(Breakdown::BuildError)) {
             Screening::Decided(outcome)
         } else {
-            Screening::Suspect(outcome)
+            Screening::Suspect(outcome, running)
         })
-    }
-
-    /// Runs whole each test or class that runs the tree's edit. No other shares a process with it.
-    pub async fn run_where_edited(&self, workshop: &Workshop, request: Request<'_>) -> Result<Outcome> {
-        let parts = self.parts_running(workshop, request.tree, request.tests).await?;
-        let tests = parts.map(|parts| tests_of(&parts));
-        self.run(workshop, Request { tests: tests.as_deref().unwrap_or(request.tests), ..request }).await
     }
 
     /// Also says whether it was the tree itself that ran.
@@ -132,7 +126,7 @@ impl Suite {
         // What only one method runs may fill a cache that the others read, so its whole class gets a turn.
         let lone =
             parts.iter().filter(|(test, reach)| !reach.is_whole && reach.methods.len() == 1 && self.has_methods(test));
-        let whole = Vec::from_iter(lone.map(|(test, _)| (test.clone(), Reach { is_whole: true, ..Reach::default() })));
+        let whole = Vec::from_iter(lone.map(|(test, _)| (test.clone(), Reach::WHOLE)));
         let mut outcome = Outcome::default();
         for wave in [&parts[..1], &parts[1..], &whole].into_iter().filter(|wave| !wave.is_empty()) {
             outcome = self.run_parts(workshop, &tree, wave, true).await?;
@@ -141,6 +135,10 @@ impl Suite {
             }
         }
         Ok((outcome, is_own_tree))
+    }
+
+    pub(super) fn runs_lists(&self) -> bool {
+        self.environment.toolchain.resident.as_ref().is_some_and(|resident| resident.runs_lists)
     }
 
     /// Nothing is tried again, so a breakdown says little. The results are under the names of the parts' tests.
@@ -152,8 +150,7 @@ impl Suite {
         stop_at_failure: bool,
     ) -> Result<Outcome> {
         let (environment, tests) = (&self.environment, tests_of(parts));
-        let runs_lists = environment.toolchain.resident.as_ref().is_some_and(|resident| resident.runs_lists);
-        let Some(start) = environment.resident.as_ref().filter(|_| runs_lists) else {
+        let Some(start) = environment.resident.as_ref().filter(|_| self.runs_lists()) else {
             let request = Request { stop_at_failure, ..Request::new(tree, &tests) };
             return Ok(self.until_breakdown(workshop, request, Duration::ZERO).await?.0);
         };
@@ -168,11 +165,7 @@ impl Suite {
         };
         worker.release();
         let together = outcome.results.remove("").unwrap_or_default();
-        let passes =
-            together.passed.into_iter().map(|id| (id.clone(), Results { passed: [id].into(), ..Results::default() }));
-        let failed =
-            |failure: Failure| (failure.test.clone(), Results { failures: vec![failure], ..Results::default() });
-        for (id, results) in passes.chain(together.failures.into_iter().map(failed)) {
+        for (id, results) in together.one_by_one() {
             let test = self.index(&id).map_or(id, |index| self.measurement.tests[index].name.clone());
             outcome.results.entry(test).or_default().add(results);
         }
@@ -186,8 +179,7 @@ impl Suite {
         request: Request<'_>,
         is_as_known: impl Fn(&Outcome) -> bool,
     ) -> Result<Option<(Vec<Part>, Outcome)>> {
-        let runs_lists = self.environment.toolchain.resident.as_ref().is_some_and(|resident| resident.runs_lists);
-        if !runs_lists || !self.is_fast(request) || request.fresh {
+        if !self.runs_lists() || !self.is_fast(request) || request.fresh {
             return Ok(None);
         }
         let parts = self.parts_running(workshop, request.tree, request.tests).await?;

@@ -83,6 +83,8 @@ pub struct ResidentCommands {
 
 pub struct DirectCommands {
     pub build: Expr,
+    /// Whether `build` makes only the programs of the tests that it is given.
+    pub builds_by_test: bool,
     pub test: Expr,
 }
 
@@ -191,8 +193,10 @@ impl Toolchain {
                 .map(|it| Expr::closed(it, &test.at("of_file"), &["path", "package", "type", "defined"], &mut found)),
             direct: file.direct.as_ref().filter(|it| it.enabled && keeps("direct")).map(|it| {
                 let (at, known) = (at.at("direct"), ["dirs", "vars", "tests", "first", "seconds", "traced"]);
+                let build = Expr::closed(&it.build, &at.at("build"), &known[..3], &mut found);
                 DirectCommands {
-                    build: Expr::closed(&it.build, &at.at("build"), &known[..3], &mut found),
+                    builds_by_test: build.references().iter().any(|name| name.root() == "tests"),
+                    build,
                     test: Expr::closed(&it.test, &at.at("test"), &known, &mut found),
                 }
             }),

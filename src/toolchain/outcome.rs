@@ -95,6 +95,16 @@ impl Results {
         self.seconds += more.seconds;
     }
 
+    /// Each result under its own id. The first gets all the seconds.
+    pub fn one_by_one(self) -> impl Iterator<Item = (String, Results)> {
+        let mut seconds = self.seconds;
+        let passes =
+            self.passed.into_iter().map(|id| (id.clone(), Results { passed: [id].into(), ..Results::default() }));
+        let failures =
+            self.failures.into_iter().map(|it| (it.test.clone(), Results { failures: vec![it], ..Results::default() }));
+        passes.chain(failures).map(move |(id, one)| (id, Results { seconds: std::mem::take(&mut seconds), ..one }))
+    }
+
     /// Where one id has several results, the worst wins.
     pub fn settle(&mut self) {
         self.failures.sort_by_cached_key(|it| (it.identity(), it.message.clone()));
@@ -142,5 +152,9 @@ impl Outcome {
 
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
         self.results.values().flat_map(|results| &results.failures)
+    }
+
+    pub fn identities(&self) -> Vec<String> {
+        self.failures().map(Failure::identity).collect()
     }
 }

@@ -69,7 +69,8 @@ impl Step for MeasureDifficulty {
         let (environment, path) = (&suite.environment, &self.bug.location.path);
         let (workshop, alone) = (run.workshop(), run.tree(&self.untransformed.tree)?);
         let request = Request { runner: self.runner, ..Request::new(&buggy, std::slice::from_ref(&self.witness)) };
-        let fails = |outcome: &Outcome| outcome.failures().next().is_some();
+        let fails =
+            |outcome: &Outcome| !outcome.is_pass() && outcome.failures().all(|it| self.exposing.contains(&it.test));
         let witnessed = match suite.failing_parts(workshop, request, fails).await? {
             Some((_, outcome)) => outcome,
             None => suite.run(workshop, request).await?,

@@ -12,7 +12,7 @@ use crate::steps::{Run, Step};
 use crate::store::{LogId, TreeId};
 use crate::suite::runner::{Request, Runner};
 use crate::suite::screen::Screening;
-use crate::toolchain::outcome::{Breakdown, Failure, Outcome};
+use crate::toolchain::outcome::{Breakdown, Failure};
 
 /// Builds a tree and runs some of a suite's tests on it, within the time limits that the baseline gave them.
 #[derive(Deserialize, JsonSchema)]
@@ -36,7 +36,8 @@ pub struct Test {
     /// First tries only the methods that run the tree's edit. If none fails, or a loop is endless, that is the result.
     #[serde(default)]
     screen: bool,
-    /// The `identities` of an earlier run. If the methods that run the edit give just those, only they are run.
+    /// The `identities` of an earlier run. A quicker way is taken if it gives just those, such as running only the
+    /// methods that run the edit. Traces may then lack their lines.
     like: Option<Vec<String>>,
     /// Any value. A new one runs the same tests again instead of recalling their result.
     #[serde(default, rename = "round")]
@@ -87,41 +88,31 @@ impl Step for Test {
         let request = Request { tree: &run.tree(&self.tree)?, tests: &self.tests, runner, fresh, stop_at_failure };
         let suite = run.suite(&self.suite)?;
         let workshop = run.workshop();
-        let result = |outcome: &Outcome| (outcome.breakdown, Vec::from_iter(outcome.failures().map(Failure::identity)));
         let screening = if self.screen { suite.screen(workshop, request).await? } else { Screening::Unknown };
-        let failing = match &self.like {
-            Some(known) => suite.failing_parts(workshop, request, |outcome| result(outcome).1 == *known).await?,
+        let quick = match &self.like {
+            Some(known) => suite.shortcut(workshop, request, known).await?,
             None => None,
         };
-        let (parts, mut outcome) = match (screening, failing) {
+        let (shortcut, first) = match (screening, quick) {
             (Screening::Decided(outcome), _) => (None, outcome),
-            (Screening::Suspect(outcome), _) if stop_at_failure && outcome.breakdown.is_none() => (None, outcome),
-            (_, Some((parts, outcome))) => (Some(parts), outcome),
-            (Screening::Suspect(_), _) => (None, suite.run_where_edited(workshop, request).await?),
+            (Screening::Suspect(outcome, _), _) if stop_at_failure && outcome.breakdown.is_none() => (None, outcome),
+            (_, Some((shortcut, outcome))) => (Some(shortcut), outcome),
+            (Screening::Suspect(_, tests), _) => {
+                (None, suite.run(workshop, Request { tests: &tests, ..request }).await?)
+            }
             (Screening::Unknown, _) => (None, suite.run(workshop, request).await?),
         };
-        let first = result(&outcome);
-        for _ in 1..self.times.unwrap_or(1) {
-            if outcome.breakdown.is_some() || result(&outcome) != first {
-                break;
-            }
-            let of_parts = match &parts {
-                Some(parts) => Some(suite.run_parts(workshop, request.tree, parts, false).await?),
-                None => None,
-            };
-            outcome = match of_parts.filter(|outcome| outcome.breakdown.is_none()) {
-                Some(outcome) => outcome,
-                None => suite.run(workshop, request).await?,
-            };
-        }
+        let repeats = if first.breakdown.is_some() { 0 } else { self.times.unwrap_or(1).saturating_sub(1) };
+        let differing = suite.differing_repeat(workshop, request, shortcut.as_ref(), &first, repeats).await?;
+        let (steady, outcome) = (differing.is_none(), differing.unwrap_or(first));
 
         Ok(Tested {
             built: outcome.breakdown != Some(Breakdown::BuildError),
             is_run: self.tests.is_empty() || outcome.breakdown.is_some() || !outcome.results.is_empty(),
             passed: outcome.is_pass(),
             breakdown: outcome.breakdown,
-            identities: outcome.failures().map(Failure::identity).collect(),
-            steady: result(&outcome) == first,
+            identities: outcome.identities(),
+            steady,
             log: keep_log(&run, &outcome.log)?,
             failed: outcome
                 .results

@@ -55,9 +55,9 @@ sub mark_trace {
     return write_file( $ENV{PIPELINE_TRACE}, "\@$test\n", '>>' );
 }
 
-# Naming a report's frames takes longer than most tests, and the lines of a switched tree mean nothing.
+# Naming a report's frames takes longer than most tests. The lines of a switched tree mean nothing, and nobody reads a repeat's.
 sub sanitizer_options {
-    return if !defined $ENV{PIPELINE_SWITCH};
+    return if !defined $ENV{PIPELINE_SWITCH} && !$ENV{PIPELINE_BRIEF};
     return map { $_ => ( $ENV{$_} // q{} ) . ':symbolize=0' } qw(ASAN_OPTIONS UBSAN_OPTIONS);
 }
 

@@ -15,6 +15,7 @@ const { hasStrays } = require("./processes.cjs");
  * @property {string} [breakdown]
  * @property {number} [status] The exit code that the tool would have.
  * @property {import("./results.cjs").FileResult[]} files
+ * @property {boolean} [wasLight]
  * @property {string} log
  * @property {number} printed
  * @property {number} seconds
@@ -114,7 +115,7 @@ class Host {
     const breakdown = reply.breakdown ?? (fs.existsSync(this.#results) ? undefined : "crash");
     const files = breakdown ? [] : JSON.parse(fs.readFileSync(this.#results, "utf8")).testResults;
     const [log, printed] = [this.#log.toString(), this.#printed];
-    return { breakdown, status: reply.status, files, log, printed, seconds: took };
+    return { breakdown, status: reply.status, wasLight: reply.wasLight, files, log, printed, seconds: took };
   }
 
   async end() {

@@ -6,7 +6,6 @@ const fs = require("node:fs");
 const net = require("node:net");
 const path = require("node:path");
 const readline = require("node:readline");
-const v8 = require("node:v8");
 const { hasProbedHere } = require("./preload.cjs");
 
 /**
@@ -15,6 +14,7 @@ const { hasProbedHere } = require("./preload.cjs");
  * @property {string[] | null} methods The ids of the chosen tests, or null for all.
  * @property {boolean} stopsAtFailure
  * @property {boolean} isTraced
+ * @property {boolean} mayBeLight Whether a new context in a used worker will do, instead of the project's own pool.
  *
  * @typedef {{ plan: Plan } | { changed: string[] }} Request
  *
@@ -22,6 +22,7 @@ const { hasProbedHere } = require("./preload.cjs");
  * @property {string} [refusal]
  * @property {number} [status]
  * @property {boolean} [isSpent]
+ * @property {boolean} [wasLight]
  * @property {boolean} [isFresh] Whether the next test file would still get a process of its own.
  *
  * @typedef {object} Tool
@@ -32,7 +33,7 @@ const { hasProbedHere } = require("./preload.cjs");
 const SOURCE = /\.[cm]?[jt]sx?$/;
 const CONFIGURATION = /(^|\/)(\.[^/]*|[^/]*\.(config|workspace|projects|preset)\.[^/]*)$/;
 /** Both tools keep something of every run. */
-const MOST_HEAP_GROWTH = 400 << 20;
+const MOST_GROWTH = 800 << 20;
 
 const [deps, runner, ...options] = process.argv.slice(2);
 
@@ -65,7 +66,7 @@ async function serve() {
     send({ refusal: tool });
     return;
   }
-  const mostHeap = v8.getHeapStatistics().used_heap_size + MOST_HEAP_GROWTH;
+  const mostMemory = process.memoryUsage.rss() + MOST_GROWTH;
   // A file that comes or goes changes what imports lead to, and other kinds of files may be settings.
   const forget = (/** @type {string} */ file) => {
     const isEditedSource = known.has(file) && fs.existsSync(file) && SOURCE.test(file) && !CONFIGURATION.test(file);
@@ -81,7 +82,7 @@ async function serve() {
     }
     const reply = await tool.run(request.plan);
     // Code of the project that the tool itself runs, as a plugin, must show in every test's trace.
-    reply.isSpent ||= hasProbedHere() || v8.getHeapStatistics().used_heap_size > mostHeap;
+    reply.isSpent ||= hasProbedHere() || process.memoryUsage.rss() > mostMemory;
     send(reply);
   }
   process.exit();

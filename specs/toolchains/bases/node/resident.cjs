@@ -27,11 +27,14 @@ let host;
 /** @type {string[]} The paths in which the tree differs from the clean one. */
 let edited = [];
 let isTraced = false;
+/** The tests that a light run is known to judge as a usual one does: on any tree, and on this one. */
+const [passedLight, failedAlike] = [new Set(), new Set()];
 
 /** @param {string[]} paths */
 async function build(paths) {
   const changed = [...new Set([...edited, ...paths])];
   edited = paths;
+  failedAlike.clear();
   const isFile = (/** @type {string} */ file) => fs.statSync(file, { throwIfNoEntry: false })?.isFile();
   isTraced = paths.some((file) => isFile(file) && fs.readFileSync(file).includes("pipelineProbe"));
   await host?.forget(changed);
@@ -58,12 +61,13 @@ function byFile(names) {
 }
 
 /**
- * Adds one file's results to the answer, with the verdict that run.cjs and the toolchain give them.
- * @param {Answer} answer
+ * One file's results, with the verdict that run.cjs and the toolchain give them.
  * @param {import("./host-handle.cjs").Run} run
  */
-function record(answer, { breakdown, status, files, log, seconds }) {
+function answerOf({ breakdown, status, files, log, seconds }) {
   const [rows, unloaded] = [files.flatMap(rowsOf), loadErrors(files)];
+  /** @type {Answer} */
+  const answer = { passed: [], failures: [], seconds, log: log + unloaded.join("") };
   for (const { file, name, failure } of rows) {
     const test = `${file}::${name}`;
     if (failure === undefined) {
@@ -72,8 +76,6 @@ function record(answer, { breakdown, status, files, log, seconds }) {
       answer.failures.push({ test, ...explained(failure) });
     }
   }
-  answer.seconds += seconds;
-  answer.log = (answer.log + log + unloaded.join("")).slice(-LOG_LENGTH);
   const hasFailed = rows.some((row) => row.failure !== undefined);
   const hasCrashed = breakdown === "crash" || (status !== 0 && !hasFailed && !files.some(isEmpty));
   if (breakdown && breakdown !== "crash") {
@@ -85,6 +87,50 @@ function record(answer, { breakdown, status, files, log, seconds }) {
   } else if (hasCrashed || rows.length === 0) {
     answer.breakdown = hasCrashed ? "crash" : "missing";
   }
+  return answer;
+}
+
+/**
+ * @param {import("./host.cjs").Plan} plan
+ * @param {import("./host-handle.cjs").Limits} limits
+ * @param {boolean} needsNewProcess
+ */
+async function runInHost(plan, limits, needsNewProcess) {
+  if (!host?.canServe(needsNewProcess)) {
+    await host?.end();
+    host = await Host.start({ deps, runner, given, folder });
+  }
+  const run = await host.run(plan, limits);
+  const answer = answerOf(run);
+  if (answer.breakdown && answer.breakdown !== "build-error") {
+    await host.end();
+  }
+  return { answer, printed: run.printed, wasLight: run.wasLight };
+}
+
+/**
+ * Some tests fail only because a run is light, so a failure stands only once a usual run has vouched for its test.
+ * @param {import("./host.cjs").Plan} plan
+ * @param {import("./host-handle.cjs").Limits} limits
+ * @param {boolean} needsNewProcess
+ */
+async function runFile(plan, limits, needsNewProcess) {
+  const first = await runInHost(plan, limits, needsNewProcess);
+  if (!first.wasLight) {
+    return first;
+  }
+  const { passed, failures, breakdown } = first.answer;
+  for (const test of passed) {
+    passedLight.add(test);
+  }
+  if (!breakdown && failures.every(({ test }) => passedLight.has(test) || failedAlike.has(test))) {
+    return first;
+  }
+  const usual = await runInHost({ ...plan, mayBeLight: false }, limits, needsNewProcess);
+  for (const { test } of usual.answer.failures) {
+    failedAlike.add(test);
+  }
+  return usual;
 }
 
 /**
@@ -95,26 +141,24 @@ function record(answer, { breakdown, status, files, log, seconds }) {
  */
 async function test(manner, seconds, bytes, names) {
   /** @type {Answer} */
-  const answer = { passed: [], failures: [], seconds: 0, log: "" };
-  const stopsAtFailure = manner === "first";
-  let printed = 0;
+  const whole = { passed: [], failures: [], seconds: 0, log: "" };
+  const [stopsAtFailure, mayBeLight] = [manner === "first", manner === "first" || manner === "all"];
+  let bytesLeft = bytes;
   for (const [file, methods] of byFile(names)) {
-    if (!host?.canServe(manner === "fresh")) {
-      await host?.end();
-      host = await Host.start({ deps, runner, given, folder });
-    }
-    const limits = { seconds: seconds - answer.seconds, bytes: bytes - printed };
-    const run = await host.run({ file, methods, stopsAtFailure, isTraced }, limits);
-    printed += run.printed;
-    record(answer, run);
-    if (answer.breakdown && answer.breakdown !== "build-error") {
-      await host.end();
-    }
-    if (answer.breakdown || (stopsAtFailure && answer.failures.length > 0)) {
+    const plan = { file, methods, stopsAtFailure, isTraced, mayBeLight };
+    const limits = { seconds: seconds - whole.seconds, bytes: bytesLeft };
+    const { answer, printed } = await runFile(plan, limits, manner === "fresh");
+    bytesLeft -= printed;
+    whole.passed = whole.passed.concat(answer.passed);
+    whole.failures = whole.failures.concat(answer.failures);
+    whole.seconds += answer.seconds;
+    whole.log = (whole.log + answer.log).slice(-LOG_LENGTH);
+    whole.breakdown = answer.breakdown;
+    if (whole.breakdown || (stopsAtFailure && whole.failures.length > 0)) {
       break;
     }
   }
-  return answer;
+  return whole;
 }
 
 async function serve() {

@@ -1,9 +1,11 @@
-// Keeps Vitest's main process, with its compiled modules. Each test file gets a new worker of the project's own pool.
+// Keeps Vitest's main process, with its compiled modules. Each test file gets a new worker of the project's own pool or,
+// in a light run, a new context in a worker that stays.
 "use strict";
 const fs = require("node:fs");
 const { createRequire } = require("node:module");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
+const stayingPool = require("./vitest-pool.cjs");
 
 /**
  * Vitest's objects, whose shapes differ between its versions.
@@ -11,6 +13,11 @@ const { pathToFileURL } = require("node:url");
  */
 
 const [OLDEST, NEWEST] = [1, 5];
+/** By version, the pool of a light run. Earlier versions cannot choose one for a single run. */
+const LIGHT_POOLS = new Map([
+  [3, "vmThreads"],
+  [4, "staying"],
+]);
 const POOLS = ["forks", "threads", "vmForks", "vmThreads"];
 
 /**
@@ -147,6 +154,7 @@ async function start(home, given) {
   const runner = writeRunner(home, folder);
   for (const config of configs) {
     config.runner = runner;
+    config.poolRunner = api.VmThreadsPoolWorker && stayingPool(api.VmThreadsPoolWorker);
   }
   await vitest.report("onInit", vitest);
   /** @type {Loose[]} */
@@ -158,6 +166,8 @@ async function start(home, given) {
     !pool.startsWith("vm") && isolate !== false && poolOptions?.[pool]?.isolate !== false;
   const reusesWorkers = ![vitest.config, ...configs].every(isolates);
   const isFresh = configs.every(({ pool }) => pool === "forks" || pool === "vmForks");
+  const inLightPool = (/** @type {Loose} */ { project, moduleId }) =>
+    project.createSpecification(moduleId, undefined, LIGHT_POOLS.get(major));
 
   return {
     forget(file) {
@@ -172,16 +182,18 @@ async function start(home, given) {
       vitest.state.filesMap.clear();
       vitest.state.idMap.clear();
       process.exitCode = 0;
-      const chosen = specifications.filter((it) => (it.moduleId ?? it[1]) === path.resolve(plan.file));
+      const own = specifications.filter((it) => (it.moduleId ?? it[1]) === path.resolve(plan.file));
+      const wasLight = plan.mayBeLight && LIGHT_POOLS.has(major) && !hasGlobalSetup;
+      const chosen = wasLight ? own.map(inLightPool) : own;
       await (vitest.runTestSpecifications ?? vitest.runFiles).call(vitest, chosen, false);
       modules.stamp();
       if (hasGlobalSetup) {
         await vitest.close();
-      } else if (reusesWorkers) {
+      } else if (reusesWorkers && !wasLight) {
         await vitest.pool?.close?.();
         vitest.pool = undefined;
       }
-      return { status: Number(process.exitCode), isFresh, isSpent: hasGlobalSetup };
+      return { status: Number(process.exitCode), isFresh, wasLight, isSpent: hasGlobalSetup };
     },
   };
 }

@@ -52,6 +52,7 @@ module.exports = (Runner, planFile) => {
   const idOf = (/** @type {Task} */ test) => asReported(`${plan.file}::${titles(test).join(" ")}`);
   /** @type {(method: string) => void} */
   const mark = Reflect.get(globalThis, "pipelineMark");
+  const variables = { ...process.env };
   let [marksTests, isStopped] = [false, false];
 
   return class extends Runner {
@@ -64,6 +65,16 @@ module.exports = (Runner, planFile) => {
         choose(task, (test) => chosen.has(idOf(test)));
       }
       return super.onBeforeRunFiles?.(files);
+    }
+
+    /** @param {Task[]} files */
+    onAfterRunFiles(files) {
+      // The contexts of light runs share their thread's variables.
+      for (const name of Object.keys(process.env).filter((it) => !(it in variables))) {
+        Reflect.deleteProperty(process.env, name);
+      }
+      Object.assign(process.env, variables);
+      return super.onAfterRunFiles?.(files);
     }
 
     /** @param {Task} test */
