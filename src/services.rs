@@ -59,7 +59,10 @@ impl Services {
             let known = library.names(Kind::Toolchains).join(", ");
             return Err(unfit(
                 format!("no toolchain knows the project {}", subject.name),
-                format!("give the folder that holds its build file; the toolchains are {known}"),
+                format!(
+                    "give the folder that holds its build file; the toolchains are {known}\n  \
+                     help: for any other build, `pipeline new subject DIR` writes a file that takes its commands"
+                ),
             ));
         };
         let (source, tree) = (library.get(Kind::Toolchains, name)?, Tree::load(&self.workshop.store, &subject.tree)?);

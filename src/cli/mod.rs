@@ -2,6 +2,7 @@
 
 mod check;
 mod compare;
+mod detected;
 mod doctor;
 mod export;
 mod gc;
@@ -11,6 +12,7 @@ mod new;
 mod planning;
 mod printable;
 mod progress;
+mod pulse;
 mod report;
 mod run;
 mod show;
@@ -194,7 +196,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Run(command) => command.run().await,
         Command::Merge(command) => command.run().await,
-        Command::New(command) => command.run(),
+        Command::New(command) => command.run().await,
         Command::Gc(command) => command.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -247,10 +249,12 @@ fn raise_on_signal(flag: &Arc<AtomicBool>) -> Result<()> {
 
 /// Unlike `println!`, these do not panic when the reader has gone, as with `| head`.
 fn say(text: &str) {
+    pulse::spoke();
     let _ = writeln!(std::io::stdout(), "{}", text.trim_end_matches('\n'));
 }
 
 fn note(text: &str) {
+    pulse::spoke();
     let _ = writeln!(std::io::stderr(), "{}", text.trim_end_matches('\n'));
 }
 

@@ -1,12 +1,12 @@
 //! `pipeline new`.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
 
-use super::{Exit, quoted, say};
+use super::{Exit, detected, quoted, say};
 use crate::fault::bad_input;
 use crate::record::pretty;
 use crate::source::Source;
@@ -21,9 +21,9 @@ const PLACEHOLDERS: [&str; 2] = ["NAME", "LIBRARY"];
 
 #[derive(Args)]
 pub struct New {
-    /// spec, bug-type, transform, gate, analyzer, agent or toolchain
+    /// spec, bug-type, transform, gate, analyzer, agent, toolchain or subject
     kind: String,
-    /// The file's name, without `.toml`
+    /// The file's name, without `.toml`. For a subject, the project's folder
     name: String,
     /// For a bug type: the language of its first rule [default: rust]
     #[arg(long, value_name = "NAME")]
@@ -34,11 +34,16 @@ pub struct New {
 }
 
 impl New {
-    pub fn run(self) -> Result<Exit> {
+    pub async fn run(self) -> Result<Exit> {
+        if Kind::named(&self.kind) == Some(Kind::Subjects) {
+            let (name, text) = detected::subject_file(Path::new(&self.name), &self.library).await?;
+            return self.write(Kind::Subjects, &name, &text, "Take the `#` off a setting to change it. Then");
+        }
         let starters = library::embedded_files("examples/starters").unwrap_or_default();
         let starter = |kind: Kind| Some((kind, starters.get(&format!("{}/starter.toml", kind.folder()))?));
         let Some((kind, text)) = Kind::named(&self.kind).and_then(starter) else {
             let kinds = Kind::ALL.into_iter().filter_map(starter).map(|(kind, _)| kind.singular());
+            let kinds = kinds.chain([Kind::Subjects.singular()]);
             return Err(bad_input(format!("there is no starter for `{}`", self.kind), suggest(&self.kind, kinds)));
         };
         let text = self.language.as_ref().map_or(Ok(text), |language| in_language(&starters, kind, language))?;
@@ -49,18 +54,22 @@ impl New {
         if library::built_in(kind, name).is_some() {
             return Err(bad_input(format!("it would hide the shipped {kind} `{name}`"), "choose another name"));
         }
+        let text = String::from_utf8_lossy(text).replace(PLACEHOLDERS[0], name);
+        let text = text.replace(PLACEHOLDERS[1], &quoted(&self.library.to_string_lossy()).replace('\n', " "));
+        self.write(kind, name, &text, "It works as it is")
+    }
+
+    fn write(&self, kind: Kind, name: &str, text: &str, before_commands: &str) -> Result<Exit> {
         let (folder, up) = if kind == Kind::Specs { ("", "./") } else { (kind.folder(), "../") };
         let (path, schema) =
             (self.library.join(folder).join(format!("{name}.toml")), format!("{SCHEMAS}/{}.json", kind.singular()));
-        let text = String::from_utf8_lossy(text).replace(PLACEHOLDERS[0], name);
-        let text = text.replace(PLACEHOLDERS[1], &quoted(&self.library.to_string_lossy()).replace('\n', " "));
         std::fs::create_dir_all(self.library.join(folder))
             .and_then(|()| std::fs::File::create_new(&path))
             .and_then(|mut file| write!(file, "#:schema {up}{schema}\n{text}"))
             .map_err(|error| bad_input(format!("cannot create {}: {error}", path.display()), "choose another name"))?;
         write_atomically(&self.library.join(schema), &pretty(&kind.schema())?)?;
         let commands: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("#   ")).collect();
-        say(&format!("Wrote {}. It works as it is:\n  {}", path.display(), commands.join("\n  ")));
+        say(&format!("Wrote {}. {before_commands}:\n  {}", path.display(), commands.join("\n  ")));
         Ok(Exit::Done)
     }
 }

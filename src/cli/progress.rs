@@ -9,7 +9,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::note;
+use super::{note, pulse};
 use crate::engine::Observer;
 use crate::plan::Step;
 use crate::record::summary::Advance;
@@ -68,13 +68,9 @@ impl Progress {
         let file = log.map(|file| tracing_subscriber::fmt::layer().with_target(false).with_writer(Mutex::new(file)));
         let layers = screen.with_filter(ours(LevelFilter::INFO)).and_then(file.with_filter(ours(LevelFilter::DEBUG)));
         let _ = tracing_subscriber::registry().with(layers).try_init();
-        Progress {
-            bars,
-            on_terminal: std::io::stderr().is_terminal(),
-            steps: Mutex::default(),
-            tally: Arc::default(),
-            folder: String::new(),
-        }
+        let on_terminal = std::io::stderr().is_terminal();
+        pulse::watch(on_terminal);
+        Progress { bars, on_terminal, steps: Mutex::default(), tally: Arc::default(), folder: String::new() }
     }
 
     fn title(&self, step: &Step) -> String {
@@ -112,6 +108,7 @@ fn style(template: &str) -> ProgressStyle {
 impl Observer for Progress {
     fn started(&self, step: &Step) {
         tracing::debug!("started {}{}", self.folder, step.name);
+        pulse::started(self.title(step));
         let template = match step.each {
             Some(_) => "{spinner} {prefix} [{bar:24}] {pos}/{len} {msg}, {eta} left",
             None => "{spinner} {prefix} ({elapsed})",
@@ -146,6 +143,7 @@ impl Observer for Progress {
     }
 
     fn finished(&self, step: &Step) {
+        pulse::finished(&self.title(step));
         let mut steps = self.steps.lock().expect("not poisoned");
         let Some(underway) = steps.get_mut(&step.name) else { return };
         let took = *underway.took.insert(underway.started.elapsed());

@@ -49,7 +49,7 @@ impl Sites {
         let bug_types = self.bug_types(&catalog)?;
         let services = Arc::new(Services::new(catalog, self.machinery.workshop()?));
         let search = async {
-            let (subject, _) = services.finder().find(&self.subject).await?;
+            let (subject, _) = services.finder().find_whole(&self.subject).await?;
             vars::check_found(&subject, &services.catalog.library)?;
             let services = services.clone();
             tokio::task::spawn_blocking(move || Survey::of(&services, &subject, bug_types)).await?

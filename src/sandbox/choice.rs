@@ -8,9 +8,13 @@ use anyhow::{Context, Result};
 use tokio::sync::{Mutex, OnceCell};
 
 use super::docker::Engine;
+use super::host_tools::find_on_path;
 use super::local::Local;
 use super::{Kind, Sandbox};
 use crate::fault::unfit;
+
+/// Ubuntu turns it on.
+const APPARMOR_SETTING: &str = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
 
 pub struct Sandboxes {
     pub wanted: Option<Kind>,
@@ -88,7 +92,7 @@ impl Sandboxes {
     }
 
     async fn best(&self, image: &str) -> Result<Arc<dyn Sandbox>> {
-        let mut passed_over = String::new();
+        let (mut passed_over, mut reasons) = (String::new(), String::new());
         for kind in [Kind::Docker, Kind::Bubblewrap] {
             match self.open(kind, image).await {
                 Ok(sandbox) => {
@@ -99,10 +103,11 @@ impl Sandboxes {
                     tracing::debug!("{error:#}");
                     let problem = error.to_string();
                     passed_over += &format!("; {}", problem.split(": ").next().unwrap_or_default());
+                    reasons += &format!("\n  {}", problem.replace('\n', "\n  "));
                 }
             }
         }
-        tracing::info!("sandbox: host, which isolates nothing{passed_over}");
+        tracing::info!("sandbox: host, which isolates nothing{reasons}");
         self.open(Kind::Host, image).await
     }
 
@@ -136,8 +141,12 @@ impl Sandboxes {
 
     async fn bubblewrap() -> Result<Local> {
         Local::bubblewrap().await.map_err(|error| {
-            let remedy = "install the package `bubblewrap` and allow user namespaces, or pass --sandbox docker";
-            unfit(format!("bubblewrap does not work: {error:#}"), remedy)
+            let is_blocked = std::fs::read_to_string(APPARMOR_SETTING).is_ok_and(|value| value.trim() == "1");
+            let remedy = match is_blocked && find_on_path("bwrap").is_some() {
+                true => "give bwrap an AppArmor profile, or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`",
+                false => "install the package `bubblewrap` and allow user namespaces",
+            };
+            unfit(format!("bubblewrap does not work: {error:#}"), format!("{remedy}, or pass --sandbox docker"))
         })
     }
 

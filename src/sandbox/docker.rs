@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use bollard::Docker;
+use bollard::auth::DockerCredentials;
 use bollard::container::{AttachContainerResults, LogOutput};
 use bollard::exec::{CreateExecOptions, StartExecResults};
 use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig, MountType};
@@ -18,13 +19,14 @@ use bollard::query_parameters::{
 use futures::{Stream, StreamExt, TryStreamExt};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
-use super::{Command, Ending, Event, Kind, Layout, Process, Room, Sandbox};
+use super::{Command, Ending, Event, Kind, Layout, Process, Room, Sandbox, docker_client};
 
 /// The first process. It ends when our connection to its input does, even after `kill -9`, and the engine then
 /// removes the container. It also reaps orphans, and `kill -1` cannot end it.
 const KEEPER: &str = "until cat >/dev/null; do :; done";
 /// Runs a command, then ends whatever it left running.
 const RUN_AND_SWEEP: &str = r#""$@"; status=$?; kill -9 -1 2>/dev/null; exit $status"#;
+const COMMONEST_PLATFORM: &str = "linux/amd64";
 const KILLED: i64 = 137;
 const OWNER_LABEL: &str = "pipeline.owner";
 const RUN_LABEL: &str = "pipeline.run";
@@ -34,6 +36,7 @@ const RUN_LABEL: &str = "pipeline.run";
 pub struct Engine {
     docker: Docker,
     user: String,
+    has_selinux: bool,
     scratch: PathBuf,
     /// Stands for this machine and cache, whose scratch folders tell which runs are alive.
     owner: String,
@@ -41,20 +44,31 @@ pub struct Engine {
 
 impl Engine {
     pub async fn connect(scratch: &Path) -> Result<Engine> {
+        let mut failures = Vec::new();
+        for address in docker_client::addresses() {
+            match Engine::connect_to(&address, scratch).await {
+                Ok(engine) => return Ok(engine),
+                Err(error) => failures.push(format!("at {address}, {error:#}")),
+            }
+        }
+        bail!("{}", failures.join("; "))
+    }
+
+    async fn connect_to(address: &str, scratch: &Path) -> Result<Engine> {
         let answer = async {
-            let docker = Docker::connect_with_defaults()?.negotiate_version().await?;
+            let docker = Docker::connect_with_host(address)?.negotiate_version().await?;
             anyhow::Ok((docker.info().await?, docker))
         };
         let (info, docker) = tokio::time::timeout(Duration::from_secs(10), answer).await.context("no answer")??;
-        // A rootless engine maps the container's root to the user.
-        let rootless = info.security_options.unwrap_or_default().iter().any(|option| option.contains("rootless"));
+        let has = |feature: &str| info.security_options.iter().flatten().any(|option| option.contains(feature));
         let (uid, gid) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
-        let user = if rootless { "0:0".to_owned() } else { format!("{uid}:{gid}") };
+        // A rootless engine maps the container's root to the user.
+        let user = if has("rootless") { "0:0".to_owned() } else { format!("{uid}:{gid}") };
         let owner = crate::hash::of(&(
             rustix::system::uname().nodename().to_bytes(),
             scratch.parent().map(Path::to_string_lossy),
         ));
-        let engine = Engine { docker, user, scratch: scratch.to_owned(), owner };
+        let engine = Engine { docker, user, has_selinux: has("selinux"), scratch: scratch.to_owned(), owner };
         engine.remove_leftovers().await?;
         Ok(engine)
     }
@@ -98,10 +112,22 @@ impl Engine {
     pub async fn pull(&self, name: &str) -> Result<()> {
         // Without a tag, the engine would pull every tag.
         let tagged = name.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
-        let from_image = Some(if tagged { name.to_owned() } else { format!("{name}:latest") });
-        let progress =
-            self.docker.create_image(Some(CreateImageOptions { from_image, ..Default::default() }), None, None);
-        Ok(progress.try_for_each(|_| async { Ok(()) }).await?)
+        let image = if tagged { name.to_owned() } else { format!("{name}:latest") };
+        let login = login_for(image.clone()).await?;
+        let pull = |platform: &str| {
+            let options =
+                CreateImageOptions { from_image: Some(image.clone()), platform: platform.into(), ..Default::default() };
+            self.docker.create_image(Some(options), None, login.clone()).try_for_each(|_| async { Ok(()) })
+        };
+        match pull("").await {
+            Err(error) if format!("{error:?}").contains("no matching manifest") => {
+                tracing::warn!(
+                    "{name} is not built for this processor, so it runs in emulation if the engine has that"
+                );
+                Ok(pull(COMMONEST_PLATFORM).await?)
+            }
+            pulled => Ok(pulled?),
+        }
     }
 
     /// `context` is a tar archive with a Dockerfile.
@@ -123,6 +149,10 @@ impl Engine {
         let image = self.docker.inspect_image(name).await?.id.context("the image has no id")?;
         Ok(Containers { engine: self.clone(), image })
     }
+}
+
+async fn login_for(image: String) -> Result<Option<DockerCredentials>> {
+    Ok(tokio::task::spawn_blocking(move || docker_client::login_for(&image)).await?)
 }
 
 pub struct Containers {
@@ -151,6 +181,8 @@ impl Sandbox for Containers {
         let mounts = layout.mounts.iter().map(|mount| bind(&mount.host, self.path_of(mount), mount.writable));
         let temporary = (!layout.as_image).then(|| bind(&layout.temporary, "/tmp".into(), true));
         let memory = i64::try_from(layout.memory_bytes).ok();
+        // Mounts cannot be relabelled, so SELinux would refuse every one.
+        let unlabelled = self.engine.has_selinux.then(|| "label=disable".to_owned());
         let host_config = HostConfig {
             mounts: Some(mounts.chain(temporary).collect()),
             network_mode: Some(if layout.network { "host" } else { "none" }.into()),
@@ -158,7 +190,7 @@ impl Sandbox for Containers {
             memory_swap: memory,
             pids_limit: i64::try_from(layout.processes).ok(),
             cap_drop: (!layout.as_image).then(|| vec!["ALL".into()]),
-            security_opt: Some(vec!["no-new-privileges".into()]),
+            security_opt: Some(std::iter::once("no-new-privileges".into()).chain(unlabelled).collect()),
             readonly_rootfs: Some(!layout.as_image),
             log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
             auto_remove: Some(true),

@@ -27,7 +27,22 @@ impl HostTools {
             Some(found) => Some(found),
             None => printed_by(home_command).await.and_then(in_home).or_else(|| find_on_path(program)),
         };
-        let Some((found, real)) = found.and_then(|it| Some((it.clone(), it.canonicalize().ok()?))) else { return };
+        found.into_iter().for_each(|found| self.take(&found, home_variable));
+    }
+
+    /// Says whether the installation has the program. All of it is seen, since its programs share its libraries.
+    pub fn add_from(&mut self, home: &Path, program: &str, home_variable: Option<&str>) -> bool {
+        let found = home.join("bin").join(program);
+        let has_it = is_program(&found);
+        if has_it {
+            self.take(&found, home_variable);
+            self.folders.extend(home.canonicalize());
+        }
+        has_it
+    }
+
+    fn take(&mut self, found: &Path, home_variable: Option<&str>) {
+        let Ok(real) = found.canonicalize() else { return };
         let bin =
             if real.file_name() == found.file_name() { real.with_file_name("") } else { found.with_file_name("") };
         let home = real.ancestors().nth(2).filter(|home| is_installation(home));

@@ -6,6 +6,7 @@
 mod capture;
 mod choice;
 mod docker;
+mod docker_client;
 pub mod host_tools;
 mod local;
 mod process;

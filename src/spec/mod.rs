@@ -14,6 +14,7 @@ pub mod log_format;
 pub mod params;
 pub mod provider;
 pub mod rule;
+pub mod runtime;
 pub mod slurm;
 pub mod subject;
 pub mod toolchain;

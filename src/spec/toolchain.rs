@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::runtime::Runtime;
 use crate::source::Table;
 
 /// How to build and test one kind of project. Files in the folder of the same name are at `dirs.tools`.
@@ -24,20 +25,34 @@ pub struct ToolchainFile {
     pub detect: Vec<String>,
     /// A regex that the text of that file must match, where several toolchains share it.
     pub detect_contains: Option<String>,
+    /// A regex for the text of that file in a folder that builds only as a part of the project around it.
+    pub detect_part: Option<String>,
     /// Of the toolchains that detect a project, the highest gets it.
     #[serde(default)]
     pub priority: i32,
     /// The Docker image, unless `--image` names another.
     pub image: String,
+    /// Images that no registry has, each with its Dockerfile in `dirs.tools`. One is built when it is first needed.
+    #[serde(default)]
+    pub built_images: Table<String>,
+    /// The path in the project of a Dockerfile or a `devcontainer.json`, whose image replaces `image`.
+    pub container: Option<String>,
+    pub runtime: Option<Runtime>,
     pub files: Files,
     /// Programs that must be installed.
     pub tools: Vec<Tool>,
-    /// Values for the commands. Templates, which can call `exists(path)` and `read(path)`. One that nothing reads is
-    /// a mistake.
+    /// Values for the commands. Templates, which can call `exists(path)` and `read(path)`, and see `files.within` as
+    /// `within`. One that nothing reads is a mistake.
     #[serde(default)]
     pub vars: Table,
     /// What else to try when a project does not build, or has no test that passes.
     pub advice: Option<String>,
+    /// A regex for a line of such a failure's log that tells of an error. The first is quoted.
+    #[serde(default = "usual_errors")]
+    pub first_error: String,
+    /// The usual causes of such a failure, by any names. The first that fits its log is given.
+    #[serde(default)]
+    pub causes: Table<Cause>,
     /// The environment of every command. Templates.
     #[serde(default)]
     pub env: Table<String>,
@@ -61,6 +76,17 @@ pub struct ToolchainFile {
     pub coverage: Option<Coverage>,
     #[serde(default)]
     pub limits: Limits,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cause {
+    /// A regex for the log. The next two keys may name its groups, as `${name}`.
+    pub when: String,
+    /// What went wrong.
+    pub cause: String,
+    /// What mends it.
+    pub remedy: String,
 }
 
 /// How to run the examples in a project's documentation, so that sealing finds those that expose a bug.
@@ -110,6 +136,9 @@ pub struct Files {
     /// A regex for the notice at the top of a generated file. The default knows the usual ones in any language.
     #[serde(default = "usual_notices")]
     pub foreign_notice: String,
+    /// The folder of the project that takes the bugs. By default all of it does.
+    #[serde(default)]
+    pub within: String,
     /// A regex for the start of a production file's path that is its source root.
     pub root: String,
     /// Names of output folders. One beside a `detect` file is not part of the subject.
@@ -282,6 +311,10 @@ pub struct Direct {
     pub test: Vec<String>,
     #[serde(default = "yes")]
     pub enabled: bool,
+}
+
+fn usual_errors() -> String {
+    r"(?i)^(\S*\s*(fatal )?error\b|.*: (fatal )?error\b|.*: (command )?not found$)".into()
 }
 
 fn usual_notices() -> String {

@@ -128,16 +128,18 @@ pub enum Area {
     Downloads,
     Databases,
     Repositories,
+    Runtimes,
 }
 
 impl Area {
-    pub(super) const ALL: [Area; 3] = [Area::Downloads, Area::Databases, Area::Repositories];
+    pub(super) const ALL: [Area; 4] = [Area::Downloads, Area::Databases, Area::Repositories, Area::Runtimes];
 
     pub(super) fn name(self) -> &'static str {
         match self {
             Area::Downloads => "deps",
             Area::Databases => "databases",
             Area::Repositories => "repositories",
+            Area::Runtimes => "runtimes",
         }
     }
 }

@@ -50,6 +50,7 @@ pub fn sort(services: &Services, subject: &Subject, tree: &Tree) -> Result<Sorte
             Role::Build => Some("a build file"),
             Role::Other if subject.toolchain.is_some() => Some("not among the toolchain's `files.production`"),
             _ if tree.entry(path).is_some_and(|entry| entry.mode == Mode::Symlink) => Some("a link to another file"),
+            _ if !toolchain.is_within(path) => Some("outside the chosen folder"),
             _ if toolchain.is_foreign(store, tree, path)? => Some("generated or vendored"),
             _ => None,
         };

@@ -11,8 +11,15 @@ const HEAD_BYTES: usize = 4096;
 const ATTRIBUTES: [&str; 2] = ["linguist-generated", "linguist-vendored"];
 
 impl Toolchain {
-    /// Whether a file is generated or vendored.
+    pub fn is_within(&self, path: &str) -> bool {
+        std::path::Path::new(path).starts_with(&self.file.files.within)
+    }
+
+    /// Whether a file is generated or vendored, or lies outside the folder that takes the bugs.
     pub fn is_foreign(&self, store: &Store, tree: &Tree, path: &str) -> Result<bool> {
+        if !self.is_within(path) {
+            return Ok(true);
+        }
         let read = |path: &str| anyhow::Ok(tree.read_if_present(store, path)?.unwrap_or_default());
         // The nearest folder decides.
         for start in path.rmatch_indices('/').map(|(slash, _)| slash + 1).chain([0]) {

@@ -1,5 +1,6 @@
 //! A toolchain file, compiled: its commands, the roles of files, and how it reports results. Nothing here runs anything.
 
+pub mod diagnosis;
 pub mod failures;
 mod foreign;
 pub mod outcome;
@@ -7,6 +8,7 @@ pub mod outline;
 pub mod portable;
 pub mod report;
 mod roles;
+pub mod runtime;
 pub mod test_files;
 pub mod vars;
 
@@ -61,6 +63,8 @@ pub struct Toolchain {
     test_of_file: Option<Expr>,
     pub report: report::ResultReader,
     pub failures: failures::FailureReader,
+    pub diagnoser: diagnosis::Diagnoser,
+    pub versions: Option<runtime::VersionReader>,
     pub resident: Option<ResidentCommands>,
     pub direct: Option<DirectCommands>,
     pub copies: Option<Expr>,
@@ -158,6 +162,7 @@ impl Toolchain {
             env: Expr::closed(&file.workspace.env, &at.at("workspace").at("env"), &IN_COMMANDS, &mut found),
         };
         file.detect_contains.iter().for_each(|it| drop(found.take(at.at("detect_contains").regex(it))));
+        file.detect_part.iter().for_each(|it| drop(found.take(at.at("detect_part").regex(it))));
         file.prepare.beside_tree.iter().try_for_each(|it| crate::store::tree::check_path(it))?;
         let mut regex = |pattern: &Option<String>, key| found.take(test.at(key).regex(pattern.as_ref()?));
         let build_failed = regex(&file.test.build_failed, "build_failed");
@@ -178,7 +183,7 @@ impl Toolchain {
             analysis: file.analysis.as_ref().map(|it| command(it, at.at("analysis"))),
             test_all: command(&file.test.all, test.at("all")),
             test_some: Expr::closed(&file.test.some, &test.at("some"), &["vars", "tests", "replay"], &mut found),
-            vars: Expr::closed(&file.vars, &at.at("vars"), &["exists", "read"], &mut found),
+            vars: Expr::closed(&file.vars, &at.at("vars"), &["exists", "read", "within"], &mut found),
             env: Expr::closed(&file.env, &at.at("env"), &IN_COMMANDS, &mut found),
             test_file: Expr::closed(&file.test.file, &test.at("file"), &["test"], &mut found),
             test_file_contains: file
@@ -225,6 +230,12 @@ impl Toolchain {
             source_root: files.at("root").regex(&file.files.root).map_err(Mistakes::from)?,
             report: report::ResultReader::compile(&file.report, &at.at("report"))?,
             failures: failures::FailureReader::compile(&file.failures, &at.at("failures")).map_err(Mistakes::from)?,
+            diagnoser: diagnosis::Diagnoser::compile(&file, &at)?,
+            versions: file
+                .runtime
+                .as_ref()
+                .map(|it| runtime::VersionReader::compile(it, &at.at("runtime")))
+                .transpose()?,
             digest,
             language,
             tool_files,

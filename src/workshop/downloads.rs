@@ -14,10 +14,11 @@ use crate::sandbox::{Bounds, Ending, Kind};
 use crate::store::tree::Mode;
 use crate::store::{Area, Tree, checkout, inventory, write_atomically};
 use crate::template::Expr;
-use crate::text::last_lines;
 use crate::toolchain::Toolchain;
+use crate::toolchain::diagnosis::Diagnosis;
 
 const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
+const SETTINGS: &str = "`pipeline new subject DIR` writes a file for a project's settings";
 /// Marks a folder that a `prepare` has finished with.
 pub const COMPLETE: &str = ".complete";
 
@@ -87,21 +88,28 @@ impl Download<'_> {
     }
 }
 
-/// Shows the end of the log, and keeps all of it.
+/// Shows the first error and its likely cause, and keeps all of the log.
 pub fn failed_setup(workshop: &Workshop, toolchain: &Toolchain, problem: &str, log: &str) -> anyhow::Error {
     if let Err(full) = workshop.store.space.check() {
         return full;
     }
     let file = workshop.store.dir().join("logs").join(format!("{}.log", hash::of(problem)));
     let kept = write_atomically(&file, log.as_bytes()).map(|()| format!("; the whole log is in {}", file.display()));
-    let remedy =
-        format!("make the project build and pass its tests with its own build tool{}", kept.unwrap_or_default());
-    let advice = toolchain.file.advice.as_ref().map(|advice| format!("\n  help: {advice}"));
-    unfit(format!("{problem}{}", last_lines(log, 25)), remedy + &advice.unwrap_or_default())
+    let Diagnosis { quote, cause } = toolchain.diagnoser.diagnose(log);
+    let kept = kept.unwrap_or_default();
+    if let Some((cause, remedy)) = cause {
+        return unfit(
+            format!("{problem}{quote}\n  likely cause: {cause}"),
+            format!("{remedy}{kept}\n  help: {SETTINGS}"),
+        );
+    }
+    let advice = toolchain.file.advice.as_ref().map(|advice| format!("\n  help: {advice}")).unwrap_or_default();
+    let remedy = format!("make the project build and pass its tests with its own build tool{kept}{advice}");
+    unfit(format!("{problem}{quote}"), format!("{remedy}\n  help: {SETTINGS}"))
 }
 
 /// A path that may start with `~` or with a variable.
-fn expand(path: &str) -> Option<PathBuf> {
+pub(super) fn expand(path: &str) -> Option<PathBuf> {
     let (first, rest) = path.split_once('/').unwrap_or((path, ""));
     let start = match first {
         "~" => std::env::home_dir()?,

@@ -9,6 +9,7 @@ use anyhow::Result;
 use globset::GlobSet;
 
 use super::worker::{Worker, Workshop};
+use super::{image, runtime};
 use crate::sandbox::host_tools::HostTools;
 use crate::sandbox::{Bounds, Kind, Mount, Sandbox};
 use crate::spec::toolchain::{Limits, Tool};
@@ -67,10 +68,12 @@ impl Machine {
 
     /// A machine with the toolchain's programs and files.
     pub async fn for_toolchain(workshop: &Workshop, toolchain: &Toolchain, tree: &Tree) -> Result<Machine> {
-        let mut machine = Machine::with_image(workshop, &toolchain.file.image).await?;
-        for tool in needed_tools(toolchain, tree).filter(|_| machine.sandbox.kind() != Kind::Docker) {
-            let program = tool.version.first().map_or("", String::as_str);
-            machine.tools.add(program, tool.home_variable.as_deref(), tool.home_command.as_deref()).await;
+        let mut machine = Machine::with_image(workshop, &image::choose(workshop, toolchain, tree).await?).await?;
+        if machine.sandbox.kind() != Kind::Docker {
+            machine.tools = host_tools(toolchain, tree, None).await;
+            if let Some(home) = runtime::other_home(workshop, toolchain, tree, &machine.tools).await? {
+                machine.tools = host_tools(toolchain, tree, Some(&home)).await;
+            }
         }
         let tools = workshop.scratch.new_folder()?.keep();
         for (path, bytes) in &toolchain.tool_files {
@@ -83,7 +86,8 @@ impl Machine {
             let bytes = tree.read_if_present(&store, path).map_err(template::invalid)?;
             Ok::<_, minijinja::Error>(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
         });
-        machine.vars = toolchain.vars.eval(&Scope::default().with("exists", exists).with("read", read))?;
+        let scope = Scope::default().with("exists", exists).with("read", read);
+        machine.vars = toolchain.vars.eval(&scope.with("within", toolchain.file.files.within.trim_end_matches('/')))?;
         machine.beside_tree.clone_from(&toolchain.file.prepare.beside_tree);
         machine.env = Some(toolchain.env.clone());
         (machine.limits, machine.keep) = (toolchain.file.limits, toolchain.keep.clone());
@@ -179,6 +183,18 @@ impl Machine {
     pub fn bounds(&self, time: Duration) -> Bounds {
         Bounds { time, output_bytes: self.limits.output_mb << 20 }
     }
+}
+
+/// Those that `home` has come from there.
+async fn host_tools(toolchain: &Toolchain, tree: &Tree, home: Option<&Path>) -> HostTools {
+    let mut tools = HostTools::default();
+    for tool in needed_tools(toolchain, tree) {
+        let (program, variable) = (tool.version.first().map_or("", String::as_str), tool.home_variable.as_deref());
+        if !home.is_some_and(|home| tools.add_from(home, program, variable)) {
+            tools.add(program, variable, tool.home_command.as_deref()).await;
+        }
+    }
+    tools
 }
 
 fn needed_tools<'a>(toolchain: &'a Toolchain, tree: &'a Tree) -> impl Iterator<Item = &'a Tool> {

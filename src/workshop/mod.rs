@@ -2,8 +2,11 @@
 
 pub mod downloads;
 pub mod environment;
+mod image;
 pub mod machine;
+mod parts;
 pub mod portable;
+mod runtime;
 pub mod session;
 pub mod spare;
 pub mod subject;

@@ -137,14 +137,25 @@ impl Finder<'_> {
     }
 
     pub fn detect(&self, files: &Manifest) -> Result<Option<String>> {
+        let read = |path: &str| files.get(path).map(|entry| self.workshop.store.get(&entry.hash)).transpose();
+        Ok(self.detect_by(read)?.map(|(name, ..)| name))
+    }
+
+    /// The name and the file of a project's toolchain, and the text of the build file that gave it away.
+    pub(super) fn detect_by(
+        &self,
+        read: impl Fn(&str) -> Result<Option<Vec<u8>>>,
+    ) -> Result<Option<(String, ToolchainFile, String)>> {
         let mut toolchains = self.toolchains()?;
         toolchains.sort_by_key(|(_, it)| std::cmp::Reverse(it.priority));
         for (name, toolchain) in toolchains {
             let wanted = toolchain.detect_contains.as_deref().map(crate::text::regex).transpose()?;
-            for entry in toolchain.detect.iter().filter_map(|path| files.get(path)) {
-                let bytes = self.workshop.store.get(&entry.hash)?;
-                if wanted.as_ref().is_none_or(|it| it.is_match(&String::from_utf8_lossy(&bytes))) {
-                    return Ok(Some(name));
+            for bytes in
+                toolchain.detect.iter().filter_map(|path| read(path).transpose()).collect::<Result<Vec<_>>>()?
+            {
+                let text = String::from_utf8_lossy(&bytes).into_owned();
+                if wanted.as_ref().is_none_or(|it| it.is_match(&text)) {
+                    return Ok(Some((name, toolchain, text)));
                 }
             }
         }

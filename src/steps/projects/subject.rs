@@ -20,6 +20,9 @@ pub struct FindSubject {
     source: String,
     /// For a second version of a project in one run. By default from the source.
     name: Option<String>,
+    /// For a folder that does not build alone, gives the project around it, with `files.within` set to the folder.
+    #[serde(default)]
+    whole: bool,
 }
 
 impl Step for FindSubject {
@@ -30,9 +33,11 @@ impl Step for FindSubject {
         let (mut subject, source, commit) = match kept(&run, &self.source)? {
             Some(found) => found,
             None => {
-                let (subject, source) = run.services.finder().find(&self.source).await?;
+                let (finder, given) = (run.services.finder(), &self.source);
+                let (subject, source) =
+                    if self.whole { finder.find_whole(given).await } else { finder.find(given).await }?;
                 vars::check_found(&subject, &run.catalog().library)?;
-                let commit = run.services.finder().commit_of(&subject, &source)?;
+                let commit = finder.commit_of(&subject, &source)?;
                 (subject, source, commit)
             }
         };

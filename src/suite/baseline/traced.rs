@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt};
@@ -27,6 +27,7 @@ use crate::workshop::worker::Workshop;
 const CLASSES_PER_COMMAND: usize = 800;
 /// If the probes in blocks cost more than one test in this many, only functions are traced.
 const TESTS_FOR_EACH_LOST: usize = 20;
+const COUNT_EVERY: Duration = Duration::from_secs(10);
 const FIRST: &str = "first";
 const CHANGED: &str = "flaky, or changed by tracing";
 
@@ -215,7 +216,7 @@ impl Baseline<'_> {
         let alone = async |name: String| {
             self.environment.run_build_tool(self.workshop, tree, Selection::Some(&[name]), bounds).await
         };
-        let traced = self.for_each("alone", tree, sifting, alone).await?;
+        let traced = self.for_each("lone", tree, sifting, alone).await?;
         sifting.sift(|name, _| match traced[name].breakdown {
             Some(Breakdown::Timeout) => Some("too slow"),
             _ => (!traced[name].is_pass()).then_some("flaky, or fails when run alone"),
@@ -262,6 +263,20 @@ impl Baseline<'_> {
             }
             anyhow::Ok((name.clone(), outcome))
         });
-        futures::stream::iter(runs.collect::<Vec<_>>()).buffer_unordered(self.workshop.jobs).try_collect().await
+        let mut outcomes = futures::stream::iter(runs.collect::<Vec<_>>()).buffer_unordered(self.workshop.jobs);
+        let (mut by_test, mut last_count) = (ByTest::new(), Instant::now());
+        while let Some((name, outcome)) = outcomes.try_next().await? {
+            by_test.insert(name, outcome);
+            if last_count.elapsed() >= COUNT_EVERY {
+                last_count = Instant::now();
+                tracing::info!(
+                    "{}: {} of {} tests have had their {round} run",
+                    self.subject(),
+                    by_test.len(),
+                    sifting.kept.len()
+                );
+            }
+        }
+        Ok(by_test)
     }
 }
