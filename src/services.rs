@@ -14,7 +14,7 @@ use crate::record::subject::Subject;
 use crate::record::summary::Summary;
 use crate::record::{self, trees};
 use crate::spec::Kind;
-use crate::store::{Tree, pack};
+use crate::store::{Store, Tree, pack};
 use crate::toolchain::{Role, Toolchain};
 use crate::workshop::environment::Unprepared;
 use crate::workshop::subject::Finder;
@@ -54,6 +54,11 @@ impl Services {
 
     /// With the subject's overrides, and in the language that most of its production files have.
     pub fn toolchain_of(&self, subject: &Subject) -> Result<Toolchain> {
+        self.toolchain_in(&self.workshop.store, subject)
+    }
+
+    /// The same for a subject whose files are in another cache.
+    pub fn toolchain_in(&self, store: &Store, subject: &Subject) -> Result<Toolchain> {
         let Catalog { library, languages, .. } = &self.catalog;
         let Some(name) = &subject.toolchain else {
             let known = library.names(Kind::Toolchains).join(", ");
@@ -65,7 +70,7 @@ impl Services {
                 ),
             ));
         };
-        let (source, tree) = (library.get(Kind::Toolchains, name)?, Tree::load(&self.workshop.store, &subject.tree)?);
+        let (source, tree) = (library.get(Kind::Toolchains, name)?, Tree::load(store, &subject.tree)?);
         let mut toolchain = Toolchain::compile(&source, &subject.overrides, library, languages)?;
         let files = |it: &Toolchain| {
             tree.entries().filter(|(path, _)| it.role(path) == Role::Production && it.language.reads(path)).count()

@@ -14,10 +14,8 @@ use crate::services::Services;
 use crate::source::Json;
 use crate::spec::{Kind, Library, library};
 use crate::store::Store;
+use crate::workshop::subject::FALLBACK;
 use crate::workshop::worker::Workshop;
-
-/// For a project that no toolchain knows.
-const FALLBACK: &str = "generic";
 
 /// The file's name and its text.
 pub async fn subject_file(folder: &Path, library: &Path) -> Result<(String, String)> {

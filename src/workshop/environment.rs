@@ -72,7 +72,9 @@ pub struct Unprepared {
 
 /// `prepare` may leave this in `dirs.deps`, with a dependency a line.
 const VERSIONS: &str = "versions.txt";
-/// A repeat finds those lines in this file of `dirs.scratch`.
+/// And this, with a line for each thing that the user should know.
+const WARNINGS: &str = "warnings.txt";
+/// A repeat finds the versions in this file of `dirs.scratch`.
 const PINNED: &str = "pinned.txt";
 
 #[derive(Serialize, Deserialize)]
@@ -100,6 +102,9 @@ impl Unprepared {
     pub async fn prepare(self, workshop: &Workshop) -> Result<Environment> {
         let key = hash::of(&("prepare", &self.machine.id, &self.tools, &self.toolchain.digest, &self.tree.id));
         let (deps, prepared) = self.downloads(workshop, &key).await?;
+        for warning in lines_of(&deps, WARNINGS)? {
+            tracing::warn!("{}: {warning}", self.subject.name);
+        }
         let id = hash::of(&(&key, &prepared.dependencies));
         let machine = Machine { id: id.clone(), ..self.machine.with_deps(&deps, false)? };
         let resident = match prepared.resident {
@@ -173,8 +178,7 @@ impl Unprepared {
         let (worker, _downloading) = download.run(workshop, &self.toolchain, &self.machine, &what).await?;
         write_atomically(&deps.join(COMPLETE), b"")?;
         let dependencies = downloads::digest(deps, &self.toolchain.downloads)?;
-        let listed = crate::record::inside(deps, VERSIONS).ok().map(std::fs::read_to_string).transpose()?;
-        let versions = listed.unwrap_or_default().lines().map(str::to_owned).collect();
+        let versions = lines_of(deps, VERSIONS)?;
         let Some(resident) = &self.toolchain.resident else {
             return Ok(Prepared { dependencies, versions, resident: None });
         };
@@ -192,4 +196,9 @@ impl Unprepared {
         let resident = Some(if check.succeeded() { Ok(built.id) } else { Err(reason()) });
         Ok(Prepared { dependencies, versions, resident })
     }
+}
+
+fn lines_of(deps: &Path, name: &str) -> Result<Vec<String>> {
+    let bytes = crate::record::inside(deps, name).ok().map(std::fs::read).transpose()?;
+    Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).lines().map(str::to_owned).collect())
 }

@@ -23,6 +23,9 @@ use crate::template::Expr;
 use crate::text::last_lines;
 use crate::toolchain::{IN_COMMANDS, Toolchain, overridden, written};
 
+/// The toolchain to start from for a project that none detects.
+pub const FALLBACK: &str = "generic";
+
 pub struct Finder<'a> {
     pub workshop: &'a Workshop,
     pub library: &'a Library,

@@ -34,7 +34,7 @@ const SPEC: &str = r#"
     each.round = [1, 2]
     with = { environment = "{{ environment }}", run = ["bash", "script.sh"], env.GIVEN = "a b", round = "{{ round }}", timeout = "{{ params.timeout }}" }"#;
 
-fn with_script(script: &str) -> Place {
+pub fn with_script(script: &str) -> Place {
     let place = Place::new();
     place.write("toolchains/shell.toml", TOOLCHAIN).write("s.toml", SPEC).write("project/script.sh", script);
     place
@@ -182,47 +182,4 @@ fn a_container_writes_as_the_user() {
     finish(&mut command).ok();
     assert_eq!(place.json("out/run.json")["output"][1]["stdout"], format!("{user}\n"));
     assert_eq!(place.path("cache/work").read_dir().unwrap().count(), 0);
-}
-
-#[test]
-fn a_missing_image_is_pulled() {
-    let place = with_script("echo pulled");
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let storage = place.path("registry").display().to_string();
-    place.write(
-        "registry.yml",
-        format!(
-            "version: 0.1\nstorage: {{filesystem: {{rootdirectory: {storage}}}}}\nhttp: {{addr: '127.0.0.1:{port}'}}"
-        ),
-    );
-    let mut registry = bare("docker-registry");
-    registry
-        .arg("serve")
-        .arg(place.path("registry.yml"))
-        .stdout(std::process::Stdio::null())
-        .stderr(std::process::Stdio::null());
-    let _registry = Stopped(registry.spawn().unwrap());
-    wait_until("the registry listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
-
-    // A small image: the test image's shells and their libraries.
-    let name = format!("127.0.0.1:{port}/shell:1");
-    let pack = "tar -chf - /bin/sh /bin/bash /bin/cat /bin/true $(ldd /bin/bash | grep -o '/[^ ]*') 2>/dev/null";
-    let import = format!("docker run --rm --network none {} sh -c \"$0\" | docker import - {name}", image());
-    finish(bare("sh").args(["-c", &import, pack]).env("DOCKER_HOST", docker_host())).ok();
-    docker(&["push", &name]);
-    docker(&["rmi", &name]);
-
-    place.run(&format!("run s.toml --out out --sandbox docker --image {name}")).ok().says("pulling");
-    docker(&["rmi", &name]);
-    assert_eq!(place.json("out/run.json")["output"][0]["stdout"], "pulled\n");
-    place.run(&format!("run s.toml --sandbox docker --image 127.0.0.1:{port}/absent:1")).exits(3).says("cannot pull");
-}
-
-struct Stopped(std::process::Child);
-
-impl Drop for Stopped {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }

@@ -4,6 +4,7 @@ mod baseline;
 mod prepare;
 mod subject;
 pub mod test;
+mod try_settings;
 
 use super::{Primitive, primitive};
 
@@ -12,4 +13,5 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<prepare::Prepare>(),
     primitive::<baseline::MeasureBaseline>(),
     primitive::<test::Test>(),
+    primitive::<try_settings::TrySettings>(),
 ];
