@@ -191,7 +191,8 @@ pub struct Tool {
 pub struct Prepare {
     /// Downloads into `dirs.deps` all that builds and tests need, and builds once. The only command with the network.
     /// It may list the versions in `dirs.deps/versions.txt`; a repeat gives it those lines in `dirs.scratch/pinned.txt`.
-    /// Each line that it leaves in `dirs.deps/warnings.txt` is shown as a warning.
+    /// Each line that it leaves in `dirs.deps/warnings.txt` is shown as a warning. A JSON table that it leaves in
+    /// `dirs.scratch/vars.json` replaces those vars in every later command.
     pub command: Vec<String>,
     /// The user's variables that it may see, beside the usual proxy settings.
     #[serde(default)]

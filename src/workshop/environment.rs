@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use globset::GlobSet;
 use serde::{Deserialize, Serialize};
 
@@ -15,8 +15,10 @@ use crate::fault::Fault;
 use crate::hash;
 use crate::record::subject::Subject;
 use crate::sandbox::Bounds;
+use crate::source::Table;
 use crate::store::{Store, Tree, TreeId, snapshot, write_atomically};
 use crate::syntax::File;
+use crate::template::{self, Value};
 use crate::toolchain::{Role, Toolchain};
 
 pub struct Environment {
@@ -74,6 +76,8 @@ pub struct Unprepared {
 const VERSIONS: &str = "versions.txt";
 /// And this, with a line for each thing that the user should know.
 const WARNINGS: &str = "warnings.txt";
+/// It may leave this in `dirs.scratch`, with values that replace those of some vars.
+const VARS: &str = "vars.json";
 /// A repeat finds the versions in this file of `dirs.scratch`.
 const PINNED: &str = "pinned.txt";
 
@@ -82,6 +86,10 @@ struct Prepared {
     dependencies: String,
     #[serde(default)]
     versions: Vec<String>,
+    #[serde(default)]
+    warnings: Vec<String>,
+    #[serde(default)]
+    vars: Table,
     /// The built tree, or why there is no resident runner.
     resident: Option<Result<TreeId, String>>,
 }
@@ -102,11 +110,13 @@ impl Unprepared {
     pub async fn prepare(self, workshop: &Workshop) -> Result<Environment> {
         let key = hash::of(&("prepare", &self.machine.id, &self.tools, &self.toolchain.digest, &self.tree.id));
         let (deps, prepared) = self.downloads(workshop, &key).await?;
-        for warning in lines_of(&deps, WARNINGS)? {
+        for warning in &prepared.warnings {
             tracing::warn!("{}: {warning}", self.subject.name);
         }
         let id = hash::of(&(&key, &prepared.dependencies));
-        let machine = Machine { id: id.clone(), ..self.machine.with_deps(&deps, false)? };
+        let id = if prepared.vars.is_empty() { id } else { hash::of(&(id, &prepared.vars)) };
+        let machine =
+            Machine { id: id.clone(), vars: self.vars_with(&prepared.vars), ..self.machine.with_deps(&deps, false)? };
         let resident = match prepared.resident {
             Some(Ok(built)) => Some(ResidentStart {
                 machine: Arc::new(Machine { id: format!("{id} resident"), ..machine.clone() }),
@@ -131,6 +141,11 @@ impl Unprepared {
             resident,
             test_files,
         })
+    }
+
+    fn vars_with(&self, found: &Table) -> Value {
+        let found = found.iter().map(|(name, value)| (name.clone(), template::value(value)));
+        Value::from_pairs(template::entries(&self.machine.vars).into_iter().chain(found))
     }
 
     /// Pinned versions get a folder of their own, unless the usual one has them.
@@ -178,14 +193,16 @@ impl Unprepared {
         let (worker, _downloading) = download.run(workshop, &self.toolchain, &self.machine, &what).await?;
         write_atomically(&deps.join(COMPLETE), b"")?;
         let dependencies = downloads::digest(deps, &self.toolchain.downloads)?;
-        let versions = lines_of(deps, VERSIONS)?;
-        let Some(resident) = &self.toolchain.resident else {
-            return Ok(Prepared { dependencies, versions, resident: None });
-        };
+        let (versions, warnings) = (lines_of(deps, VERSIONS)?, lines_of(deps, WARNINGS)?);
+        let found = crate::record::inside(&worker.scratch_file(""), VARS).ok().map(std::fs::read).transpose()?;
+        let vars = found.map_or(Ok(Table::new()), |bytes| serde_json::from_slice(&bytes)).context(VARS)?;
+        let prepared = Prepared { dependencies, versions, warnings, vars, resident: None };
+        let Some(resident) = &self.toolchain.resident else { return Ok(prepared) };
         let built =
             Tree::from_manifest(&workshop.store, snapshot::everything(&workshop.store, worker.checkout.dir())?)?;
         drop(worker);
-        let mut worker = workshop.lease_new(self.machine.with_deps(deps, false)?).await?;
+        let offline = Machine { vars: self.vars_with(&prepared.vars), ..self.machine.with_deps(deps, false)? };
+        let mut worker = workshop.lease_new(offline).await?;
         worker.reset(&built, &GlobSet::empty())?;
         let check = worker
             .run(&worker.command_of(&resident.check)?, Bounds::seconds(self.machine.limits.setup_seconds))
@@ -194,7 +211,7 @@ impl Unprepared {
         anyhow::ensure!(!check.was_killed(), "the resident runner's check {}", check.ending);
         let reason = || check.log().lines().last().map_or(format!("its check {}", check.ending), str::to_owned);
         let resident = Some(if check.succeeded() { Ok(built.id) } else { Err(reason()) });
-        Ok(Prepared { dependencies, versions, resident })
+        Ok(Prepared { resident, ..prepared })
     }
 }
 

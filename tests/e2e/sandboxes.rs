@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Place, bare, docker, docker_host, finish, image, in_docker, signal, text, wait_until};
+use crate::support::{Place, bare, docker, docker_host, finish, in_docker, signal, text, wait_until};
 
 /// The least that a toolchain can be, with limits that are quick to reach.
 const TOOLCHAIN: &str = r#"

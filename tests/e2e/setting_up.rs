@@ -15,7 +15,8 @@ fn a_folder_that_does_not_build_alone_is_the_part_of_its_project_that_takes_bugs
     let place = Place::new();
     place.write("halves/.git", "").write("halves/inner/more.py", CODE);
     python_project(&place);
-    let sites = place.run("sites halves/inner --bug-types guard-inversion").ok().says("does not build alone").stdout;
+    let sites =
+        place.run("sites halves/inner --bug-types guard-inversion").ok().says("outside the chosen folder").stdout;
     assert!(sites.contains("inner/more.py:2") && !sites.contains("halves.py:2"), "{sites}");
 
     place.run("new subject halves/inner").ok().says("--set subject=my-halves");
