@@ -71,16 +71,19 @@ impl Services {
             ));
         };
         let (source, tree) = (library.get(Kind::Toolchains, name)?, Tree::load(store, &subject.tree)?);
-        let mut toolchain = Toolchain::compile(&source, &subject.overrides, library, languages)?;
+        let mut toolchain =
+            Toolchain::compile(&source, &subject.overrides, library, languages)?.with_named_code(store, &tree)?;
         let files = |it: &Toolchain| {
-            tree.entries().filter(|(path, _)| it.role(path) == Role::Production && it.language.reads(path)).count()
+            let own =
+                tree.entries().map(|(path, _)| path).filter(|path| it.is_within(path) && !it.foreign.is_match(path));
+            own.filter(|path| it.role(path) == Role::Production && it.language.reads(path)).count()
         };
         for language in
             toolchain.file.other_languages.clone().into_iter().filter(|_| !subject.overrides.contains_key("language"))
         {
             let overrides =
                 subject.overrides.clone().into_iter().chain([("language".to_owned(), language.into())]).collect();
-            let other = Toolchain::compile(&source, &overrides, library, languages)?;
+            let other = Toolchain::compile(&source, &overrides, library, languages)?.with_named_code(store, &tree)?;
             if files(&other) > files(&toolchain) {
                 toolchain = other;
             }

@@ -104,6 +104,8 @@ pub enum Grammar {
     Python,
     Rust,
     Typescript,
+    /// TypeScript with JSX. The type in an old cast, `<T>x`, is passed over.
+    Tsx,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -27,6 +27,12 @@ pub struct ToolchainFile {
     pub detect_contains: Option<String>,
     /// A regex for the text of that file in a folder that builds only as a part of the project around it.
     pub detect_part: Option<String>,
+    /// Files that mark the root of a workspace, each with a regex for its text. A project below it is a part of it.
+    #[serde(default)]
+    pub detect_whole: Table<String>,
+    /// Files that only a project of its own has, such as a lock.
+    #[serde(default)]
+    pub detect_alone: Vec<String>,
     /// Of the toolchains that detect a project, the highest gets it.
     #[serde(default)]
     pub priority: i32,
@@ -125,6 +131,10 @@ pub struct Coverage {
 #[serde(deny_unknown_fields)]
 pub struct Files {
     pub production: Vec<String>,
+    /// Where build files name more production code: globs for them, each with a regex. Each string in double quotes in
+    /// its group `paths` is a file or a folder, from the build file's own folder.
+    #[serde(default)]
+    pub named: Table<String>,
     pub tests: Vec<String>,
     pub build: Vec<String>,
     /// The build files that hold fixtures, which a witness may add or change.

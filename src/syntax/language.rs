@@ -76,6 +76,7 @@ impl Language {
             Grammar::Python => SupportLang::Python,
             Grammar::Rust => SupportLang::Rust,
             Grammar::Typescript => SupportLang::TypeScript,
+            Grammar::Tsx => SupportLang::Tsx,
         };
         let mut shared = placed(file.matchers, &at.at("matchers"));
         let (mut facts, mut helpers) = (placed(file.facts, &at.at("facts")), placed(file.helpers, &at.at("helpers")));

@@ -162,6 +162,9 @@ impl Toolchain {
             env: Expr::closed(&file.workspace.env, &at.at("workspace").at("env"), &IN_COMMANDS, &mut found),
         };
         file.detect_contains.iter().for_each(|it| drop(found.take(at.at("detect_contains").regex(it))));
+        for (patterns, at) in [(&file.detect_whole, at.at("detect_whole")), (&file.files.named, files.at("named"))] {
+            patterns.iter().for_each(|(name, it)| drop(found.take(at.at(name).regex(it))));
+        }
         file.detect_part.iter().for_each(|it| drop(found.take(at.at("detect_part").regex(it))));
         file.prepare.beside_tree.iter().try_for_each(|it| crate::store::tree::check_path(it))?;
         let mut regex = |pattern: &Option<String>, key| found.take(test.at(key).regex(pattern.as_ref()?));
