@@ -9,6 +9,7 @@
   <dependencies>
     <dependency><groupId>org.apache.maven</groupId><artifactId>maven-core</artifactId><version>3.5.4</version></dependency>
     <dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.12</version></dependency>
+    <dependency><groupId>org.testng</groupId><artifactId>testng</artifactId><version>6.9.10</version></dependency>
     <dependency>
       <groupId>org.junit.platform</groupId><artifactId>junit-platform-launcher</artifactId><version>1.3.2</version>
     </dependency>

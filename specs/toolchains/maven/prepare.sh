@@ -1,27 +1,34 @@
 #!/bin/sh
-# Usage: prepare.sh DEPS SCRATCH MAVEN...
+# Usage: prepare.sh DEPS SCRATCH WITHIN MAVEN...
 # Downloads what the build and its tests need, builds once, and leaves the resident runner in .pipeline.
 set -eu
 tools=$(dirname "$0")
 deps=$1
 scratch=$2
-shift 2
+within=$3
+shift 3
 # shellcheck source-path=SCRIPTDIR
 . "$tools/online.sh"
 # shellcheck source-path=SCRIPTDIR
 . "$tools/versions.sh"
 
+# Without unzip, mvnw downloads another archive, which does not have the checksum that the project pins.
+command -v unzip >/dev/null || PATH=$PATH:$tools/stand-ins
+
 # Without the extension there is no model of the build, and the resident runner's check will say so.
 mkdir -p "$scratch/extension/META-INF/sisu"
 home=$("$@" --version | sed -n 's/^Maven home: //p')
 if compile -cp "$home/lib/*" -d "$scratch/extension" "$tools"/extension/*.java; then
-  echo pipeline.extension.ModelWriter >"$scratch/extension/META-INF/sisu/javax.inject.Named"
+  printf 'pipeline.extension.%s\n' ModelWriter Modules >"$scratch/extension/META-INF/sisu/javax.inject.Named"
 fi
 
 # Surefire downloads its provider only when a test class matches. No method does, so no test runs with the network.
+# The extension writes vars.json if the modules that did build are enough to go on with.
 build() {
+  rm -f "$scratch/vars.json" "$deps/warnings.txt"
   online "$@" "-Dmaven.ext.class.path=$scratch/extension" "-Dpipeline.model=$PWD/.pipeline/model" "-Dpipeline.deps=$deps" \
-    '-Dtest=*Test*#noTestHasThisName' -Dmaven.test.failure.ignore=true test
+    "-Dpipeline.within=$within" "-Dpipeline.vars=$scratch/vars.json" --fail-at-end \
+    '-Dtest=*Test*#noTestHasThisName' -Dmaven.test.failure.ignore=true test || [ -f "$scratch/vars.json" ]
 }
 
 if [ ! -f "$scratch/pinned.txt" ]; then

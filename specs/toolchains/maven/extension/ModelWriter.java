@@ -1,26 +1,29 @@
 package pipeline.extension;
 
+import static pipeline.extension.Mojos.isSet;
+import static pipeline.extension.Mojos.items;
+import static pipeline.extension.Mojos.read;
+
 import java.io.File;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.io.UncheckedIOException;
-import java.lang.reflect.Field;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.TreeMap;
 import javax.inject.Named;
 import javax.inject.Singleton;
 import org.apache.maven.artifact.DependencyResolutionRequiredException;
+import org.apache.maven.execution.MavenSession;
 import org.apache.maven.execution.MojoExecutionEvent;
 import org.apache.maven.execution.MojoExecutionListener;
 import org.apache.maven.plugin.MojoExecutionException;
+import org.apache.maven.plugin.descriptor.PluginDescriptor;
 import org.apache.maven.project.MavenProject;
 
 /** Writes down how Maven configured the compiler and Surefire for each module, with every property resolved. */
@@ -28,6 +31,8 @@ import org.apache.maven.project.MavenProject;
 @Singleton
 public final class ModelWriter implements MojoExecutionListener {
     private final Map<File, Properties> modules = new LinkedHashMap<>();
+    /** The hash of each class file as the compiler left it. */
+    private final Map<Path, Integer> compiled = new TreeMap<>();
 
     @Override
     public void beforeMojoExecution(MojoExecutionEvent event) {
@@ -44,46 +49,60 @@ public final class ModelWriter implements MojoExecutionListener {
         String goal = event.getExecution().getArtifactId() + ":" + event.getExecution().getGoal();
         Object mojo = event.getMojo();
         try {
-            if (goal.equals("maven-compiler-plugin:compile") && !model.containsKey("main.output")) {
-                describeCompiler(model, "main", mojo, project.getCompileClasspathElements());
-            } else if (goal.equals("maven-compiler-plugin:testCompile") && !model.containsKey("test.output")) {
-                describeCompiler(model, "test", mojo, project.getTestClasspathElements());
+            if (goal.equals("maven-compiler-plugin:compile") && !isSet(mojo, "skipMain")) {
+                describeCompiler(model, "main", event, project.getCompileClasspathElements());
+            } else if (goal.equals("maven-compiler-plugin:testCompile") && !isSet(mojo, "skip")) {
+                describeCompiler(model, "test", event, project.getTestClasspathElements());
             } else if (goal.equals("maven-surefire-plugin:test") && !model.containsKey("run.folder")) {
                 describeSurefire(model, mojo, project);
+                put(model, "rewritten", rewritten(project));
             } else {
                 return;
             }
-        } catch (DependencyResolutionRequiredException error) {
-            throw new MojoExecutionException("the class path is not resolved", error);
+            put(model, "folder", project.getBasedir());
+            save(model, fileOf(project, event.getSession()), event.getSession().getUserProperties());
+        } catch (DependencyResolutionRequiredException | IOException error) {
+            throw new MojoExecutionException("cannot describe the module", error);
         }
-        save(model, new ArrayList<>(modules.keySet()).indexOf(project.getBasedir()), event);
     }
 
-    private static void describeCompiler(Properties model, String set, Object mojo, List<String> classPath) {
-        List<Object> options = new ArrayList<>();
-        Object release = first(mojo, "testRelease", "release");
-        if (release != null) {
-            options.addAll(Arrays.asList("--release", release));
-        } else {
-            option(options, "-source", first(mojo, "testSource", "source"));
-            option(options, "-target", first(mojo, "testTarget", "target"));
+    synchronized boolean hasTests(MavenProject project) {
+        Path tests = Paths.get(project.getBuild().getTestOutputDirectory());
+        return compiled.keySet().stream().anyMatch(file -> file.startsWith(tests))
+                && modules.getOrDefault(project.getBasedir(), new Properties()).containsKey("run.folder");
+    }
+
+    synchronized void forget(MavenProject project, MavenSession session) throws IOException {
+        if (modules.containsKey(project.getBasedir())) {
+            Files.deleteIfExists(fileOf(project, session));
         }
-        if (isSet(mojo, "debug")) {
-            options.add(read(mojo, "debuglevel") == null ? "-g" : "-g:" + read(mojo, "debuglevel"));
+    }
+
+    /** A module may run the compiler several times, as for a jar of several releases. Each run is a source set. */
+    private void describeCompiler(Properties model, String kind, MojoExecutionEvent event, List<String> classPath)
+            throws IOException {
+        Map<Path, Integer> hashes = CompilerModel.hashes(CompilerModel.output(event.getMojo()).toPath());
+        // A further run may only process annotations, or find nothing to do.
+        if (model.containsKey(kind + ".output") && compiled.entrySet().containsAll(hashes.entrySet())) {
+            return;
         }
-        options.add(isSet(mojo, "parameters") ? "-parameters" : null);
-        options.add(isSet(mojo, "enablePreview") ? "--enable-preview" : null);
-        options.add(isSet(mojo, "failOnWarning") ? "-Werror" : null);
-        options.add(isSet(mojo, "showDeprecation") ? "-deprecation" : null);
-        options.add(isSet(mojo, "showWarnings") || isSet(mojo, "showDeprecation") ? null : "-nowarn");
-        options.add(first(mojo, "testCompilerArgument", "compilerArgument"));
-        options.addAll(items(read(mojo, "compilerArgs")));
-        put(model, set + ".options", options);
-        put(model, set + ".encoding", read(mojo, "encoding"));
-        put(model, set + ".roots", read(mojo, "compileSourceRoots"));
-        put(model, set + ".output", read(mojo, "outputDirectory"));
-        put(model, set + ".generated", first(mojo, "generatedTestSourcesDirectory", "generatedSourcesDirectory"));
-        put(model, set + ".classpath", classPath);
+        String earlier = model.getProperty("sets", "");
+        String set = model.containsKey(kind + ".output") ? kind + earlier.split("\n").length : kind;
+        model.put("sets", (earlier + "\n" + set).trim());
+        PluginDescriptor plugin = event.getExecution().getMojoDescriptor().getPluginDescriptor();
+        putAll(model, set + ".", CompilerModel.describe(event.getMojo(), plugin, classPath));
+        compiled.putAll(hashes);
+    }
+
+    private List<Path> rewritten(MavenProject project) throws IOException {
+        List<Path> files = new ArrayList<>();
+        for (Map.Entry<Path, Integer> each : compiled.entrySet()) {
+            Path file = each.getKey();
+            if (file.startsWith(project.getBuild().getDirectory()) && CompilerModel.hash(file) != each.getValue()) {
+                files.add(file);
+            }
+        }
+        return files;
     }
 
     private static void describeSurefire(Properties model, Object mojo, MavenProject project)
@@ -102,30 +121,26 @@ public final class ModelWriter implements MojoExecutionListener {
         put(model, "run.folder", folder == null ? project.getBasedir() : folder);
         put(model, "run.arguments", (isSet(mojo, "enableAssertions") ? "-ea " : "") + arguments);
         put(model, "run.classpath", classPath);
+        put(model, "run.groups", read(mojo, "groups"));
+        put(model, "run.excludedGroups", read(mojo, "excludedGroups"));
         put(model, "run.property.basedir", project.getBasedir());
         putAll(model, "run.property.", read(mojo, "systemProperties"));
         putAll(model, "run.property.", read(mojo, "systemPropertyVariables"));
         putAll(model, "run.variable.", read(mojo, "environmentVariables"));
     }
 
-    private static void save(Properties model, int index, MojoExecutionEvent event) {
-        Properties given = event.getSession().getUserProperties();
-        Path folder = Paths.get(given.getProperty("pipeline.model"));
-        String tree = folder.getParent().getParent().toString();
+    private Path fileOf(MavenProject project, MavenSession session) {
+        int index = new ArrayList<>(modules.keySet()).indexOf(project.getBasedir());
+        return Paths.get(session.getUserProperties().getProperty("pipeline.model"), String.format("%05d.properties", index));
+    }
+
+    private static void save(Properties model, Path file, Properties given) throws IOException {
+        String tree = Files.createDirectories(file.getParent()).getParent().getParent().toString();
         Properties portable = new Properties();
         model.forEach((key, value) -> portable.put(
                 key, value.toString().replace(tree, "<tree>").replace(given.getProperty("pipeline.deps"), "<deps>")));
-        try (OutputStream out = Files.newOutputStream(
-                Files.createDirectories(folder).resolve(String.format("%05d.properties", index)))) {
+        try (OutputStream out = Files.newOutputStream(file)) {
             portable.store(out, null);
-        } catch (IOException error) {
-            throw new UncheckedIOException(error);
-        }
-    }
-
-    private static void option(List<Object> options, String name, Object value) {
-        if (value != null) {
-            options.addAll(Arrays.asList(name, value));
         }
     }
 
@@ -140,37 +155,5 @@ public final class ModelWriter implements MojoExecutionListener {
         if (map instanceof Map) {
             ((Map<?, ?>) map).forEach((key, value) -> put(model, prefix + key, value));
         }
-    }
-
-    private static List<Object> items(Object value) {
-        if (value instanceof Collection) {
-            return new ArrayList<>((Collection<?>) value);
-        }
-        return value instanceof Object[] ? Arrays.asList((Object[]) value) : Arrays.asList(value);
-    }
-
-    private static boolean isSet(Object mojo, String name) {
-        return Boolean.TRUE.equals(read(mojo, name));
-    }
-
-    private static Object first(Object mojo, String preferred, String other) {
-        return read(mojo, preferred) != null ? read(mojo, preferred) : read(mojo, other);
-    }
-
-    /** Null for an empty value, and for a parameter that this version of the plugin lacks. */
-    private static Object read(Object mojo, String name) {
-        for (Class<?> type = mojo.getClass(); type != null; type = type.getSuperclass()) {
-            for (Field field : type.getDeclaredFields()) {
-                if (field.getName().equals(name)) {
-                    field.setAccessible(true);
-                    try {
-                        return "".equals(field.get(mojo)) ? null : field.get(mojo);
-                    } catch (IllegalAccessException error) {
-                        throw new IllegalStateException(error);
-                    }
-                }
-            }
-        }
-        return null;
     }
 }

@@ -56,7 +56,7 @@ public final class PlatformAdapter implements Adapter {
         if (!selection.isWhole()) {
             PostDiscoveryFilter selected = test -> FilterResult.includedIf(methodOf(test.getSource())
                     .map(source -> selection.has(source.getMethodName())
-                            && (selection.reachesNestedClasses() || source.getClassName().equals(testClass.getName())))
+                            && (selection.isOfList() || source.getClassName().equals(testClass.getName())))
                     .orElse(true));
             request.filters(selected);
         }

@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
@@ -16,6 +17,9 @@ public final class Answer {
     private static final Pattern PARAMETERS = Pattern.compile("(?s)[(\\[{ ].*");
     private static final Pattern FRAMEWORK_FRAME =
             Pattern.compile("(?m)^\\s+at (\\S+/)?org\\.junit\\.(platform|runners).*\n");
+    /** It tells that a set-up failed, so it stays however long the trace is. */
+    private static final Pattern SET_UP_FRAME =
+            Pattern.compile("\n\\s+at org\\.testng\\.\\S+\\.invokeConfigurationMethod\\(.*");
 
     private final Set<String> passed = new TreeSet<>();
     private final List<String> failures = new ArrayList<>();
@@ -66,7 +70,7 @@ public final class Answer {
         // As in Surefire's reports, this is the start of the exception's text, which is usually its class.
         String kind = trace.toString().split("[:\\s]", 2)[0];
         failures.add("{\"test\":" + quote(id(method)) + ",\"kind\":" + quote(kind)
-                + ",\"message\":" + quote(shorten(message)) + ",\"trace\":" + quote(shorten(frames)) + "}");
+                + ",\"message\":" + quote(shorten(message)) + ",\"trace\":" + quote(shortenTrace(frames)) + "}");
         if (log.length() < LONGEST_LOG) {
             log.append("FAILED ").append(id(method)).append('\n').append(shorten(frames)).append('\n');
         }
@@ -103,6 +107,11 @@ public final class Answer {
 
     static String breakdown(String kind, String log) {
         return "{\"breakdown\":\"" + kind + "\",\"log\":" + quote(log + "\n") + "}";
+    }
+
+    private static String shortenTrace(String frames) {
+        Matcher setUp = SET_UP_FRAME.matcher(frames);
+        return shorten(frames) + (setUp.find() && setUp.end() > LONGEST_TEXT ? setUp.group() : "");
     }
 
     private static String shorten(String text) {

@@ -12,10 +12,17 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
 /** Compiles edited files into the build's own output folders, with every file that could see the edit. */
 final class Builder {
+    private static final Pattern MODULE = Pattern.compile("(|.*?/)src/(main/|test/)?java/");
+
     private final List<SourceSet> sets = new ArrayList<>();
+    private final Set<Path> modules = new HashSet<>();
+    /** The class files that a plugin changes after they are compiled. */
+    private final Set<Path> rewritten = new HashSet<>();
     /** What each overwritten class file held; null for one that did not exist. */
     private final Map<Path, byte[]> originals = new HashMap<>();
     private final Map<String, List<String>> subtypes = new HashMap<>();
@@ -24,26 +31,32 @@ final class Builder {
 
     Builder(List<Project> projects) throws IOException {
         for (Project project : projects) {
-            for (String set : new String[] {"main", "test"}) {
-                if (!project.text(set + ".output").isEmpty()) {
-                    sets.add(new SourceSet(project, set));
-                }
-            }
+            sets.addAll(SourceSet.allOf(project));
+            modules.addAll(project.paths("folder"));
+            rewritten.addAll(project.paths("rewritten"));
         }
         sets.forEach(set -> set.classes.values().forEach(classes -> classes.forEach(each -> each.supertypes.forEach(
                 supertype -> subtypes.computeIfAbsent(supertype, key -> new ArrayList<>()).add(each.name)))));
     }
 
     boolean canBuild(Path edited) {
-        return edited.toString().endsWith(".java")
-                && !edited.endsWith("module-info.java")
-                && Files.isRegularFile(edited)
-                && sets.stream().anyMatch(set -> set.holds(edited));
+        if (!edited.toString().endsWith(".java")) {
+            return false;
+        }
+        if (sets.stream().noneMatch(set -> set.isUnderRoot(edited))) {
+            return isOutsideBuild(edited);
+        }
+        return !edited.endsWith("module-info.java") && Files.isRegularFile(edited);
+    }
+
+    /** In a module that is set aside or is not needed, or in a project that the build does not list. */
+    private boolean isOutsideBuild(Path source) {
+        Matcher module = MODULE.matcher(Project.TREE.relativize(source).toString());
+        return module.lookingAt() && !modules.contains(Project.TREE.resolve(module.group(1)));
     }
 
     /**
-     * `edited` are all the files that differ from the tree as first built. Gives false if a source set without
-     * edits fails to compile: it may need an annotation processor, so the build tool must judge.
+     * `edited` are all the files that differ from the tree as first built. Gives false if the build tool must judge.
      */
     boolean build(List<Path> edited) throws IOException, SourceSet.Errors {
         for (Map.Entry<Path, byte[]> original : originals.entrySet()) {
@@ -56,12 +69,20 @@ final class Builder {
             edited.stream().filter(set::holds).forEach(sources::add);
             boolean isEdited = !sources.isEmpty();
             sources.addAll(affected(set));
+            // What a processor generates may depend on any declaration that it can see.
+            if (set.generatesSources && (isEdited || !changes.isEmpty())) {
+                sources.addAll(set.classes.keySet());
+            }
             // Recompiling a dependent can change its own constants, so this repeats until nothing is added.
             for (boolean grew = !sources.isEmpty(); grew; grew = sources.addAll(affected(set))) {
+                if (touchesRewritten(set, sources)) {
+                    return false;
+                }
                 try {
                     compile(set, sources);
                 } catch (SourceSet.Errors errors) {
-                    if (isEdited) {
+                    // A source set without edits may need more than the compiler that we run.
+                    if (isEdited && errors.areSure) {
                         throw errors;
                     }
                     return false;
@@ -69,6 +90,11 @@ final class Builder {
             }
         }
         return true;
+    }
+
+    private boolean touchesRewritten(SourceSet set, Set<Path> sources) {
+        return sources.stream().flatMap(source -> set.classes.getOrDefault(source, Collections.emptyList()).stream())
+                .anyMatch(each -> rewritten.contains(set.fileOf(each.name)));
     }
 
     private void compile(SourceSet set, Set<Path> sources) throws IOException, SourceSet.Errors {

@@ -18,43 +18,43 @@ public final class Check {
         projects.forEach(project -> require(project.text("obstacle").isEmpty(), project.text("obstacle")));
         require(projects.stream().anyMatch(Project::runsTests), "no module was seen to run tests");
         for (Project project : projects) {
-            if (project.runsTests() && !Project.filesUnder(Paths.get(project.text("test.output")), ".class").isEmpty()) {
-                require(Files.exists(Frameworks.harness(project)), "its tests use neither JUnit 4 nor the JUnit Platform");
-            }
-            if (!project.text("main.output").isEmpty()) {
-                checkCompiler(project);
+            require(!hasTestClasses(project) || Files.exists(Frameworks.harness(project)),
+                    "its tests use none of JUnit 4, the JUnit Platform and TestNG");
+            List<SourceSet> sets = SourceSet.allOf(project);
+            sets.removeIf(set -> set.isOfTests);
+            for (SourceSet set : sets) {
+                require(sets.stream().anyMatch(any -> !any.classes.isEmpty())
+                        || Project.filesUnder(set.output, ".class").size() <= 1, "its classes do not name their source files");
+                checkCompiler(set, project.paths("rewritten"));
             }
         }
     }
 
+    /** A module may have only helpers or benchmarks among its tests' sources. */
+    private static boolean hasTestClasses(Project project) throws IOException {
+        return project.runsTests() && Project.filesUnder(Paths.get(project.text("test.output")), ".class").stream()
+                .anyMatch(file -> file.getFileName().toString().matches("Test.*|.*(Tests?|TestCase|Spec)\\.class"));
+    }
+
     /** Equal bytes rule out any processor, weaver or other compiler that we would not run. */
-    private static void checkCompiler(Project project) throws IOException {
-        require(project.paths("main.generated").stream().allMatch(Check::holdsNoSources),
-                "an annotation processor generates sources");
-        require(!project.text("main.options").contains("-Xplugin"), "the build uses a compiler plugin");
-        SourceSet set = new SourceSet(project, "main");
-        require(!set.classes.isEmpty() || Project.filesUnder(set.output, ".class").size() <= 1,
-                "its classes do not name their source files");
+    private static void checkCompiler(SourceSet set, List<Path> rewritten) throws IOException {
+        require(set.obstacle == null, set.obstacle);
+        set.classes.values().forEach(classes -> classes.forEach(each -> require(!rewritten.contains(set.fileOf(each.name)),
+                "a plugin rewrites " + set.fileOf(each.name).getFileName() + " after it is compiled")));
         if (set.classes.isEmpty()) {
             return;
         }
         try {
-            for (Map.Entry<String, byte[]> compiled : set.compile(set.classes.keySet()).entrySet()) {
-                Path file = set.fileOf(compiled.getKey());
-                require(compiled.getKey().endsWith("package-info")
-                        || Files.exists(file) && Arrays.equals(Files.readAllBytes(file), compiled.getValue()),
+            Map<String, byte[]> compiled = set.compile(set.classes.keySet());
+            set.classes.values().forEach(classes -> classes.forEach(each -> compiled.putIfAbsent(each.name, null)));
+            for (Map.Entry<String, byte[]> each : compiled.entrySet()) {
+                Path file = set.fileOf(each.getKey());
+                require(each.getKey().endsWith("package-info")
+                        || Files.exists(file) && Arrays.equals(Files.readAllBytes(file), each.getValue()),
                         "plain javac does not give the same " + file.getFileName() + " as the build");
             }
         } catch (SourceSet.Errors | IllegalArgumentException error) {
             require(false, "plain javac cannot compile it: " + error.getMessage().split("\n")[0]);
-        }
-    }
-
-    private static boolean holdsNoSources(Path folder) {
-        try {
-            return Project.filesUnder(folder, ".java").isEmpty();
-        } catch (IOException error) {
-            return false;
         }
     }
 

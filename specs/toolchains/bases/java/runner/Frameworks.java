@@ -6,6 +6,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.jar.JarEntry;
@@ -26,10 +27,12 @@ public final class Frameworks {
                 Path classes = Files.createTempDirectory("adapter");
                 List<Path> classPath = libraries(project);
                 classPath.add(RUNNER);
-                int status = ToolProvider.getSystemJavaCompiler().run(null, null, null, "-nowarn", "-proc:none",
-                        "-cp", join(classPath), "-d", classes.toString(),
-                        Paths.get(arguments[1], adapter(project) + ".java").toString());
-                if (status == 0) {
+                List<String> options = new ArrayList<>(Arrays.asList("-nowarn", "-proc:none", "-cp", join(classPath),
+                        "-d", classes.toString(), Paths.get(arguments[1], adapter(project) + ".java").toString()));
+                if (adapter(project).equals("TestNgAdapter") && hasJUnit4(classPath)) {
+                    options.add(Paths.get(arguments[1], "JUnit4Adapter.java").toString());
+                }
+                if (ToolProvider.getSystemJavaCompiler().run(null, null, null, options.toArray(new String[0])) == 0) {
                     pack(harness(project), RUNNER, classes);
                 }
             }
@@ -48,7 +51,7 @@ public final class Frameworks {
         }
     }
 
-    /** Null if the module uses neither JUnit 4 nor the JUnit Platform. Where the model does not say, Surefire chooses. */
+    /** Null if the module uses no framework that has an adapter. Where the model does not say, Surefire chooses. */
     static String adapter(Project project) {
         if (!project.text("run.adapter").isEmpty()) {
             return project.text("run.adapter");
@@ -59,8 +62,14 @@ public final class Frameworks {
         if (providerDownloaded && version(classPath, "junit-platform-commons").isPresent()) {
             return "PlatformAdapter";
         }
-        boolean junit4 = version(classPath, "junit").filter(version -> version.startsWith("4")).isPresent();
-        return junit4 && !version(classPath, "testng").isPresent() ? "JUnit4Adapter" : null;
+        if (version(classPath, "testng").isPresent()) {
+            return "TestNgAdapter";
+        }
+        return hasJUnit4(classPath) ? "JUnit4Adapter" : null;
+    }
+
+    private static boolean hasJUnit4(List<Path> classPath) {
+        return version(classPath, "junit").filter(version -> version.startsWith("4")).isPresent();
     }
 
     /** Our classes with the module's adapter. */

@@ -72,6 +72,12 @@ final class Project {
         return found;
     }
 
+    /** The names of its source sets, in the order in which they are compiled. */
+    List<String> sets() {
+        List<String> names = text("sets").isEmpty() ? Arrays.asList("main", "test") : list("sets");
+        return names.stream().filter(set -> !text(set + ".output").isEmpty()).collect(Collectors.toList());
+    }
+
     boolean runsTests() {
         return !text("run.folder").isEmpty() && Files.isDirectory(Paths.get(text("test.output")));
     }

@@ -54,8 +54,8 @@ public final class Selection {
         return isWhole || methods.contains(Answer.withoutParameters(method));
     }
 
-    /** A nested class's methods have the outer class's ids. Surefire does not find them by those, but a list must. */
-    public boolean reachesNestedClasses() {
+    /** A list must also run the methods that Surefire does not run by name, such as those of a nested class. */
+    public boolean isOfList() {
         return mode != Mode.NAMED;
     }
 

@@ -1,113 +1,131 @@
 package pipeline.runner;
 
-import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;
-import java.io.OutputStream;
-import java.io.StringWriter;
-import java.net.URI;
-import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.Collection;
-import java.util.Collections;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
-import javax.tools.FileObject;
-import javax.tools.ForwardingJavaFileManager;
-import javax.tools.JavaCompiler;
-import javax.tools.JavaFileManager;
-import javax.tools.JavaFileObject;
-import javax.tools.SimpleJavaFileObject;
-import javax.tools.StandardJavaFileManager;
-import javax.tools.StandardLocation;
-import javax.tools.ToolProvider;
 
-/** The production or the test sources of one module, and a compiler set up as the build set it up. */
+/** The sources that one run of the compiler takes, and a compiler set up as the build set it up. */
 final class SourceSet {
-    private static final JavaCompiler COMPILER = ToolProvider.getSystemJavaCompiler();
-
     final Path output;
+    final boolean isOfTests;
+    /** Whether its processors write production code, so that it must be compiled whole. */
+    final boolean generatesSources;
+    /** Why we cannot compile it as the build does, or null. */
+    final String obstacle;
     /** The classes that the build compiled, by source file. */
     final Map<Path, List<ClassFile>> classes = new TreeMap<>();
     private final List<Path> roots;
-    private final List<String> options;
-    private final StandardJavaFileManager files;
-    private final JavaFileManager withPlatform;
+    private final List<Path> generated;
+    private final Pattern includes;
+    private final Pattern excludes;
+    /** They overwrite this one's classes. */
+    private final List<SourceSet> laterSets;
+    private final Compiler compiler;
+
+    /** Gives each class file's bytes by the class's name with slashes, and leaves the build's output alone. */
+    interface Compiler {
+        Map<String, byte[]> compile(Collection<Path> sources) throws Errors, IOException;
+    }
 
     /** The compiler's messages. */
     static final class Errors extends Exception {
         private static final long serialVersionUID = 1L;
 
-        Errors(String messages) {
-            super(messages);
+        /** Whether the build tool would fail too. */
+        final boolean areSure;
+
+        Errors(String messages, boolean areSure) {
+            super(messages.replace(Project.TREE + File.separator, ""));
+            this.areSure = areSure;
         }
     }
 
-    SourceSet(Project project, String set) throws IOException {
+    private SourceSet(Project project, String set, List<SourceSet> later) throws IOException {
         output = Paths.get(project.text(set + ".output"));
+        isOfTests = set.startsWith("test");
         roots = project.paths(set + ".roots");
-        options = project.list(set + ".options");
-        options.removeIf(option -> option.startsWith("-J") || option.startsWith("-A") || option.startsWith("-proc:"));
-        options.addAll(Arrays.asList("-proc:none", "-implicit:none"));
-        String encoding = project.text(set + ".encoding");
-        files = COMPILER.getStandardFileManager(null, Locale.ROOT, encoding.isEmpty() ? null : Charset.forName(encoding));
-        files.setLocation(StandardLocation.SOURCE_PATH, Collections.emptyList());
-        files.setLocation(StandardLocation.CLASS_PATH, toFiles(project.paths(set + ".classpath")));
-        withPlatform = Release.keepOpen(options, files);
+        generated = project.paths(set + ".generated");
+        roots.addAll(generated);
+        includes = anyOf(project.list(set + ".includes"), ".*");
+        excludes = anyOf(project.list(set + ".excludes"), "");
+        laterSets = later.stream().filter(other -> other.output.equals(output)).collect(Collectors.toList());
+        readClasses();
+        generatesSources = !isOfTests && classes.keySet().stream().anyMatch(this::isGenerated);
+        Processors processors = new Processors(project, set);
+        String other = project.text(set + ".compiler");
+        if (!other.isEmpty() && !other.equals(ErrorProneJavac.ID)) {
+            obstacle = "the build uses the compiler " + other;
+        } else if (generatesSources && processors.areOfProject) {
+            obstacle = "an annotation processor of the project generates sources";
+        } else {
+            obstacle = null;
+        }
+        boolean isPlain = other.isEmpty() && !processors.areUsed;
+        compiler = isPlain ? new PlainJavac(project, set) : new ProcessingJavac(project, set, processors, generatesSources);
+    }
+
+    static List<SourceSet> allOf(Project project) throws IOException {
+        List<String> names = project.sets();
+        List<SourceSet> sets = new ArrayList<>();
+        for (int index = names.size() - 1; index >= 0; index--) {
+            sets.add(0, new SourceSet(project, names.get(index), sets));
+        }
+        return sets;
+    }
+
+    private void readClasses() throws IOException {
         for (Path file : Project.filesUnder(output, ".class")) {
             ClassFile parsed = new ClassFile(Files.readAllBytes(file));
-            roots.stream()
-                    .map(root -> root.resolve(parsed.source))
-                    .filter(source -> Files.isRegularFile(source) && !source.endsWith("module-info.java"))
-                    .findFirst()
-                    .ifPresent(source -> classes.computeIfAbsent(source, key -> new ArrayList<>()).add(parsed));
+            // The classes for other releases are in folders under the same output.
+            if (file.equals(fileOf(parsed.name)) && !file.endsWith("module-info.class")) {
+                roots.stream()
+                        .map(root -> root.resolve(parsed.source))
+                        .filter(source -> Files.isRegularFile(source) && holds(source))
+                        .findFirst()
+                        .ifPresent(source -> classes.computeIfAbsent(source, key -> new ArrayList<>()).add(parsed));
+            }
         }
+    }
+
+    /** The patterns are Ant's. */
+    private static Pattern anyOf(List<String> patterns, String otherwise) {
+        return Pattern.compile(patterns.isEmpty() ? otherwise : patterns.stream()
+                .map(pattern -> pattern.trim().replace('\\', '/').replaceFirst("/$", "/**")
+                        .replaceAll("[^\\w/*?]", "\\\\$0").replace("?", "[^/]")
+                        .replace("**/", "(.+/)?").replace("**", ".{0,}").replace("*", "[^/]*"))
+                .collect(Collectors.joining("|")));
+    }
+
+    boolean isUnderRoot(Path source) {
+        return roots.stream().anyMatch(source::startsWith);
     }
 
     boolean holds(Path source) {
-        return roots.stream().anyMatch(source::startsWith);
+        boolean isTaken = roots.stream().filter(source::startsWith).map(root -> root.relativize(source).toString())
+                .anyMatch(path -> includes.matcher(path).matches() && !excludes.matcher(path).matches());
+        return isTaken && laterSets.stream().noneMatch(later -> later.holds(source));
+    }
+
+    private boolean isGenerated(Path source) {
+        return generated.stream().anyMatch(source::startsWith);
     }
 
     Path fileOf(String className) {
         return output.resolve(className + ".class");
     }
 
-    /** Gives each class file's bytes by the class's name with slashes. Nothing is written. */
-    Map<String, byte[]> compile(Collection<Path> sources) throws Errors {
-        Map<String, byte[]> compiled = new TreeMap<>();
-        JavaFileManager inMemory = new ForwardingJavaFileManager<JavaFileManager>(withPlatform) {
-            @Override
-            public JavaFileObject getJavaFileForOutput(
-                    Location location, String name, JavaFileObject.Kind kind, FileObject sibling) {
-                return new SimpleJavaFileObject(URI.create("memory:/output"), kind) {
-                    @Override
-                    public OutputStream openOutputStream() {
-                        return new ByteArrayOutputStream() {
-                            @Override
-                            public void close() {
-                                compiled.put(name.replace('.', '/'), toByteArray());
-                            }
-                        };
-                    }
-                };
-            }
-        };
-        StringWriter messages = new StringWriter();
-        Iterable<? extends JavaFileObject> units = files.getJavaFileObjectsFromFiles(toFiles(sources));
-        if (!COMPILER.getTask(messages, inMemory, null, options, null, units).call()) {
-            throw new Errors(messages.toString().replace(Project.TREE + File.separator, ""));
-        }
-        return compiled;
-    }
-
-    private static List<File> toFiles(Collection<Path> paths) {
-        return paths.stream().map(Path::toFile).collect(Collectors.toList());
+    Map<String, byte[]> compile(Collection<Path> sources) throws Errors, IOException {
+        List<Path> written = new ArrayList<>(sources);
+        written.removeIf(source -> generatesSources && isGenerated(source));
+        return compiler.compile(written);
     }
 }

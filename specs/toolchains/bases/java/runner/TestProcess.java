@@ -50,6 +50,11 @@ final class TestProcess {
                     (archiving ? "-XX:ArchiveClassesAtExit=" : "-XX:SharedArchiveFile=") + archive));
         }
         command.addAll(given);
+        for (String key : new String[] {"groups", "excludedGroups"}) {
+            if (!project.text("run." + key).isEmpty()) {
+                command.add("-Dpipeline." + key + "=" + project.text("run." + key));
+            }
+        }
         project.withPrefix("run.property.").forEach((name, value) -> command.add("-D" + name + "=" + value));
         command.addAll(Arrays.asList(Harness.class.getName(), "pipeline.adapters." + Frameworks.adapter(project)));
         Frameworks.folders(project).forEach(folder -> command.add(folder.toString()));
