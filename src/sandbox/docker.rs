@@ -254,8 +254,27 @@ struct Exec {
 }
 
 impl Exec {
+    /// Runs a command that does nothing, and so ends all that is left in the container.
+    async fn sweep(container: &Arc<Container>) -> Result<()> {
+        let sweep =
+            Command { arguments: vec![":".into()], env: Default::default(), folder: "/".into(), interactive: false };
+        let swept = async {
+            let mut process = container.start(&sweep).await?;
+            loop {
+                match process.next().await? {
+                    Event::Ended(Ending::Exit(0)) => return Ok(()),
+                    Event::Ended(ending) => bail!("stopping a command {ending}"),
+                    _ => {}
+                }
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(30), swept)
+            .await
+            .context("a command in a container could not be stopped")?
+    }
+
     async fn ending(&mut self) -> Result<Ending> {
-        let Container { docker, id, .. } = &*self.container;
+        let docker = &self.container.docker;
         let code = loop {
             let state = docker.inspect_exec(&self.id).await.context("the container has gone")?;
             match state.exit_code.filter(|_| state.running != Some(true)) {
@@ -267,7 +286,7 @@ impl Exec {
             return Ok(Ending::Exit(code as i32));
         }
         // In a container that lives on, the sender of the signal was the kernel's out-of-memory killer.
-        let alive = docker.top_processes(id, None).await.is_ok();
+        let alive = Exec::sweep(&self.container).await.is_ok();
         if alive { Ok(Ending::Memory) } else { bail!("the container was stopped from outside") }
     }
 }
@@ -291,20 +310,6 @@ impl Process for Exec {
         // Output that nobody reads would block the engine.
         self.output = Box::pin(futures::stream::empty());
         self.input = Box::pin(tokio::io::sink());
-        let sweep =
-            Command { arguments: vec![":".into()], env: Default::default(), folder: "/".into(), interactive: false };
-        let swept = async {
-            let mut process = self.container.start(&sweep).await?;
-            loop {
-                match process.next().await? {
-                    Event::Ended(Ending::Exit(0)) => return Ok(()),
-                    Event::Ended(ending) => bail!("stopping a command {ending}"),
-                    _ => {}
-                }
-            }
-        };
-        tokio::time::timeout(Duration::from_secs(30), swept)
-            .await
-            .context("a command in a container could not be stopped")?
+        Exec::sweep(&self.container).await
     }
 }
