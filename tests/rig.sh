@@ -35,6 +35,7 @@ install_tools() {
   install_missing git:git patch:patch cc:gcc javac:default-jdk-headless mvn:maven bwrap:bubblewrap \
     shellcheck:shellcheck checkstyle:checkstyle docker-registry:docker-registry mmdebstrap:mmdebstrap \
     chromedriver:chromium-driver perlcritic:libperl-critic-perl make:make cmake:cmake c++:g++ \
+    /usr/include/gtest:libgtest-dev /usr/include/catch2:catch2 \
     clang-19:clang-19 clang-tidy-19:clang-tidy-19 "${more[@]}"
   if ! cargo clippy --version >/dev/null 2>&1 || ! cargo fmt --version >/dev/null 2>&1; then
     rustup component add clippy rustfmt

@@ -48,13 +48,16 @@ sub setup {
 sub unneeded_targets {
     return if !@tests || read_file($SETUP) ne setup();
     my %target_of = split /\0/, read_file($TARGETS);
-    return if any { !$target_of{$_} } @tests;
+
+    # A case is in the program whose test starts its name.
+    my @wanted = map { $target_of{$_} // $target_of{s/#.*//sr} } @tests;
+    return if any { !$_ } @wanted;
     my %optional = map { $_ => 1 } values %target_of;
-    delete @optional{ @target_of{@tests} };
+    delete @optional{@wanted};
 
     my ( $rules, %needs, %needed ) = read_file('_build/CMakeFiles/Makefile2');
     push @{ $needs{$1} }, $2 while $rules =~ m{^((?:\S+/)?all): (\S+/all)$}mg;
-    my @pending = ( 'all', @target_of{@tests} );
+    my @pending = ( 'all', @wanted );
     while ( my $rule = pop @pending ) {
         next if $needed{$rule}++;
         my $is_folder = $rule !~ m{[.]dir/all\z};

@@ -1,0 +1,61 @@
+#!/bin/sh
+# Usage: prepare.sh DEPS SCRATCH BUILD_COMMAND...
+# Builds once, and writes the settings that later builds start from: the options that turn the tests on, and where the
+# downloads of FetchContent are.
+set -eu
+deps=$1 scratch=$2 settings=$PIPELINE_CMAKE_SETTINGS
+shift 2
+if [ -f "$scratch/ca.pem" ]; then
+  export SSL_CERT_FILE="$scratch/ca.pem" GIT_SSL_CAINFO="$scratch/ca.pem"
+fi
+
+# Trees with the same build files share the settings, and other runs may be using them.
+if [ -f "$settings" ]; then
+  cp "$settings.warnings" "$deps/warnings.txt"
+  exec "$@"
+fi
+export PIPELINE_CMAKE_SETTINGS="$settings.draft"
+: >"$PIPELINE_CMAKE_SETTINGS"
+: >"$settings.warnings"
+
+# Usage: set_variable NAME VALUE TYPE
+set_variable() {
+  printf 'set(%s "%s" CACHE %s "")\n' "$1" "$2" "$3" >>"$PIPELINE_CMAKE_SETTINGS"
+}
+
+build() {
+  "$@" && return
+  [ -d _build/_deps/googletest-src ] || [ -d _build/_deps/googletest-subbuild ] || return 1
+  [ ! -f _build/_deps/googletest-src/CMakeLists.txt ] && [ -d /usr/src/googletest ] || return 1
+  echo "GoogleTest cannot be downloaded, so the one in /usr/src/googletest is used" >>"$settings.warnings"
+  set_variable FETCHCONTENT_SOURCE_DIR_GOOGLETEST /usr/src/googletest PATH
+  rm -rf _build
+  "$@"
+}
+
+options_for_tests() {
+  sed -nE 's/^((\w+_)?(BUILD|UNIT)?TEST(S|ING)?):BOOL=(OFF|NO|FALSE|0)$/\1/Ip' _build/CMakeCache.txt |
+    grep -viE '(^|_)(no|skip|disable|without|install|fuzz\w*|bench\w*|perf\w*|slow|long|cuda|gpu|integration|gtest|gmock)_' || true
+}
+
+build "$@"
+if ctest --test-dir _build -N | grep -q '^Total Tests: 0$' && [ -n "$(options_for_tests)" ]; then
+  for option in $(options_for_tests); do
+    echo "the project has no tests by default, so its option $option is turned on" >>"$settings.warnings"
+    set_variable "$option" ON BOOL
+  done
+  rm -rf _build
+  build "$@"
+fi
+
+fetched=fetched/$(basename "$settings" .cmake)
+for source in _build/_deps/*-src; do
+  [ -d "$source" ] || continue
+  name=$(basename "$source" -src)
+  rm -rf "${deps:?}/$fetched/$name" "$source/.git"
+  mkdir -p "$deps/$fetched"
+  cp -R "$source" "$deps/$fetched/$name"
+  set_variable "FETCHCONTENT_SOURCE_DIR_$(printf %s "$name" | tr '[:lower:]' '[:upper:]')" "\${CMAKE_CURRENT_LIST_DIR}/$fetched/$name" PATH
+done
+cp "$settings.warnings" "$deps/warnings.txt"
+mv "$PIPELINE_CMAKE_SETTINGS" "$settings"
