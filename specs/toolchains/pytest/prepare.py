@@ -22,7 +22,7 @@ from pathlib import Path
 from site import getsitepackages
 from typing import Any
 
-from declared import Project, normalized
+from declared import Project, locked_versions, normalized
 from installer import Pip
 
 # Prints the search path, and the files of the modules that it is given.
@@ -66,6 +66,8 @@ class Installation:
         self.python, self.site = str(folder / "bin/python"), next(folder.glob("lib/*/site-packages"))
         shutil.copytree(self.tree, self.copy, symlinks=True)
         self.project, self.pip, self.pinned = Project(self.copy), Pip(scratch), scratch / "pinned.txt"
+        self.constraints = scratch.resolve() / "constraints.txt"
+        self.warnings: list[str] = []
         # A version is often read from git, whose history the tree lacks.
         info = self.tree / "PKG-INFO"
         version = re.search(r"(?m)^Version: (\S+)", info.read_text(errors="replace")) if info.is_file() else None
@@ -82,11 +84,30 @@ class Installation:
         if self.pinned.exists():
             self.install(["--no-deps", "--", *self.pinned.read_text().split()])
 
-    def install_project(self) -> metadata.Distribution:
+    def install_locked(self, arguments: list[str]) -> None:
+        """With the versions in the project's lock file, if they can be had."""
+        name, constraints = locked_versions(self.copy)
+        if constraints:
+            self.constraints.write_text("\n".join(constraints), encoding="utf-8")
+            try:
+                return self.install([f"--constraint={self.constraints}", *arguments])
+            except SystemExit:
+                self.warnings.append(f"the versions in {name} cannot be installed, so today's are used")
+        return self.install(arguments)
+
+    def install_project(self) -> metadata.Distribution | None:
         usual = self.pip.env
         self.pip.env = {**usual, **self.pretended}
-        self.install(["--use-pep517", "--no-deps", "--editable", "."])
-        self.pip.env = usual
+        try:
+            self.install(["--use-pep517", "--no-deps", "--editable", "."])
+        except SystemExit:
+            # An application may describe itself in `[project]`, and never be built.
+            if "build-system" in self.project.toml or (self.copy / "setup.py").is_file():
+                raise
+            self.project.is_package = False
+            return None
+        finally:
+            self.pip.env = usual
         return metadata.PathDistribution(next(self.site.glob("*.dist-info")))
 
     def layout(self, names: list[str]) -> dict[str, Any]:
@@ -145,7 +166,7 @@ class Installation:
         layout = self.layout([it for it in names if it.isidentifier()])
         # pip keeps what is installed if that will do.
         self.install_pinned()
-        self.install(self.requirements(own, settings))
+        self.install_locked(self.requirements(own, settings))
         if settings["packages"]:
             self.install(settings["packages"])
         self.install_pinned()
@@ -159,7 +180,7 @@ class Installation:
             first, _, rest = script.read_bytes().partition(b"\n")
             if first == b"#!" + os.fsencode(self.python):
                 script.write_bytes(b"#!/usr/bin/env python\n" + rest)
-        return layout
+        return {**layout, "warnings": self.warnings}
 
     def remove_hooks(self) -> None:
         for installed in metadata.distributions(path=[str(self.site)]):
@@ -206,6 +227,7 @@ def main(scratch: Path, settings: dict[str, Any]) -> None:
         py_compile.compile(str(site / module.name), doraise=True)
     replace(site / "pipeline_startup.pth", b"import pipeline_startup\n")
     replace(known, marshal.dumps(layout))
+    replace(folder.with_name("warnings.txt"), "".join(f"{it}\n" for it in layout.get("warnings", [])).encode())
     installed = list(metadata.distributions(path=[str(site)]))
     replace(folder.with_name("installed.txt"), versions_of(installed))
     # The others, such as the project itself, cannot be asked for by their versions.

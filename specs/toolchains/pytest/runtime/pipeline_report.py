@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 import traceback
@@ -126,6 +127,8 @@ def pytest_collection(session: pytest.Session) -> Generator[None, None, None]:
         _asked.setdefault(file, []).append(file + separator + name)
     if _asked:
         config.args = [os.path.join(TREE, file) for file in _asked if os.path.exists(os.path.join(TREE, file))]
+    else:
+        add_unittest_files(config)
     if not any("::" in test for tests in _asked.values() for test in tests):
         config.option.doctestmodules = False
     for file, tests in _asked.items():
@@ -133,6 +136,26 @@ def pytest_collection(session: pytest.Session) -> Generator[None, None, None]:
         if file not in tests:
             _asked_parts[os.path.join(TREE, file)] = {part for it in tests for part in it.partition("[")[0].split("::")}
     yield
+
+
+def is_for_unittest(path: str) -> bool:
+    """Whether a file among the tests has a class for `unittest`, which finds more files than pytest does."""
+    relative = os.path.relpath(path, TREE)
+    is_among_tests = re.search(r"(^|/)tests?(/.*)?\.py$", relative)
+    if not is_among_tests or re.search(r"(^|/)(test_[^/]*|[^/]*_test|__\w+__|conftest)\.py$", relative):
+        return False
+    with open(path, "rb") as file:
+        return re.search(rb"(?ms)^class \w+\([\w., ]*TestCase\b.*^\s+(async )?def test", file.read()) is not None
+
+
+def add_unittest_files(config: pytest.Config) -> None:
+    """For a project that says nothing of pytest's files."""
+    if config.getini("python_files") != ["test_*.py", "*_test.py"] or config.getini("testpaths"):
+        return
+    for top, folders, names in os.walk(TREE):
+        folders[:] = [it for it in folders if not it.startswith(".")]
+        for path in filter(is_for_unittest, (os.path.join(top, name) for name in names)):
+            config.addinivalue_line("python_files", glob.escape(path))
 
 
 @pytest.hookimpl(tryfirst=True)
