@@ -4,6 +4,8 @@
 set -eu
 deps=$1
 shift
+# shellcheck source=specs/toolchains/go/packages.sh
+. "$(dirname "$0")/packages.sh"
 
 # Go must be able to write to its cache, so the one in DEPS is linked file by file.
 if [ -d "$GOCACHE" ]; then
@@ -29,4 +31,9 @@ for support in .pipeline/probe.go.txt .pipeline/switch.go.txt; do
     fi
   done
 done
-go build "$@" -o /dev/null ./...
+# Go refuses to build a package that has nothing but tests, if it is named.
+PIPELINE_PACKAGES=$(case $PIPELINE_PACKAGES in
+  *...) printf '%s\n' "$PIPELINE_PACKAGES" ;;
+  *) with_packages go list "$@" -e -f '{{if or .GoFiles .CgoFiles}}{{.Dir}}{{end}}' ;;
+esac)
+with_packages go build "$@" -o /dev/null
