@@ -5,6 +5,7 @@ mod agents;
 mod analyzers;
 mod audit;
 mod browser;
+mod builds;
 mod c_projects;
 mod cache;
 mod cheats;

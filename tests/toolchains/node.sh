@@ -19,14 +19,14 @@ lint_node() {
   # Types are looked up in the folders above a file, so copies are checked.
   rm -rf "$tools/code"
   mkdir "$tools/code"
-  cp -R "$scripts" examples/basket examples/buses "$tools/code"
+  cp -R "$scripts" specs/toolchains/generic examples/basket examples/buses "$tools/code"
   (
     cd "$tools/code" || exit
     bin=$tools/node_modules/.bin
     "$bin/biome" format --indent-style=space --line-width=120 .
     "$bin/biome" lint --error-on-warnings --skip=suspicious/noRedundantUseStrict .
     "$bin/tsc" --noEmit --strict --allowJs --checkJs --skipLibCheck --target es2022 --module node16 --types node,jest \
-      node/*.cjs basket/*/*.js
+      {node,generic}/*.cjs basket/*/*.js
     "$bin/tsc" --project buses
   )
 }

@@ -15,11 +15,11 @@ lint_python() {
   local bin=$rig/pytest/bin scripts=specs/toolchains/pytest
   local check=("$bin/ruff" check --no-cache --select 'E,F,B,I,UP,ANN' --line-length 120 --quiet)
   local types=("$bin/mypy" --strict --cache-dir "$rig/pytest/mypy")
-  "$bin/ruff" format --no-cache --line-length 120 --check --quiet "$scripts" examples/{pantry,postage}
-  "${check[@]}" --target-version py38 "$scripts"
+  "$bin/ruff" format --no-cache --line-length 120 --check --quiet "$scripts" specs/toolchains/generic examples/{pantry,postage}
+  "${check[@]}" --target-version py38 "$scripts" specs/toolchains/generic
   "${check[@]}" --config 'src = ["examples/pantry/src"]' examples/pantry
   "${check[@]}" examples/postage
   # The launcher has pytest's own name, so it is checked apart.
   "${types[@]}" "$scripts"/*.py "$scripts"/runtime/*.py examples/pantry/{src,tests} examples/postage/postage/repo/postage.py
-  "${types[@]}" "$scripts/launcher/pytest.py"
+  "${types[@]}" "$scripts/launcher/pytest.py" specs/toolchains/generic/probe.py
 }
