@@ -41,6 +41,7 @@ mod locks;
 mod maven;
 mod mistakes;
 mod models;
+mod node_projects;
 mod processes;
 mod python;
 mod real_agents;

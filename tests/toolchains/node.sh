@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the tests of Jest and Vitest need. The projects' own packages come from the npm registry as the tests run.
+# What the tests of JavaScript and TypeScript need. The projects' own packages come from the npm registry as the tests run.
 
 install_node() {
   if command -v node >/dev/null && command -v npm >/dev/null; then return; fi
@@ -26,7 +26,7 @@ lint_node() {
     "$bin/biome" format --indent-style=space --line-width=120 .
     "$bin/biome" lint --error-on-warnings --skip=suspicious/noRedundantUseStrict .
     "$bin/tsc" --noEmit --strict --allowJs --checkJs --skipLibCheck --target es2022 --module node16 --types node,jest \
-      {node,generic}/*.cjs basket/*/*.js
+      {node,generic}/*.cjs node/*.mjs basket/*/*.js
     "$bin/tsc" --project buses
   )
 }

@@ -3,9 +3,12 @@
 "use strict";
 const fs = require("node:fs");
 const path = require("node:path");
+const { isIn, layout, manifestOf } = require("./project.cjs");
 
 const [deps, source] = process.argv.slice(2);
-const { name } = JSON.parse(fs.readFileSync("package.json", "utf8").trimStart());
+const around = layout().packages.filter((folder) => isIn(source, folder));
+const own = around.sort().at(-1) ?? ".";
+const { name } = manifestOf(own);
 const CODE = /\.[cm]?[jt]sx?(\.map)?$/;
 
 /**
@@ -26,12 +29,11 @@ const outputs = [
   "build",
   "out",
   "coverage",
-  ...(source.startsWith("src/") && /\.[cm]?ts$/.test(source) ? ["lib"] : []),
+  ...(isIn(source, path.join(own, "src")) && /\.[cm]?tsx?$/.test(source) ? ["lib"] : []),
 ];
-const built = outputs.flatMap(filesIn).filter((it) => CODE.test(it) || it.includes(`/${path.basename(source)}.`));
-const downloaded = filesIn(path.join(deps, "node_modules")).filter(
-  (it) => it.includes(`/node_modules/${name}/`) && CODE.test(it),
-);
+const written = outputs.flatMap((folder) => filesIn(path.join(own, folder)));
+const built = written.filter((it) => CODE.test(it) || it.includes(`/${path.basename(source)}.`));
+const downloaded = filesIn(deps).filter((it) => it.includes(`/node_modules/${name}/`) && CODE.test(it));
 for (const file of [...built, ...downloaded].filter((it) => !/\.d\.[cm]?ts$/.test(it))) {
   console.log(file);
 }

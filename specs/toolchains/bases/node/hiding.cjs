@@ -8,22 +8,24 @@ const zlib = require("node:zlib");
 /** @typedef {{ sources: Record<string, string>, tests: string[] }} Hidden The sources are in Base64, by their paths. */
 
 const LOADER =
-  /^node:internal\/modules\/|\/node_modules\/(jest-runtime|@jest\/transform|ts-jest|typescript|vite|vite-node|vitest)\//;
+  /^node:internal\/modules\/|\/node_modules\/(jest-runtime|@jest\/transform|ts-jest|typescript|vite|vite-node|vitest|ts-node|tsx|pirates|@babel\/(register|core)|@swc-node\/register|esbuild-register)\//;
 
 /**
  * Empties the files in PIPELINE_HIDE, and gives the variables with which `load` finds their text.
  * @param {string} folder
  * @param {string[]} given The runner's arguments, which name the test files.
+ * @param {string[]} outputs What the project's build wrote, whose code is hidden too.
  * @returns {Record<string, string>}
  */
-function hide(folder, given) {
+function hide(folder, given, outputs) {
   const { PIPELINE_HIDE: list, PIPELINE_HIDDEN: proof } = process.env;
   if (!list || !proof) {
     return {};
   }
   /** @type {Hidden} */
   const hidden = { sources: {}, tests: given.filter((it) => fs.existsSync(it)).map((it) => fs.realpathSync(it)) };
-  for (const file of list.split("\n").filter((it) => fs.existsSync(it))) {
+  const built = outputs.filter((file) => /\.[cm]?js(\.map)?$/.test(file));
+  for (const file of new Set([...list.split("\n"), ...built].filter((it) => fs.existsSync(it)))) {
     hidden.sources[fs.realpathSync(file)] = fs.readFileSync(file, "base64");
     fs.truncateSync(file);
   }

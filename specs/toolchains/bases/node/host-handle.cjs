@@ -6,9 +6,10 @@ const path = require("node:path");
 const readline = require("node:readline");
 const { argumentsFor, variablesFor } = require("./launch.cjs");
 const { hasStrays } = require("./processes.cjs");
+const { inTree } = require("./project.cjs");
 
 /**
- * @typedef {{ deps: string, runner: string, given: string[], folder: string }} Setting
+ * @typedef {{ home: string, runner: string, given: string[], folder: string }} Setting
  * @typedef {{ seconds: number, bytes: number }} Limits
  * @typedef {import("./host.cjs").Reply & { breakdown?: string }} Reply
  * @typedef {object} Run
@@ -53,14 +54,16 @@ class Host {
   }
 
   /** @param {Setting} setting */
-  constructor({ deps, runner, given, folder }) {
+  constructor({ home, runner, given, folder }) {
+    this.home = home;
     const own = path.join(folder, "host");
     fs.rmSync(own, { recursive: true, force: true });
     fs.mkdirSync(own, { recursive: true });
     this.#results = path.join(own, "results.json");
-    const command = [path.join(__dirname, "host.cjs"), deps, runner, ...argumentsFor(runner, given, this.#results)];
+    const command = [path.join(__dirname, "host.cjs"), home, runner, ...argumentsFor(runner, given, this.#results)];
     // With Node's own channel, tests would find a `process.send` that the plain tool does not have.
     this.#child = spawn(process.execPath, command, {
+      cwd: inTree(home),
       env: variablesFor(this.#results),
       stdio: ["ignore", "pipe", "pipe", "pipe"],
       detached: true,

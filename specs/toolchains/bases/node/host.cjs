@@ -1,12 +1,14 @@
-// Usage: node host.cjs DEPS RUNNER ARGUMENT...
-// A host keeps Jest or Vitest loaded, and runs one test file for each request on descriptor 3. The results go to the
-// file PIPELINE_RESULTS. When it cannot vouch that its next run would be like a new process's, it says that it is spent.
+// Usage: node host.cjs HOME RUNNER ARGUMENT...
+// A host keeps what it can of the test runner loaded, and runs one test file for each request on descriptor 3.
+// The results go to the file PIPELINE_RESULTS.
+// When it cannot vouch that its next run would be like a new process's, it says that it is spent.
 "use strict";
 const fs = require("node:fs");
 const net = require("node:net");
-const path = require("node:path");
 const readline = require("node:readline");
+const { isHooked } = require("./launch.cjs");
 const { hasProbedHere } = require("./preload.cjs");
+const { downloaded, filesIn, inTree } = require("./project.cjs");
 
 /**
  * @typedef {object} Plan
@@ -35,21 +37,14 @@ const CONFIGURATION = /(^|\/)(\.[^/]*|[^/]*\.(config|workspace|projects|preset)\
 /** Both tools keep something of every run. */
 const MOST_GROWTH = 800 << 20;
 
-const [deps, runner, ...options] = process.argv.slice(2);
+const [home, runner, ...options] = process.argv.slice(2);
 
-/**
- * @param {string} folder
- * @returns {string[]}
- */
-function filesIn(folder) {
-  const entries = fs.readdirSync(folder, { withFileTypes: true });
-  return entries.flatMap((entry) => {
-    const file = path.join(folder, entry.name);
-    if (entry.isDirectory()) {
-      return entry.name === "node_modules" || entry.name === ".git" ? [] : filesIn(file);
-    }
-    return entry.isFile() ? [file] : [];
-  });
+/** @returns {Promise<Tool | string> | Tool} A text says why it cannot serve the project. */
+function startTool() {
+  if (isHooked(runner)) {
+    return require("./hooked-host.cjs").start(runner, home, options);
+  }
+  return require(`./${runner}-host.cjs`).start(downloaded(runner, home), options);
 }
 
 async function serve() {
@@ -60,8 +55,7 @@ async function serve() {
     Reflect.get(stream, "_handle")?.setBlocking?.(true);
   }
   const known = new Set(filesIn("."));
-  /** @type {Tool | string} */
-  const tool = await require(`./${runner}-host.cjs`).start(path.join(deps, "node_modules", runner), options);
+  const tool = await startTool();
   if (typeof tool === "string") {
     send({ refusal: tool });
     return;
@@ -69,8 +63,9 @@ async function serve() {
   const mostMemory = process.memoryUsage.rss() + MOST_GROWTH;
   // A file that comes or goes changes what imports lead to, and other kinds of files may be settings.
   const forget = (/** @type {string} */ file) => {
-    const isEditedSource = known.has(file) && fs.existsSync(file) && SOURCE.test(file) && !CONFIGURATION.test(file);
-    return isEditedSource && !(path.resolve(file) in require.cache) && tool.forget(path.resolve(file));
+    const isEditedSource =
+      known.has(file) && fs.existsSync(inTree(file)) && SOURCE.test(file) && !CONFIGURATION.test(file);
+    return isEditedSource && !(inTree(file) in require.cache) && tool.forget(inTree(file));
   };
   send({});
   for await (const line of readline.createInterface({ input: channel })) {

@@ -5,6 +5,7 @@ const { createRequire } = require("node:module");
 const path = require("node:path");
 const { watchLeaks } = require("./leaks.cjs");
 const { mark } = require("./preload.cjs");
+const { inTree } = require("./project.cjs");
 const { asReported } = require("./results.cjs");
 
 /**
@@ -73,7 +74,7 @@ function follow(plan, environment) {
       const [tests, chosen] = [testsIn(state.rootDescribeBlock), new Set(plan.methods)];
       // What runs while tests overlap counts for the whole file. Jest 27 does not say which tests do.
       const overlaps =
-        tests.some((test) => test.concurrent) || /\.concurrent\b/.test(fs.readFileSync(plan.file, "utf8"));
+        tests.some((test) => test.concurrent) || /\.concurrent\b/.test(fs.readFileSync(inTree(plan.file), "utf8"));
       marksTests = plan.isTraced && !overlaps;
       for (const test of tests.filter((test) => plan.methods && !chosen.has(idOf(test)))) {
         test.mode = "skip";
@@ -159,7 +160,7 @@ async function start(home, given) {
       if (plan.isTraced) {
         mark("");
       }
-      const { results } = await runCLI({ ...argv, cacheDirectory, _: [path.resolve(plan.file)] }, projects);
+      const { results } = await runCLI({ ...argv, cacheDirectory, _: [inTree(plan.file)] }, projects);
       await new Promise((resolve) => setImmediate(resolve));
       return { status: Number(!results.success), isSpent: hasGlobalSetup || hasLeaked?.() };
     },

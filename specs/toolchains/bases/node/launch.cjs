@@ -1,6 +1,9 @@
-// The options and variables with which Jest or Vitest is started.
+// The options and variables with which a test runner is started.
 "use strict";
 const path = require("node:path");
+const { inTree, layout } = require("./project.cjs");
+
+const checksTypes = process.env.PIPELINE_TYPECHECK === "true";
 
 /** @type {Record<string, (results: string) => string[]>} */
 const OPTIONS = {
@@ -16,10 +19,19 @@ const OPTIONS = {
   vitest: (results) => [
     "--reporter=default",
     "--reporter=json",
+    ...(checksTypes ? [] : [`--reporter=${path.join(__dirname, "vitest-untyped.mjs")}`]),
     `--outputFile.json=${results}`,
     "--coverage.enabled=false",
   ],
 };
+
+/**
+ * Whether it gets a hook of ours instead of options.
+ * @param {string} runner
+ */
+function isHooked(runner) {
+  return !(runner in OPTIONS);
+}
 
 /**
  * @param {string} runner
@@ -27,6 +39,9 @@ const OPTIONS = {
  * @param {string} results The file that gets the results.
  */
 function argumentsFor(runner, given, results) {
+  if (isHooked(runner)) {
+    return given;
+  }
   // The runners refuse an option that is given twice.
   const key = (/** @type {string} */ option) => option.split("=")[0].replace(/^(-w|--maxWorkers)$/, "--runInBand");
   const added = [...OPTIONS[runner](results), "--passWithNoTests", "--bail=0"];
@@ -35,11 +50,14 @@ function argumentsFor(runner, given, results) {
 
 /** @param {string} results */
 function variablesFor(results) {
+  // A download that requires a package of the workspace is not below the link to it.
+  const hasSiblings = Object.keys(layout().siblings).length > 0;
   return {
     ...process.env,
+    ...(hasSiblings ? { NODE_PATH: inTree("node_modules") } : {}),
     NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ""} --require ${JSON.stringify(path.join(__dirname, "preload.cjs"))}`,
     PIPELINE_RESULTS: results,
   };
 }
 
-module.exports = { argumentsFor, variablesFor };
+module.exports = { argumentsFor, checksTypes, isHooked, variablesFor };

@@ -1,35 +1,36 @@
 #!/bin/sh
-# Usage: prepare.sh DEPS SCRATCH RUNNER [NPM_OPTION...]
-# Installs the project's dependencies into DEPS/node_modules, and links those that it may see from DEPS/visible.
+# Usage: prepare.sh SCRATCH RUNNER --manager=MANAGER [INSTALL_OPTION...]
+# Installs the project's dependencies into PIPELINE_DEPS, and finds out whether its tests need a build.
 set -eu
-deps=$1 scratch=$2 runner=$3
-shift 3
+deps=$PIPELINE_DEPS tools=$PIPELINE_TOOLS scratch=$1 runner=$2
+shift 2
 # shellcheck source-path=SCRIPTDIR
 . "$(dirname "$0")/online.sh"
 
 install() {
-  verb=install
-  if [ -f package-lock.json ] || [ -f npm-shrinkwrap.json ]; then
-    verb=ci
-  elif [ -f "$scratch/pinned.txt" ]; then
-    node "$PIPELINE_TOOLS/versions.cjs" lock "$scratch/pinned.txt" >package-lock.json
-    set -- "$@" --package-lock=true
-  fi
-  # The project's own scripts would build it, and its dependencies' scripts run once they are in their place.
-  npm "$verb" --ignore-scripts --include=dev "$@"
-  if [ ! -e "node_modules/.bin/$runner" ]; then
-    echo "$runner is not among the project's dependencies" >&2
-    exit 1
-  fi
-  node "$PIPELINE_TOOLS/versions.cjs" list node_modules/.package-lock.json >"$deps/versions.txt"
-  rm -rf "$deps/node_modules" "$deps/visible"
-  mv node_modules "$deps/node_modules"
-  node "$PIPELINE_TOOLS/link-packages.cjs" "$deps" "$runner"
+  rm -rf "$deps/copy" "$deps/visible" "$deps/manager" "$deps/package.json"
+  : >"$deps/install-warnings.txt"
+  # Package managers rewrite a project's files, so they get a copy.
+  cp -RP . "$deps/copy"
+  (
+    cd "$deps/copy"
+    export PIPELINE_TREE="$PWD"
+    node "$tools/install.cjs" "$scratch" "$@"
+    node "$tools/link-packages.cjs" "$runner"
+  )
+  rm -rf "$deps/copy"
   # A link to a folder of the project now leads nowhere.
-  find "$deps/node_modules" "$deps/visible" -xtype l -delete
-  (cd "$deps" && npm rebuild)
+  find "$deps" -xtype l -delete
+  if [ ! -d "$deps/manager" ] && ! (cd "$deps" && npm rebuild); then
+    echo "the install script of a dependency fails, so the tests that need it will too" >>"$deps/install-warnings.txt"
+  fi
   : >"$deps/installed"
 }
 
 [ -f "$deps/installed" ] || install "$@"
-"$deps/node_modules/.bin/$runner" --version
+touch "$deps/install-warnings.txt"
+cp "$deps/install-warnings.txt" "$deps/warnings.txt"
+node "$tools/run.cjs" "$runner" --version
+# The links beside the tree were made before there were any downloads.
+[ -e ../node_modules ] || ln -s "$deps/visible/node_modules" ../node_modules
+node "$tools/find-build.cjs" >"$scratch/vars.json"

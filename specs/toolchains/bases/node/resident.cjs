@@ -1,11 +1,14 @@
-// Usage: node resident.cjs serve|check DEPS RUNNER ARGUMENT...
+// Usage: node resident.cjs serve|check RUNNER ARGUMENT...
 // The resident runner. It runs none of the project's code itself: a host does, and is replaced when it cannot go on.
 "use strict";
 const fs = require("node:fs");
 const path = require("node:path");
 const readline = require("node:readline");
+const building = require("./building.cjs");
 const { Host } = require("./host-handle.cjs");
-const { asReported, explained, isEmpty, loadErrors, rowsOf } = require("./results.cjs");
+const { layLinks } = require("./project.cjs");
+const { asReported, byFile, explained, isEmpty, loadErrors, rowsOf } = require("./results.cjs");
+const { homeOf, homesOf } = require("./scripts.cjs");
 
 /**
  * @typedef {object} Answer
@@ -19,14 +22,17 @@ const { asReported, explained, isEmpty, loadErrors, rowsOf } = require("./result
 const LOG_LENGTH = 64 << 10;
 const OUT_OF_MEMORY = /JavaScript heap out of memory|ERR_WORKER_OUT_OF_MEMORY/;
 
-const [mode, deps, runner, ...given] = process.argv.slice(2);
+const [mode, runner, ...given] = process.argv.slice(2);
 /** The temporary folder is emptied between requests, and this one is not. */
 const folder = path.resolve("node_modules/.pipeline");
+const homes = homesOf(runner);
 /** @type {Host | undefined} */
 let host;
 /** @type {string[]} The paths in which the tree differs from the clean one. */
 let edited = [];
 let isTraced = false;
+/** Each reset of the tree removes what the project's build wrote. */
+let restoreOutputs = () => {};
 /** The tests that a light run is known to judge as a usual one does: on any tree, and on this one. */
 const [passedLight, failedAlike] = [new Set(), new Set()];
 
@@ -37,27 +43,15 @@ async function build(paths) {
   failedAlike.clear();
   const isFile = (/** @type {string} */ file) => fs.statSync(file, { throwIfNoEntry: false })?.isFile();
   isTraced = paths.some((file) => isFile(file) && fs.readFileSync(file).includes("pipelineProbe"));
-  await host?.forget(changed);
-  return {};
-}
-
-/**
- * For each file, the ids of its chosen tests, or null for all of them.
- * @param {string[]} names
- */
-function byFile(names) {
-  /** @type {Map<string, string[] | null>} */
-  const files = new Map();
-  for (const name of names) {
-    const [file] = name.split("::");
-    const methods = files.get(file);
-    if (name === file || methods === undefined) {
-      files.set(file, name === file ? null : [name]);
-    } else {
-      methods?.push(name);
-    }
+  layLinks();
+  if (!building.isNeeded) {
+    await host?.forget(changed);
+    return {};
   }
-  return files;
+  await host?.end();
+  const { outputs, error } = building.build();
+  restoreOutputs = building.remember(outputs);
+  return error ? { breakdown: "build-error", log: error.slice(-LOG_LENGTH) } : {};
 }
 
 /**
@@ -96,9 +90,10 @@ function answerOf({ breakdown, status, files, log, seconds }) {
  * @param {boolean} needsNewProcess
  */
 async function runInHost(plan, limits, needsNewProcess) {
-  if (!host?.canServe(needsNewProcess)) {
+  const home = homeOf(plan.file, homes);
+  if (!host?.canServe(needsNewProcess) || host.home !== home) {
     await host?.end();
-    host = await Host.start({ deps, runner, given, folder });
+    host = await Host.start({ home, runner, given, folder });
   }
   const run = await host.run(plan, limits);
   const answer = answerOf(run);
@@ -144,6 +139,8 @@ async function test(manner, seconds, bytes, names) {
   const whole = { passed: [], failures: [], seconds: 0, log: "" };
   const [stopsAtFailure, mayBeLight] = [manner === "first", manner === "first" || manner === "all"];
   let bytesLeft = bytes;
+  layLinks();
+  restoreOutputs();
   for (const [file, methods] of byFile(names)) {
     const plan = { file, methods, stopsAtFailure, isTraced, mayBeLight };
     const limits = { seconds: seconds - whole.seconds, bytes: bytesLeft };
@@ -173,9 +170,16 @@ async function serve() {
 }
 
 async function check() {
-  host = await Host.start({ deps, runner, given, folder });
-  if (host.refusal) {
-    console.error(host.refusal);
+  layLinks();
+  const refusals = [];
+  for (const home of homes) {
+    host = await Host.start({ home, runner, given, folder });
+    refusals.push(host.refusal);
+    await host.end();
+  }
+  // The baseline sets aside the tests of a package that only some of the hosts refuse.
+  if (refusals.every(Boolean)) {
+    console.error(refusals[0]);
     process.exitCode = 1;
   }
 }

@@ -1,7 +1,8 @@
-// Reads the results of Jest or Vitest, for the plain command and for the resident runner.
+// Reads the results of a test runner, for the plain command and for the resident runner.
 "use strict";
 const path = require("node:path");
 const { stripVTControlCharacters } = require("node:util");
+const { TREE } = require("./project.cjs");
 
 /**
  * @typedef {object} TestResult
@@ -45,7 +46,7 @@ function isEmpty({ message }) {
  * @returns {Row[]}
  */
 function rowsOf({ name, status, message, assertionResults }) {
-  const file = path.relative(".", name);
+  const file = path.relative(TREE, name);
   /** @type {Row[]} */
   const rows = assertionResults
     .filter((test) => test.status === "passed" || test.status === "failed")
@@ -69,7 +70,7 @@ function loadErrors(files) {
   const unloaded = files.filter((file) => file.status === "failed" && !isEmpty(file) && !file.assertionResults.length);
   return unloaded.map(({ name, message }) => {
     const cause = stripVTControlCharacters(message).replace(/\s+/g, " ").slice(0, 500);
-    return `\nCannot load the test file ${path.relative(".", name)}: ${cause}\n`;
+    return `\nCannot load the test file ${path.relative(TREE, name)}: ${cause}\n`;
   });
 }
 
@@ -81,4 +82,23 @@ function asReported(text) {
   return text.replace(/[^\t\n\r -\ufffd]/g, "?").replace(/\p{Cs}/gu, "\ufffd");
 }
 
-module.exports = { asReported, explained, isEmpty, loadErrors, rowsOf };
+/**
+ * For each file, the ids of its chosen tests, or null for all of them.
+ * @param {string[]} names
+ */
+function byFile(names) {
+  /** @type {Map<string, string[] | null>} */
+  const files = new Map();
+  for (const name of names) {
+    const [file] = name.split("::");
+    const methods = files.get(file);
+    if (name === file || methods === undefined) {
+      files.set(file, name === file ? null : [name]);
+    } else {
+      methods?.push(name);
+    }
+  }
+  return files;
+}
+
+module.exports = { asReported, byFile, explained, isEmpty, loadErrors, rowsOf };

@@ -5,6 +5,8 @@ const fs = require("node:fs");
 const { createRequire } = require("node:module");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
+const { checksTypes } = require("./launch.cjs");
+const { inTree } = require("./project.cjs");
 const stayingPool = require("./vitest-pool.cjs");
 
 /**
@@ -28,7 +30,7 @@ function refusalOf({ browser, typecheck, runner, pool, poolMatchGlobs }) {
   if (browser?.enabled) {
     return "the tests run in a browser";
   }
-  if (typecheck?.enabled) {
+  if (typecheck?.enabled && checksTypes) {
     return "Vitest is set to check types, which takes a run of the compiler";
   }
   if (runner) {
@@ -182,7 +184,7 @@ async function start(home, given) {
       vitest.state.filesMap.clear();
       vitest.state.idMap.clear();
       process.exitCode = 0;
-      const own = specifications.filter((it) => (it.moduleId ?? it[1]) === path.resolve(plan.file));
+      const own = specifications.filter((it) => (it.moduleId ?? it[1]) === inTree(plan.file));
       const wasLight = plan.mayBeLight && LIGHT_POOLS.has(major) && !hasGlobalSetup;
       const chosen = wasLight ? own.map(inLightPool) : own;
       await (vitest.runTestSpecifications ?? vitest.runFiles).call(vitest, chosen, false);
