@@ -125,6 +125,21 @@ pub fn empty(folder: &Path) -> io::Result<()> {
     empty_until(folder, &AtomicBool::new(false))
 }
 
+/// The same, but some paths in it stay, with the folders that lead to them.
+pub fn empty_around(folder: &Path, kept: &[PathBuf]) -> io::Result<()> {
+    open_up(folder)?;
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let (path, kind) = (entry.path(), entry.file_type()?);
+        if kind.is_dir() && kept.iter().any(|it| it.starts_with(&path)) {
+            empty_around(&path, kept)?;
+        } else if kind.is_symlink() || !kept.contains(&path) {
+            remove_all(&path)?;
+        }
+    }
+    Ok(())
+}
+
 fn empty_until(folder: &Path, stop: &AtomicBool) -> io::Result<()> {
     open_up(folder)?;
     for entry in fs::read_dir(folder)? {

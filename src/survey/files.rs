@@ -88,9 +88,9 @@ fn stand_ins(catalog: &Catalog, sources: &Table<Vec<&String>>) -> Result<Vec<Too
         for name in library.names(Kind::Toolchains) {
             let source = library.get(Kind::Toolchains, &name)?;
             let written = toolchain::written(&source, library)?;
-            if written["language"] == *language
-                || items(&written["other_languages"]).iter().any(|other| other == language)
-            {
+            let has_language = written["language"] == *language
+                || items(&written["other_languages"]).iter().any(|other| other == language);
+            if has_language && !items(&written["detect"]).is_empty() {
                 let overrides = Table::from([("language".to_owned(), language.as_str().into())]);
                 chosen.push(Toolchain::compile(&source, &overrides, library, languages)?);
                 break;

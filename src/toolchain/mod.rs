@@ -311,7 +311,7 @@ pub fn written(source: &Arc<Source>, library: &Library) -> Result<Json, Mistakes
     Ok(overridden(base.transpose()?.unwrap_or_default(), own))
 }
 
-/// The toolchains for the languages of some files.
+/// The toolchains for the languages of some files, without those that detect no project.
 pub fn of_sources(library: &Library, paths: &[String]) -> anyhow::Result<Vec<ToolchainFile>> {
     let mut fitting = Vec::new();
     for name in library.names(Kind::Toolchains) {
@@ -323,7 +323,9 @@ pub fn of_sources(library: &Library, paths: &[String]) -> anyhow::Result<Vec<Too
                 &library.get(Kind::Languages, language)?.json()?["extensions"],
             ));
         }
-        if paths.iter().any(|path| endings.iter().any(|it| path.rsplit('.').next() == it.as_str())) {
+        if !toolchain.detect.is_empty()
+            && paths.iter().any(|path| endings.iter().any(|it| path.rsplit('.').next() == it.as_str()))
+        {
             fitting.push(toolchain);
         }
     }

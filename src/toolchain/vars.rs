@@ -141,7 +141,10 @@ mod tests {
         assert_eq!(said("toolchain = 'cargo'\noverrides.vars.features = ['a']"), "");
         let unread = said("toolchain = 'cargo'\noverrides.vars.arguments = []");
         assert!(unread.starts_with("nothing in the cargo toolchain reads the var `arguments`"), "{unread}");
-        assert!(unread.contains("mine.toml:2:") && unread.ends_with("expected one of: features, options, project"), "{unread}");
+        assert!(
+            unread.contains("mine.toml:2:") && unread.ends_with("expected one of: features, options, project"),
+            "{unread}"
+        );
         assert_eq!(said("toolchain = 'cargo'\noverrides = { vars.own = 1, env.OWN = '{{ vars.own }}' }"), "");
         assert_eq!(said("toolchain = 'cargo'\noverrides.vars.own = 1\nfetch.command = ['{{ vars.own }}']"), "");
         // Its `prepare` is handed all the vars.

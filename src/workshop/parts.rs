@@ -40,9 +40,8 @@ impl Finder<'_> {
         let Some(depth) = folder.ancestors().position(|it| it.join(".git").exists()) else { return Ok(None) };
         let upwards = Vec::from_iter(folder.ancestors().take(depth + 1));
         for (index, here) in upwards.iter().enumerate() {
-            let Some((name, toolchain, text)) = self.detect_by(|file| Ok(std::fs::read(here.join(file)).ok()))? else {
-                continue;
-            };
+            let detected = self.detect_by(|file| Ok(std::fs::read(here.join(file)).ok()))?;
+            let Some((name, toolchain, text)) = detected.into_iter().next() else { continue };
             let is_alone = toolchain.detect_alone.iter().any(|file| here.join(file).exists());
             let workspace = upwards[index..].iter().find(|above| is_workspace(above, &toolchain));
             let root = match workspace {

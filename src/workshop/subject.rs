@@ -1,5 +1,6 @@
 //! Turns a folder, a `URL@rev` or a subject's name into a tree, and finds its toolchain.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use crate::fault::{bad_input, unfit};
 use crate::formats::history;
 use crate::hash;
 use crate::record::subject::Subject;
-use crate::source::{At, Mistakes, Source, Table};
+use crate::source::{At, Mistakes, Source, Table, items};
 use crate::spec::subject::{Fetch, Git, SubjectFile};
 use crate::spec::toolchain::ToolchainFile;
 use crate::spec::{Kind, Library, library};
@@ -139,30 +140,39 @@ impl Finder<'_> {
         Ok(all)
     }
 
+    /// A build file may be there only for docs or chores, so a toolchain whose language the project has comes first.
     pub fn detect(&self, files: &Manifest) -> Result<Option<String>> {
         let read = |path: &str| files.get(path).map(|entry| self.workshop.store.get(&entry.hash)).transpose();
-        Ok(self.detect_by(read)?.map(|(name, ..)| name))
-    }
-
-    /// The name and the file of a project's toolchain, and the text of the build file that gave it away.
-    pub(super) fn detect_by(
-        &self,
-        read: impl Fn(&str) -> Result<Option<Vec<u8>>>,
-    ) -> Result<Option<(String, ToolchainFile, String)>> {
-        let mut toolchains = self.toolchains()?;
-        toolchains.sort_by_key(|(_, it)| std::cmp::Reverse(it.priority));
-        for (name, toolchain) in toolchains {
-            let wanted = toolchain.detect_contains.as_deref().map(crate::text::regex).transpose()?;
-            for bytes in
-                toolchain.detect.iter().filter_map(|path| read(path).transpose()).collect::<Result<Vec<_>>>()?
-            {
-                let text = String::from_utf8_lossy(&bytes).into_owned();
-                if wanted.as_ref().is_none_or(|it| it.is_match(&text)) {
-                    return Ok(Some((name, toolchain, text)));
+        let detected = self.detect_by(read)?;
+        let endings = HashSet::<&str>::from_iter(files.keys().filter_map(|path| Some(path.rsplit_once('.')?.1)));
+        for (name, toolchain, _) in &detected {
+            for language in toolchain.other_languages.iter().chain([&toolchain.language]) {
+                let Some(file) = self.library.peek(Kind::Languages, language)? else { continue };
+                if items(&file.json()?["extensions"]).iter().filter_map(|it| it.as_str()).any(|it| endings.contains(it))
+                {
+                    return Ok(Some(name.clone()));
                 }
             }
         }
-        Ok(None)
+        Ok(detected.into_iter().next().map(|(name, ..)| name))
+    }
+
+    /// By priority: the name and the file of each toolchain that knows a project, and the text of its build file.
+    pub(super) fn detect_by(
+        &self,
+        read: impl Fn(&str) -> Result<Option<Vec<u8>>>,
+    ) -> Result<Vec<(String, ToolchainFile, String)>> {
+        let (mut toolchains, mut detected) = (self.toolchains()?, Vec::new());
+        toolchains.sort_by_key(|(_, it)| std::cmp::Reverse(it.priority));
+        for (name, toolchain) in toolchains {
+            let wanted = toolchain.detect_contains.as_deref().map(crate::text::regex).transpose()?;
+            let files =
+                toolchain.detect.iter().filter_map(|path| read(path).transpose()).collect::<Result<Vec<_>>>()?;
+            let mut texts = files.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+            let text = texts.find(|text| wanted.as_ref().is_none_or(|it| it.is_match(text)));
+            detected.extend(text.map(|text| (name, toolchain, text)));
+        }
+        Ok(detected)
     }
 
     pub fn folder(&self, folder: &Path) -> Result<Manifest> {

@@ -200,7 +200,11 @@ impl Worker {
             std::fs::create_dir(&scratch)?;
         }
         scratch::empty(&scratch)?;
-        scratch::empty(&self.folder.path().join("tmp"))?;
+        let temporary = self.folder.path().join("tmp");
+        // A running sandbox loses a tool that is mounted below its /tmp if the folder for that is removed.
+        let mounted =
+            self.machine.tools.folders.iter().filter_map(|it| Some(temporary.join(it.strip_prefix("/tmp").ok()?)));
+        scratch::empty_around(&temporary, &Vec::from_iter(mounted))?;
         self.link_downloads()?;
         self.checkout.sync(&self.store, tree, keep)
     }

@@ -51,7 +51,7 @@ projects! {
     googletest_cases: Project { write: googletest, says: "JAR_BUILD_TESTS is turned on", id: "unit#", ..PLAIN },
     catch2_cases: Project { write: catch2, says: "2 usable tests", id: "unit#", ..PLAIN },
     generic_c_by_name: Project { write: generic_c, says: "3 usable tests", ..PLAIN },
-    generic_python: Project { write: generic_python, id: "tests.test_", ..PLAIN },
+    generic_python: Project { write: pytest_by_commands, id: "tests.test_", ..PLAIN },
     uv_lock: Project { write: uv, locked: &["pytest==8.3.4"], ..PLAIN },
     poetry_lock_and_group: Project { write: poetry, locked: &["pytest==8.3.3", "six==1.16.0"], ..PLAIN },
     unittest_and_requirements: Project { write: unittest, id: "tests.py", locked: &["six=="], ..PLAIN },
@@ -159,7 +159,7 @@ done
     place.write("code/check.sh", check);
 }
 
-fn generic_python(place: &Place) {
+fn pytest_by_commands(place: &Place) {
     let vars = r#"prepare = 'python3 -m venv "$DEPS" && "$DEPS/bin/pip" install pytest'
 test = 'PYTHONPATH=src "$DEPS/bin/python" -m pytest --junitxml=out/report.xml'
 report = 'out/*.xml'"#;

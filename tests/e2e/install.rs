@@ -9,7 +9,7 @@ use crate::support::{Place, bare, checkout, finish, text};
 const NOBODY: u32 = 65534;
 
 /// For each shipped spec, a test that runs it.
-const SPECS: [(&str, &str); 15] = [
+const SPECS: [(&str, &str); 20] = [
     ("analyze", "analyzers::clang_is_scored"),
     ("audit", "audit::each_trial_of_the_example"),
     ("confirm", "confirm::only_a_test_that_fails"),
@@ -18,12 +18,17 @@ const SPECS: [(&str, &str); 15] = [
     ("evaluate", "install::the_remaining_specs_run"),
     ("fail-to-pass", "reproduce::a_case_becomes_a_task"),
     ("grade", "curate::merged_benchmarks_verify"),
+    ("ladder", "hard_cases::a_ladder_draws_again"),
     ("quickstart", "install::the_remaining_specs_run"),
     ("realism", "realism::a_study_mines"),
     ("replay-witness", "audit::each_trial_of_the_example"),
     ("reproduce", "reproduce::a_developer_gets_a_patch"),
+    ("set-up", "setting_up::an_agents_settings"),
+    ("solve", "solve::a_case_is_posed"),
     ("synthesize-checker", "install::the_remaining_specs_run"),
     ("witnessgym", "install::the_remaining_specs_run"),
+    ("workspace-fix", "solve::a_case_is_posed"),
+    ("workspace-witness", "solve::a_case_is_posed"),
     ("write-issues", "reproduce::a_case_becomes_a_task"),
 ];
 

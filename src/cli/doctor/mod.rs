@@ -78,9 +78,11 @@ impl Doctor {
             let toolchain =
                 Toolchain::compile(&library.get(Kind::Toolchains, &name)?, &Table::new(), &library, &languages)?;
             let finding = self.toolchain(workshop, &toolchain).await;
-            usable |= finding.is_ok();
             rows.push(row(&name, &finding));
-            toolchains.push(toolchain);
+            if !toolchain.file.detect.is_empty() {
+                usable |= finding.is_ok();
+                toolchains.push(toolchain);
+            }
         }
         say(&format!("\nToolchains\n{}", columns(&rows, "  ")));
         let mut rows = Vec::new();
