@@ -34,6 +34,7 @@ mod images;
 mod import;
 mod install;
 mod interruptions;
+mod java_builds;
 mod javascript;
 mod leads;
 mod limits;

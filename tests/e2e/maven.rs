@@ -203,31 +203,22 @@ fn a_copy_of_the_code_that_hides_edits_is_noticed() {
 
 #[test]
 #[ignore = "takes minutes; run by tests/run --full"]
-fn a_wrapper_is_used_and_generated_sources_fall_back_to_the_build_tool() {
+fn a_wrapper_is_used_and_another_compiler_falls_back_to_the_build_tool() {
     let place = Place::new();
     place.copy("examples/warehouse", "warehouse");
     let wrap =
         ["-B", "-q", "org.apache.maven.plugins:maven-wrapper-plugin:3.3.2:wrapper", "-Dmaven=3.9.9", "-Dtype=bin"];
     let repository = format!("-Dmaven.repo.local={}", place.path("repository").display());
     finish(bare("mvn").args(wrap).arg(repository).current_dir(place.path("warehouse"))).ok();
-    let auto_value = |artifact| {
-        format!(
-            "<dependency><groupId>com.google.auto.value</groupId><artifactId>{artifact}</artifactId><version>1.10.4</version></dependency>"
-        )
-    };
-    place.replace(
-        "warehouse/pom.xml",
-        "<dependencies>",
-        &format!("<dependencies>{}{}", auto_value("auto-value"), auto_value("auto-value-annotations")),
-    );
-    let generated =
-        "package example.warehouse;\n@com.google.auto.value.AutoValue\nabstract class Bin { abstract int row(); }\n";
-    place.write("warehouse/src/main/java/example/warehouse/Bin.java", generated);
+    let eclipse = "<version>3.11.0</version><configuration><compilerId>eclipse</compilerId></configuration>\
+        <dependencies><dependency><groupId>org.codehaus.plexus</groupId><artifactId>plexus-compiler-eclipse</artifactId>\
+        <version>2.13.0</version></dependency></dependencies>";
+    place.replace("warehouse/pom.xml", "<version>3.11.0</version>", eclipse);
 
     let line = format!(
         "run construct --set subject=warehouse --set cases=1 --set bug_types=equals-typo --out out {}",
         in_docker()
     );
-    place.run(&line).ok().says("an annotation processor generates sources").says("runs its build tool");
+    place.run(&line).ok().says("the build uses the compiler eclipse").says("runs its build tool");
     assert_eq!(place.rows("out/cases.jsonl")[0]["replay"][1], "mvnw");
 }

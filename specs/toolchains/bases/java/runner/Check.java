@@ -21,6 +21,7 @@ public final class Check {
             require(!hasTestClasses(project) || Files.exists(Frameworks.harness(project)),
                     "its tests use none of JUnit 4, the JUnit Platform and TestNG");
             List<SourceSet> sets = SourceSet.allOf(project);
+            sets.forEach(set -> require(set.obstacle == null, set.obstacle));
             sets.removeIf(set -> set.isOfTests);
             for (SourceSet set : sets) {
                 require(sets.stream().anyMatch(any -> !any.classes.isEmpty())
@@ -38,7 +39,6 @@ public final class Check {
 
     /** Equal bytes rule out any processor, weaver or other compiler that we would not run. */
     private static void checkCompiler(SourceSet set, List<Path> rewritten) throws IOException {
-        require(set.obstacle == null, set.obstacle);
         set.classes.values().forEach(classes -> classes.forEach(each -> require(!rewritten.contains(set.fileOf(each.name)),
                 "a plugin rewrites " + set.fileOf(each.name).getFileName() + " after it is compiled")));
         if (set.classes.isEmpty()) {

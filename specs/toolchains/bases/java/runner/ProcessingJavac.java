@@ -54,7 +54,7 @@ final class ProcessingJavac implements SourceSet.Compiler {
             List<String> options = Options.of(project, set);
             options.addAll(Arrays.asList("-d", classes.toString(), "-s", folder.toString()));
             StringWriter messages = new StringWriter();
-            boolean isJavac = project.text(set + ".compiler").isEmpty();
+            boolean isJavac = !project.text(set + ".compiler").equals(ErrorProneJavac.ID);
             if (!(isJavac ? runJavac(options, sources, messages) : runErrorProne(options, sources, messages))) {
                 // Among tests, processors run on a few files even if they generate sources from all.
                 throw new SourceSet.Errors(messages.toString(), !set.startsWith("test") || !processors.areUsed);

@@ -58,18 +58,21 @@ final class SourceSet {
         includes = anyOf(project.list(set + ".includes"), ".*");
         excludes = anyOf(project.list(set + ".excludes"), "");
         laterSets = later.stream().filter(other -> other.output.equals(output)).collect(Collectors.toList());
-        readClasses();
-        generatesSources = !isOfTests && classes.keySet().stream().anyMatch(this::isGenerated);
+        readClasses(project.sets().stream().filter(any -> output.equals(Paths.get(project.text(any + ".output"))))
+                .findFirst().get().equals(set));
+        boolean hasGenerated = classes.keySet().stream().anyMatch(this::isGenerated);
+        generatesSources = hasGenerated && !isOfTests;
         Processors processors = new Processors(project, set);
         String other = project.text(set + ".compiler");
-        if (!other.isEmpty() && !other.equals(ErrorProneJavac.ID)) {
+        boolean isErrorProne = other.equals(ErrorProneJavac.ID);
+        if (!other.isEmpty() && !isErrorProne && !isOfTests) {
             obstacle = "the build uses the compiler " + other;
-        } else if (generatesSources && processors.areOfProject) {
-            obstacle = "an annotation processor of the project generates sources";
+        } else if (hasGenerated && processors.areOfProject) {
+            obstacle = "the project builds an annotation processor that generates its sources";
         } else {
             obstacle = null;
         }
-        boolean isPlain = other.isEmpty() && !processors.areUsed;
+        boolean isPlain = !isErrorProne && !processors.areUsed;
         compiler = isPlain ? new PlainJavac(project, set) : new ProcessingJavac(project, set, processors, generatesSources);
     }
 
@@ -82,14 +85,16 @@ final class SourceSet {
         return sets;
     }
 
-    private void readClasses() throws IOException {
+    /** The compiler also takes an excluded file that another one uses. The first set of an output gets those. */
+    private void readClasses(boolean isFirst) throws IOException {
         for (Path file : Project.filesUnder(output, ".class")) {
             ClassFile parsed = new ClassFile(Files.readAllBytes(file));
             // The classes for other releases are in folders under the same output.
             if (file.equals(fileOf(parsed.name)) && !file.endsWith("module-info.class")) {
                 roots.stream()
                         .map(root -> root.resolve(parsed.source))
-                        .filter(source -> Files.isRegularFile(source) && holds(source))
+                        .filter(Files::isRegularFile)
+                        .filter(source -> holds(source) || isFirst && !isTakenLater(source))
                         .findFirst()
                         .ifPresent(source -> classes.computeIfAbsent(source, key -> new ArrayList<>()).add(parsed));
             }
@@ -112,7 +117,11 @@ final class SourceSet {
     boolean holds(Path source) {
         boolean isTaken = roots.stream().filter(source::startsWith).map(root -> root.relativize(source).toString())
                 .anyMatch(path -> includes.matcher(path).matches() && !excludes.matcher(path).matches());
-        return isTaken && laterSets.stream().noneMatch(later -> later.holds(source));
+        return classes.containsKey(source) || isTaken && !isTakenLater(source);
+    }
+
+    private boolean isTakenLater(Path source) {
+        return laterSets.stream().anyMatch(later -> later.holds(source));
     }
 
     private boolean isGenerated(Path source) {
