@@ -23,6 +23,9 @@ pub struct Runtime {
     /// The same for the versions that its own CI tests. The group may hold several.
     #[serde(default)]
     pub tested: Table<String>,
+    /// Words in such a group that stand for whichever version is newest, such as `latest`.
+    #[serde(default)]
+    pub newest: Vec<String>,
     /// The versions that have an image or a package. Another is rounded up to one of them. By default all have.
     #[serde(default)]
     pub known: Vec<String>,

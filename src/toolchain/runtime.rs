@@ -65,6 +65,7 @@ pub struct VersionReader {
     exactly: Places,
     least: Places,
     tested: Places,
+    newest: Vec<String>,
     chosen: Option<Version>,
     known: Vec<Version>,
 }
@@ -83,6 +84,7 @@ impl VersionReader {
             exactly: places(&written.exactly, "exactly")?,
             least: places(&written.least, "least")?,
             tested: places(&written.tested, "tested")?,
+            newest: written.newest.clone(),
             chosen: None,
             known: Vec::new(),
         };
@@ -117,7 +119,10 @@ impl VersionReader {
                 for (path, _) in tree.entries().filter(|(path, _)| files.is_match(path)) {
                     let text = String::from_utf8_lossy(&tree.read(store, path)?).replace(['\r', '\u{feff}'], "");
                     for group in pattern.captures_iter(&text).filter_map(|found| found.name("versions")) {
-                        found.extend(self.all_in(group.as_str()).take(most_each).map(|it| (it, path.clone())));
+                        let has_newest = self.newest.iter().any(|word| group.as_str().contains(word));
+                        let newest = self.known.iter().max().filter(|_| has_newest).cloned();
+                        let versions = self.all_in(group.as_str()).chain(newest).take(most_each);
+                        found.extend(versions.map(|it| (it, path.clone())));
                     }
                 }
             }

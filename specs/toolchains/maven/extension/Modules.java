@@ -59,7 +59,8 @@ public final class Modules extends AbstractMavenLifecycleParticipant {
 
     /** Those in the folder, or else the nearest one around it. */
     private static List<MavenProject> modulesOf(Path folder, List<MavenProject> all) {
-        List<MavenProject> found = all.stream().filter(each -> folderOf(each).startsWith(folder)).collect(Collectors.toList());
+        List<MavenProject> found =
+                all.stream().filter(each -> folderOf(each).startsWith(folder)).collect(Collectors.toList());
         if (found.isEmpty()) {
             all.stream()
                     .filter(each -> folder.startsWith(folderOf(each)) && !each.getPackaging().equals("pom"))

@@ -61,8 +61,9 @@ public final class TestNgAdapter implements Adapter {
 
     private static boolean isOfJUnit(Class<?> testClass) {
         for (Method method : testClass.getMethods()) {
-            if (method.getDeclaringClass().getName().equals("junit.framework.TestCase") || Arrays.stream(method.getAnnotations())
-                    .anyMatch(annotation -> annotation.annotationType().getName().equals("org.junit.Test"))) {
+            if (method.getDeclaringClass().getName().equals("junit.framework.TestCase")
+                    || Arrays.stream(method.getAnnotations())
+                            .anyMatch(annotation -> annotation.annotationType().getName().equals("org.junit.Test"))) {
                 return true;
             }
         }

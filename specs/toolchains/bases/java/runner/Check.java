@@ -25,7 +25,8 @@ public final class Check {
             sets.removeIf(set -> set.isOfTests);
             for (SourceSet set : sets) {
                 require(sets.stream().anyMatch(any -> !any.classes.isEmpty())
-                        || Project.filesUnder(set.output, ".class").size() <= 1, "its classes do not name their source files");
+                        || Project.filesUnder(set.output, ".class").size() <= 1,
+                        "its classes do not name their source files");
                 checkCompiler(set, project.paths("rewritten"));
             }
         }

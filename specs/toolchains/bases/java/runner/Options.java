@@ -11,7 +11,7 @@ import java.util.stream.Collectors;
 final class Options {
     /** Each has a value, as the next argument or after `=`. */
     private static final Pattern OF_MODULES =
-            Pattern.compile("(--(patch-module|module-version|module-path|add-(reads|modules|exports|opens))|-p|-d|-s)(=.*)?");
+            Pattern.compile("(--(patch-module|module-(version|path)|add-(reads|modules|exports|opens))|-p|-d|-s)(=.*)?");
 
     private Options() {
     }
