@@ -105,6 +105,15 @@ install_peers() {
   fi
 }
 
+# For the slow checks: Apptainer, and the test image as its kind of file.
+install_apptainer() {
+  export PIPELINE_TEST_APPTAINER=$rig/apptainer
+  [ ! -f "$rig/apptainer/test.sif" ] || return 0
+  [ -x "$rig/apptainer/bin/apptainer" ] || micromamba create --yes --quiet --prefix "$rig/apptainer" --channel conda-forge apptainer
+  PATH=$rig/apptainer/bin:$PATH apptainer --silent build --disable-cache --mksquashfs-args '-comp lz4' \
+    "$rig/apptainer/test.sif" "docker-daemon:$PIPELINE_TEST_IMAGE"
+}
+
 # For the slow checks: the real agent programs in an image, and a real, small model.
 install_agents_and_model() {
   export PIPELINE_TEST_AGENTS_IMAGE=pipeline-test-agents:1 PIPELINE_TEST_LLAMA=$rig/llama

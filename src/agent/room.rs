@@ -34,7 +34,7 @@ impl Site<'_> {
     pub fn sandbox(&self) -> Kind {
         match self {
             Site::Toolchain(environment) => environment.machine.sandbox.kind(),
-            Site::Image(..) => Kind::Docker,
+            Site::Image(_, image, _) => image.sandbox(),
         }
     }
 
@@ -60,7 +60,7 @@ impl Agent {
     pub(super) async fn machine(&self, mut machine: Machine, scratch: &Path) -> Result<Machine> {
         machine.shared.extend(self.mount(scratch.join("agent"))?);
         let programs = [&self.file.command, &self.file.version].into_iter().flatten().filter_map(|it| it.first());
-        for program in programs.filter(|_| machine.sandbox.kind() != Kind::Docker) {
+        for program in programs.filter(|_| !machine.sandbox.kind().has_images()) {
             machine.tools.add_alone(program).await;
         }
         Ok(machine)

@@ -8,7 +8,7 @@ use globset::GlobSet;
 
 use super::Analyzer;
 use crate::fault::bad_input;
-use crate::sandbox::{Kind, Mount};
+use crate::sandbox::Mount;
 use crate::store::tree::Mode;
 use crate::store::{Tree, checkout, snapshot, write_atomically};
 use crate::template::{self, Expr, Scope, Value};
@@ -48,7 +48,7 @@ impl Station {
             checkout::write(&own.join(path), bytes, Mode::Executable)?;
         }
         machine.shared.push(Mount { name: "analyzer", host: own, writable: false });
-        if machine.sandbox.kind() != Kind::Docker {
+        if !machine.sandbox.kind().has_images() {
             machine.tools.add(&analyzer.file.version[0], None, None).await;
         }
         let mut station =

@@ -155,9 +155,10 @@ impl Submission {
 
     fn submit(&self, tasks: &[&Leg], attempts: &mut BTreeMap<usize, usize>) -> Result<()> {
         let Some(first) = tasks.first() else { return Ok(()) };
+        let (most, mut is_last_attempt) = (self.wishes.attempts.unwrap_or(USUAL_ATTEMPTS), false);
         for task in tasks {
             let made = attempts.entry(task.index).or_default();
-            if *made >= self.wishes.attempts.unwrap_or(USUAL_ATTEMPTS) {
+            if *made >= most {
                 let problem = format!("{} was lost {made} times{}", task.title(), last_lines(&task.text("log"), 12));
                 return Err(unfit(problem, "give it more `time` or `memory`, and run again; finished work is kept"));
             }
@@ -165,6 +166,7 @@ impl Submission {
                 tracing::warn!("{} was lost, and is submitted again", task.title());
             }
             *made += 1;
+            is_last_attempt |= *made == most;
         }
         let program = std::env::current_exe().context("finding this program")?.to_string_lossy().into_owned();
         let mut command = [vec![program], self.arguments.clone()].concat();
@@ -178,7 +180,7 @@ impl Submission {
         match slurm::submit(job, &self.wishes) {
             Ok(id) => tracing::info!("submitted {what} as job {id}"),
             // The set-up shows whether Slurm takes such jobs at all. After that, a refusal costs one attempt.
-            Err(error) if first.stage == Stage::Setup => return Err(error),
+            Err(error) if first.stage == Stage::Setup || is_last_attempt => return Err(error),
             Err(error) => tracing::warn!("{}", error.to_string().lines().next().unwrap_or_default()),
         }
         Ok(())

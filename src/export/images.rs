@@ -57,7 +57,7 @@ impl Builder<'_> {
             snapshot::read(&folder.join(name)).map(|(bytes, mode)| (name.to_string_lossy().into_owned(), bytes, mode))
         }))?;
         // The base's tag may have moved since an earlier export.
-        let base = self.sandboxes.docker(&base_of(folder)?).await?;
+        let base = self.sandboxes.with_image(&base_of(folder)?).await?;
         let tag = crate::hash::of(&(base.image_id(), crate::hash::of_bytes(&context)));
         let registry = self.registry.map(|prefix| format!("{prefix}/")).unwrap_or_default();
         let image = format!("{registry}{REPOSITORY}:{tag}");

@@ -21,7 +21,7 @@ use crate::text::last_lines;
 use crate::workshop::environment::Environment;
 
 /// As `grade` has them by default.
-const LIMITS: TestLimits = TestLimits { seconds: 1800, memory_mb: 8192 };
+const LIMITS: TestLimits = TestLimits { seconds: 1800, memory_mb: 8192, network: false };
 const REPEATS: usize = 2;
 pub const HIDDEN_TESTS: &str = "hidden_tests";
 

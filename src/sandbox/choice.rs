@@ -1,17 +1,19 @@
 //! Picks the sandbox for an image: the one that the user named, or else the best that works.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tokio::sync::{Mutex, OnceCell};
 
+use super::apptainer::Apptainer;
 use super::docker::Engine;
 use super::host_tools::find_on_path;
 use super::local::Local;
 use super::{Kind, Sandbox};
 use crate::fault::unfit;
+use crate::store::Store;
 
 /// Ubuntu turns it on.
 const APPARMOR_SETTING: &str = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
@@ -20,17 +22,25 @@ pub struct Sandboxes {
     pub wanted: Option<Kind>,
     /// That of the shards that the run goes on from. It is used if the user wants no other.
     pub inherited: Option<Kind>,
+    store: Arc<Store>,
     scratch: PathBuf,
+    /// The images that this run pulled.
+    pulled: Mutex<HashSet<String>>,
+    /// Who is at work in each image.
+    holders: Mutex<HashMap<String, HashSet<String>>>,
     engine: OnceCell<Result<Engine, String>>,
     chosen: Mutex<HashMap<String, Arc<dyn Sandbox>>>,
 }
 
 impl Sandboxes {
-    pub fn new(wanted: Option<Kind>, scratch: &Path) -> Sandboxes {
+    pub fn new(wanted: Option<Kind>, store: Arc<Store>, scratch: &Path) -> Sandboxes {
         Sandboxes {
             wanted,
             inherited: None,
+            store,
             scratch: scratch.to_owned(),
+            pulled: Mutex::default(),
+            holders: Mutex::default(),
             engine: OnceCell::new(),
             chosen: Mutex::default(),
         }
@@ -52,10 +62,27 @@ impl Sandboxes {
         Ok(chosen[image].clone())
     }
 
-    /// Whether images can be used. If not, the error ends with `otherwise`.
+    /// The one for work that needs an image. Apptainer stands in where no engine answers.
+    pub async fn kind_for_images(&self) -> Kind {
+        match self.wanted.or(self.inherited) {
+            Some(Kind::Apptainer) => Kind::Apptainer,
+            None if self.engine().await.is_err() && self.apptainer().is_ok() => Kind::Apptainer,
+            _ => Kind::Docker,
+        }
+    }
+
+    /// Whether images can be run. If not, the error ends with `otherwise`.
+    pub async fn need_images(&self, what: &str, otherwise: &str) -> Result<()> {
+        match self.kind_for_images().await {
+            Kind::Apptainer => self.check(Kind::Apptainer).await,
+            _ => self.need_docker(what, &format!(" or use Apptainer{otherwise}")).await,
+        }
+    }
+
+    /// The same for work that also builds them.
     pub async fn need_docker(&self, what: &str, otherwise: &str) -> Result<()> {
         match (self.wanted, self.engine().await) {
-            (Some(kind @ (Kind::Bubblewrap | Kind::Host)), _) => Err(unfit(
+            (Some(kind @ (Kind::Apptainer | Kind::Bubblewrap | Kind::Host)), _) => Err(unfit(
                 format!("{what}, which the {kind} sandbox cannot"),
                 format!("pass --sandbox docker{otherwise}"),
             )),
@@ -67,12 +94,38 @@ impl Sandboxes {
         }
     }
 
-    /// No other sandbox stands in for it.
-    pub async fn docker(&self, image: &str) -> Result<Arc<dyn Sandbox>> {
-        self.open(Kind::Docker, image).await
+    /// No sandbox without images stands in for it.
+    pub async fn with_image(&self, image: &str) -> Result<Arc<dyn Sandbox>> {
+        self.open(self.kind_for_images().await, image).await
+    }
+
+    /// Keeps an image until its holder is released.
+    pub async fn hold(&self, image: &str, holder: &str) {
+        self.holders.lock().await.entry(image.to_owned()).or_default().insert(holder.to_owned());
+    }
+
+    /// Removes the images that this run pulled and that now have no holder, and gives their names.
+    pub async fn release(&self, holder: &str) -> Result<Vec<String>> {
+        let (mut holders, mut removed) = (self.holders.lock().await, Vec::new());
+        for (image, at_work) in holders.iter_mut() {
+            if at_work.remove(holder) && at_work.is_empty() && self.pulled.lock().await.remove(image) {
+                let outcome = match self.kind_for_images().await {
+                    Kind::Apptainer => self.apptainer()?.remove_image(image),
+                    _ => self.engine().await?.remove_image(image).await,
+                };
+                match outcome {
+                    Ok(()) => removed.push(image.clone()),
+                    Err(error) => tracing::warn!("could not remove the image {image}: {error:#}"),
+                }
+            }
+        }
+        Ok(removed)
     }
 
     pub async fn build_image(&self, name: &str, context: Vec<u8>) -> Result<()> {
+        if self.kind_for_images().await == Kind::Apptainer {
+            return Err(unfit("Apptainer cannot build a Dockerfile", "build it elsewhere, and name it with --image"));
+        }
         tracing::info!("building the image {name}");
         self.engine().await?.build(name, context).await
     }
@@ -93,7 +146,7 @@ impl Sandboxes {
 
     async fn best(&self, image: &str) -> Result<Arc<dyn Sandbox>> {
         let (mut passed_over, mut reasons) = (String::new(), String::new());
-        for kind in [Kind::Docker, Kind::Bubblewrap] {
+        for kind in [Kind::Docker, Kind::Bubblewrap, Kind::Apptainer] {
             match self.open(kind, image).await {
                 Ok(sandbox) => {
                     tracing::info!("sandbox: {kind}{passed_over}");
@@ -118,17 +171,32 @@ impl Sandboxes {
             Kind::Docker => {
                 let engine = self.engine().await?;
                 if !engine.has_image(image).await {
-                    tracing::info!("pulling {image}");
-                    engine.pull(image).await.map_err(|error| {
-                        let remedy = format!(
-                            "run `docker pull {image}`, name another with --image, or pass --sandbox bubblewrap"
-                        );
-                        unfit(format!("cannot pull {image}: {error:#}"), remedy)
-                    })?;
+                    self.pull(image, engine.pull(image), &format!("run `docker pull {image}`")).await?;
                 }
                 Arc::new(engine.with_image(image).await.with_context(|| format!("cannot use {image}"))?)
             }
+            Kind::Apptainer => {
+                let apptainer = self.apptainer()?;
+                if !apptainer.has_image(image) {
+                    self.pull(image, apptainer.pull(image), "run once where there is a network").await?;
+                }
+                Arc::new(apptainer.with_image(image).await.with_context(|| format!("cannot use {image}"))?)
+            }
         })
+    }
+
+    async fn pull(&self, image: &str, pulling: impl Future<Output = Result<()>>, remedy: &str) -> Result<()> {
+        tracing::info!("pulling {image}");
+        let remedy = format!("{remedy}, name another with --image, or pass --sandbox bubblewrap");
+        pulling.await.map_err(|error| unfit(format!("cannot pull {image}: {error:#}"), remedy))?;
+        self.pulled.lock().await.insert(image.to_owned());
+        Ok(())
+    }
+
+    fn apptainer(&self) -> Result<Apptainer> {
+        let remedy = "install it, or load the cluster's module for it";
+        Apptainer::find(self.store.clone(), &self.scratch)
+            .map_err(|error| unfit(format!("Apptainer does not work: {error:#}"), remedy))
     }
 
     async fn engine(&self) -> Result<&Engine> {
@@ -154,15 +222,17 @@ impl Sandboxes {
     pub async fn check(&self, kind: Kind) -> Result<()> {
         match kind {
             Kind::Docker => self.engine().await.map(drop),
+            Kind::Apptainer => self.apptainer().map(drop),
             Kind::Bubblewrap => Sandboxes::bubblewrap().await.map(drop),
             Kind::Host => Ok(()),
         }
     }
 
     pub async fn has_image(&self, image: &str) -> bool {
-        match self.engine().await {
-            Ok(engine) => engine.has_image(image).await,
-            Err(_) => false,
+        match (self.kind_for_images().await, self.engine().await) {
+            (Kind::Apptainer, _) => self.apptainer().is_ok_and(|apptainer| apptainer.has_image(image)),
+            (_, Ok(engine)) => engine.has_image(image).await,
+            (_, Err(_)) => false,
         }
     }
 

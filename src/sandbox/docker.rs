@@ -15,11 +15,12 @@ use bollard::exec::{CreateExecOptions, StartExecResults};
 use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig, MountType};
 use bollard::query_parameters::{
     AttachContainerOptions, BuildImageOptions, CreateImageOptions, ListContainersOptions, RemoveContainerOptions,
+    RemoveImageOptions,
 };
 use futures::{Stream, StreamExt, TryStreamExt};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
-use super::{Command, Ending, Event, Kind, Layout, Process, Room, Sandbox, docker_client};
+use super::{Command, Ending, Event, Kind, Layout, Process, Room, Sandbox, StartUp, docker_client};
 
 /// The first process. It ends when our connection to its input does, even after `kill -9`, and the engine then
 /// removes the container. It also reaps orphans, and `kill -1` cannot end it.
@@ -146,8 +147,28 @@ impl Engine {
     }
 
     pub async fn with_image(&self, name: &str) -> Result<Containers> {
-        let image = self.docker.inspect_image(name).await?.id.context("the image has no id")?;
-        Ok(Containers { engine: self.clone(), image })
+        let image = self.docker.inspect_image(name).await?;
+        let config = image.config.unwrap_or_default();
+        let start_up = StartUp {
+            entrypoint: config.entrypoint.unwrap_or_default(),
+            user: config.user.unwrap_or_default(),
+            working_dir: config.working_dir.unwrap_or_default(),
+        };
+        Ok(Containers { engine: self.clone(), image: image.id.context("the image has no id")?, start_up })
+    }
+
+    /// Its last containers may still be going.
+    pub async fn remove_image(&self, name: &str) -> Result<()> {
+        let remove = || self.docker.remove_image(name, None::<RemoveImageOptions>, None);
+        for _ in 0..100 {
+            match remove().await {
+                Err(bollard::errors::Error::DockerResponseServerError { status_code: 409, .. }) => {
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+                removed => return Ok(removed.map(drop)?),
+            }
+        }
+        bail!("a container still uses it")
     }
 }
 
@@ -158,6 +179,7 @@ async fn login_for(image: String) -> Result<Option<DockerCredentials>> {
 pub struct Containers {
     engine: Engine,
     image: String,
+    start_up: StartUp,
 }
 
 #[async_trait]
@@ -168,6 +190,10 @@ impl Sandbox for Containers {
 
     fn image_id(&self) -> Option<&str> {
         Some(&self.image)
+    }
+
+    fn start_up(&self) -> StartUp {
+        self.start_up.clone()
     }
 
     async fn open(&self, layout: Layout) -> Result<Box<dyn Room>> {
@@ -228,11 +254,16 @@ struct Container {
 #[async_trait]
 impl Room for Arc<Container> {
     async fn start(&self, command: &Command) -> Result<Box<dyn Process>> {
+        self.start_as("", command).await
+    }
+
+    async fn start_as(&self, user: &str, command: &Command) -> Result<Box<dyn Process>> {
         let shell = ["/bin/sh", "-c", RUN_AND_SWEEP, "sh"].map(String::from);
         let options = CreateExecOptions {
             cmd: Some(shell.into_iter().chain(command.arguments.clone()).collect()),
             env: Some(command.env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
             working_dir: Some(command.folder.clone()).filter(|it| !it.is_empty()),
+            user: Some(user.to_owned()).filter(|it| !it.is_empty()),
             attach_stdin: Some(command.interactive),
             attach_stdout: Some(true),
             attach_stderr: Some(true),

@@ -1,8 +1,9 @@
-//! Where commands run: Docker, bubblewrap or the host, behind one trait.
+//! Where commands run: Docker, Apptainer, bubblewrap or the host, behind one trait.
 //!
 //! A room is a long-lived place with a few folders in it. It runs one command at a time, from an empty
 //! environment, and nothing that a command started outlives it.
 
+mod apptainer;
 mod capture;
 mod choice;
 mod docker;
@@ -23,15 +24,33 @@ use serde::{Deserialize, Serialize};
 pub use capture::{Bounds, Captured, Output, run};
 pub use choice::Sandboxes;
 
-/// Where Docker and bubblewrap put a room's folders.
+/// Where every sandbox but the host puts a room's folders.
 pub const MOUNT_ROOT: &str = "/pipeline";
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Docker,
+    Apptainer,
     Bubblewrap,
     Host,
+}
+
+impl Kind {
+    /// Whether its tools are those of an image, and not this machine's.
+    pub fn has_images(self) -> bool {
+        matches!(self, Kind::Docker | Kind::Apptainer)
+    }
+}
+
+/// How an image asks to be run. A room follows none of it unless it is told to.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct StartUp {
+    pub entrypoint: Vec<String>,
+    /// Empty for root.
+    pub user: String,
+    pub working_dir: String,
 }
 
 impl fmt::Display for Kind {
@@ -43,8 +62,11 @@ impl fmt::Display for Kind {
 #[async_trait]
 pub trait Sandbox: Send + Sync {
     fn kind(&self) -> Kind;
-    /// The id of the image that rooms start from; none outside Docker.
+    /// The id of the image that rooms start from; none if it has no images.
     fn image_id(&self) -> Option<&str>;
+    fn start_up(&self) -> StartUp {
+        StartUp::default()
+    }
     /// A mount's path as commands see it.
     fn path_of(&self, mount: &Mount) -> String {
         format!("{MOUNT_ROOT}/{}", mount.name)
@@ -67,7 +89,7 @@ pub struct Layout {
     pub network: bool,
     pub memory_bytes: u64,
     pub processes: u64,
-    /// In Docker: runs as root, and can write anywhere in its copy of the image. It keeps its own `/tmp`.
+    /// With an image: runs as root, and can write anywhere in its copy of the image. It keeps its own `/tmp`.
     pub as_image: bool,
 }
 
@@ -75,7 +97,7 @@ pub struct Layout {
 pub struct Command {
     pub arguments: Vec<String>,
     pub env: BTreeMap<String, String>,
-    /// In Docker, an empty one stands for the image's own.
+    /// With an image, an empty one stands for the image's own.
     pub folder: String,
     /// Otherwise its input is closed.
     pub interactive: bool,
@@ -84,6 +106,10 @@ pub struct Command {
 #[async_trait]
 pub trait Room: Send + Sync {
     async fn start(&self, command: &Command) -> Result<Box<dyn Process>>;
+    /// Only a container has other users than its own.
+    async fn start_as(&self, user: &str, _: &Command) -> Result<Box<dyn Process>> {
+        anyhow::bail!("only Docker can run a command as the user {user}")
+    }
 }
 
 #[async_trait]

@@ -129,10 +129,12 @@ pub enum Area {
     Databases,
     Repositories,
     Runtimes,
+    Images,
 }
 
 impl Area {
-    pub(super) const ALL: [Area; 4] = [Area::Downloads, Area::Databases, Area::Repositories, Area::Runtimes];
+    pub(super) const ALL: [Area; 5] =
+        [Area::Downloads, Area::Databases, Area::Repositories, Area::Runtimes, Area::Images];
 
     pub(super) fn name(self) -> &'static str {
         match self {
@@ -140,6 +142,7 @@ impl Area {
             Area::Databases => "databases",
             Area::Repositories => "repositories",
             Area::Runtimes => "runtimes",
+            Area::Images => "images",
         }
     }
 }

@@ -26,6 +26,9 @@ pub struct TestLimits {
     pub seconds: u64,
     /// In a task's own image. A toolchain has its own.
     pub memory_mb: u64,
+    /// Whether tests in a task's own image have this machine's network.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub network: bool,
 }
 
 pub struct Ran {

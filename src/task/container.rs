@@ -1,12 +1,13 @@
-//! A container of a task's own image, used once. It can write to no folder of ours, and has no network.
+//! A container of a task's own image, used once. It can write to no folder of ours.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use super::bench::TestLimits;
 use crate::formats::tar::{self, Packed};
-use crate::sandbox::{Command, Ending, Event, Layout, Mount, Room, Sandbox};
+use crate::sandbox::{Command, Ending, Event, Layout, Mount, Process, Room, Sandbox, StartUp};
 use crate::text::last_lines;
 
 const PROCESSES: u64 = 16_384;
@@ -14,6 +15,11 @@ const LARGEST_OUTPUT: usize = 256 << 20;
 const LARGEST_ARCHIVE: usize = 2 << 30;
 const PACK: &str = "tar -cf - --null --no-recursion --hard-dereference --ignore-failed-read -T -";
 const CHORE: Duration = Duration::from_secs(900);
+/// Says so once the entry point has handed over to its command. It never ends, since that would end all in the container.
+const THROUGH_ENTRY_POINT: &str =
+    r#""$@" sh -c 'echo >&3; exec sleep 2000000000' 3>&1 >/dev/null 2>&1; echo; exec sleep 2000000000"#;
+/// An entry point that is itself a service never hands over.
+const LONGEST_START_UP: Duration = Duration::from_secs(20);
 
 pub struct Container {
     pub room: Box<dyn Room>,
@@ -23,40 +29,44 @@ pub struct Container {
 }
 
 impl Container {
-    pub async fn open(image: &dyn Sandbox, memory_mb: u64, folder: &str) -> Result<Container> {
-        Container::open_with(image, memory_mb, folder, Vec::new()).await
-    }
-
     /// Its root would leave files that we cannot remove, so no mount may be writable.
-    pub async fn open_with(image: &dyn Sandbox, memory_mb: u64, folder: &str, mounts: Vec<Mount>) -> Result<Container> {
+    pub async fn open(image: &dyn Sandbox, limits: TestLimits, folder: &str, mounts: Vec<Mount>) -> Result<Container> {
         let layout = Layout {
             mounts,
             temporary: Default::default(),
             tools: Default::default(),
-            network: false,
-            memory_bytes: memory_mb.saturating_mul(1 << 20),
+            network: limits.network,
+            memory_bytes: limits.memory_mb.saturating_mul(1 << 20),
             processes: PROCESSES,
             as_image: true,
         };
         Ok(Container { room: image.open(layout).await?, folder: folder.to_owned(), env: BTreeMap::new() })
     }
 
-    /// Gives all of both streams, since a log without its middle would lack results.
-    async fn exchange(
+    /// An empty `user` is root.
+    async fn start(
         &self,
+        user: &str,
         script: &str,
         arguments: &[String],
+        interactive: bool,
+    ) -> Result<Box<dyn Process>> {
+        let arguments = ["sh", "-c", script, "sh"].map(String::from).into_iter().chain(arguments.iter().cloned());
+        let (folder, env) = (self.folder.clone(), self.env.clone());
+        let command = Command { arguments: arguments.collect(), env, folder, interactive };
+        if user.is_empty() { self.room.start(&command).await } else { self.room.start_as(user, &command).await }
+    }
+
+    /// Gives all of both streams, since a log without its middle would lack results.
+    async fn exchange(
+        mut process: Box<dyn Process>,
         input: &[u8],
         time: Duration,
         most: usize,
     ) -> Result<(Ending, [Vec<u8>; 2])> {
-        let arguments = ["sh", "-c", script, "sh"].map(String::from).into_iter().chain(arguments.iter().cloned());
-        let (folder, env, interactive) = (self.folder.clone(), self.env.clone(), !input.is_empty());
-        let mut process =
-            self.room.start(&Command { arguments: arguments.collect(), env, folder, interactive }).await?;
         let mut streams = [Vec::new(), Vec::new()];
         let work = async {
-            if interactive {
+            if !input.is_empty() {
                 process.write(input).await?;
             }
             while streams[0].len() + streams[1].len() <= most {
@@ -76,7 +86,8 @@ impl Container {
     }
 
     async fn checked(&self, script: &str, arguments: &[String], input: &[u8]) -> Result<Vec<u8>> {
-        let (ending, [output, errors]) = self.exchange(script, arguments, input, CHORE, LARGEST_ARCHIVE).await?;
+        let process = self.start("", script, arguments, !input.is_empty()).await?;
+        let (ending, [output, errors]) = Container::exchange(process, input, CHORE, LARGEST_ARCHIVE).await?;
         let said = last_lines(&String::from_utf8_lossy(&errors), 5);
         ensure!(ending == Ending::Exit(0), "a command in the task's image {ending}{said}");
         Ok(output)
@@ -89,8 +100,34 @@ impl Container {
 
     /// One of the task's scripts, with its two streams merged in order.
     pub async fn run(&self, file: &str, time: Duration) -> Result<(Ending, String)> {
-        let script = r#"command -v bash >/dev/null || exit 127; if [ "$(head -c 2 "$1")" = '#!' ]; then chmod +x "$1"; "$1"; else bash "$1"; fi 2>&1"#;
-        let (ending, [log, _]) = self.exchange(script, &[file.to_owned()], &[], time, LARGEST_OUTPUT).await?;
+        self.run_as("", file, time).await
+    }
+
+    /// The same, once the image's entry point has started whatever it starts.
+    pub async fn run_started(
+        &self,
+        image: &StartUp,
+        user: &str,
+        file: &str,
+        time: Duration,
+    ) -> Result<(Ending, String)> {
+        if !user.is_empty() {
+            self.chore(r#"chmod a+rx "$1" && chmod -R a+rwX /logs"#, &[file.to_owned()]).await?;
+        }
+        if image.entrypoint.is_empty() {
+            return self.run_as(user, file, time).await;
+        }
+        let mut services = self.start(&image.user, THROUGH_ENTRY_POINT, &image.entrypoint, false).await?;
+        tokio::time::timeout(LONGEST_START_UP, services.next()).await.ok().transpose()?;
+        let ran = self.run_as(user, file, time).await?;
+        services.kill().await?;
+        Ok(ran)
+    }
+
+    async fn run_as(&self, user: &str, file: &str, time: Duration) -> Result<(Ending, String)> {
+        let script = r#"command -v bash >/dev/null || exit 127; if [ "$(head -c 2 "$1")" = '#!' ]; then [ -x "$1" ] || chmod +x "$1"; "$1"; else bash "$1"; fi 2>&1"#;
+        let process = self.start(user, script, &[file.to_owned()], false).await?;
+        let (ending, [log, _]) = Container::exchange(process, &[], time, LARGEST_OUTPUT).await?;
         ensure!(ending != Ending::Exit(127) || !log.is_empty(), "the task's image has no bash");
         Ok((ending, String::from_utf8_lossy(&log).into_owned()))
     }

@@ -7,9 +7,12 @@ use anyhow::{Context, Result};
 use super::import::{task_in, text_in};
 use super::{Format, Task};
 use crate::formats::lists;
-use crate::source::Json;
+use crate::sandbox::StartUp;
+use crate::source::{Json, plain};
 
 pub const MANIFEST: &str = "task.toml";
+/// What only BuildKit can build. Engines give programs other than `docker` their older builder.
+const OF_BUILDKIT: &str = r#"(?mi)^\s*(?<feature>(RUN|COPY|ADD)\s+(--\S+\s+)*--(mount|network|security|link|chmod|parents|exclude|checksum)|(RUN|COPY)\b[^\n<]*<<-?["']?[A-Z_]+)\b"#;
 
 pub fn manifest(text: &str) -> Result<Json> {
     let table: toml::Table = text.trim_start_matches('\u{feff}').parse().map_err(|error: toml::de::Error| {
@@ -45,6 +48,27 @@ pub fn task(folder: &Path) -> Result<Task> {
     Ok(task)
 }
 
+/// Who runs the scripts of a `role`, which is `agent` or `verifier`. Empty for root.
+pub fn user(manifest: &Json, role: &str, image: &StartUp) -> String {
+    let user = Some(&manifest[role]["user"]).filter(|it| !it.is_null()).map_or(image.user.clone(), plain);
+    if ["root", "0"].contains(&user.split(':').next().unwrap_or_default()) { String::new() } else { user }
+}
+
+/// The first feature of BuildKit in a Dockerfile that would have to be built.
+fn need_of_buildkit(folder: &Path, manifest: &Json) -> Result<Option<String>> {
+    let images = [("environment", &manifest["environment"]), ("tests", &manifest["verifier"]["environment"])];
+    for (name, _) in images.iter().filter(|(_, settings)| settings["docker_image"].is_null()) {
+        let recipe = text_in(folder, &[&format!("{name}/Dockerfile")])?.unwrap_or_default();
+        if let Some(found) = crate::text::regex(OF_BUILDKIT)?.captures(&recipe.replace("\\\n", " ")) {
+            let feature = &found["feature"];
+            return Ok(Some(format!(
+                "{name}/Dockerfile needs BuildKit for `{feature}`; build it, and name it in `docker_image`"
+            )));
+        }
+    }
+    Ok(None)
+}
+
 fn unsupported(folder: &Path, manifest: &Json) -> Result<Option<String>> {
     let environment = &manifest["environment"];
     let compose = text_in(folder, &["environment/docker-compose.yaml"])?.unwrap_or_default();
@@ -62,5 +86,28 @@ fn unsupported(folder: &Path, manifest: &Json) -> Result<Option<String>> {
         (!folder.join("solution/solve.sh").is_file(), "it has no solution/solve.sh"),
         (environment["docker_image"].is_null() && !folder.join("environment/Dockerfile").is_file(), "it has no image"),
     ];
-    Ok(reasons.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason.to_owned()))
+    let reason = reasons.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason.to_owned());
+    Ok(reason.or(need_of_buildkit(folder, manifest)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_dockerfile_for_buildkit_is_named_unless_its_image_is_published() {
+        let need = |recipe: &str, manifest: Json| {
+            let folder = tempfile::tempdir().unwrap();
+            crate::store::write_atomically(&folder.path().join("environment/Dockerfile"), recipe.as_bytes()).unwrap();
+            need_of_buildkit(folder.path(), &manifest).unwrap().unwrap_or_default()
+        };
+        let cached = "FROM a\r\nRUN --mount=type=cache,target=/x make\r\n";
+        assert!(need(cached, json!({})).contains("needs BuildKit for `RUN --mount`"));
+        assert!(need("FROM a\nCOPY --from=b --chmod=755 c d", json!({})).contains("--chmod`"));
+        assert!(need("FROM a\nRUN cat <<'EOF' >x\ny\nEOF", json!({})).contains("<<'EOF`"));
+        assert_eq!(need("FROM a\nRUN make --link && read a <<<b && echo $((1<<2))\nCOPY --chown=a b c", json!({})), "");
+        assert_eq!(need(cached, json!({ "environment": { "docker_image": "a" } })), "");
+    }
 }

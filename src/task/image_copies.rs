@@ -103,7 +103,7 @@ impl Bench {
         };
         let tested = self.as_tested(workshop, fixed)?;
         let passing_without = async |paths: &[String]| {
-            let container = image.holding(workshop, &self.task, &tested, Vec::new()).await?;
+            let container = image.container_with(workshop, &self.task, &tested).await?;
             container.remove(paths).await?;
             let mut reported = image.judge(workshop, &self.task, container, false).await?.statuses.reported;
             reported.retain(|_, passed| *passed);

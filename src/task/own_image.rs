@@ -1,6 +1,7 @@
 //! Runs a task's tests in its own image, with its own command.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use super::container::Container;
 use super::logs::{LogFormat, Statuses};
 use super::{Format, Task, harbor, script, trials};
 use crate::formats::tar::{self, Packed};
-use crate::sandbox::{Ending, Mount, Sandbox};
+use crate::sandbox::{Ending, Kind, Mount, Sandbox};
 use crate::source::{Json, items};
 use crate::store::tree::{Entry, Manifest, Mode};
 use crate::store::{Store, Tree, TreeId, snapshot};
@@ -56,18 +57,25 @@ fn under<'a>(store: &'a Store, tree: &'a Tree, folder: &'a str) -> impl Iterator
 }
 
 /// The named image, or else the one that a folder's Dockerfile builds.
-async fn image_of(workshop: &Workshop, named: &str, files: &Tree, folder: &str) -> Result<Arc<dyn Sandbox>> {
+async fn image_of(
+    workshop: &Workshop,
+    task: &Task,
+    named: &str,
+    files: &Tree,
+    folder: &str,
+) -> Result<Arc<dyn Sandbox>> {
     // An export names the images that it built, and another machine has only their Dockerfiles.
     let is_ours = named.contains(BUILT) && files.entry(&format!("{folder}/Dockerfile")).is_some();
     if !named.is_empty() && (!is_ours || workshop.sandboxes.has_image(named).await) {
-        return workshop.sandboxes.docker(named).await;
+        workshop.sandboxes.hold(named, &task.id).await;
+        return workshop.sandboxes.with_image(named).await;
     }
     let context = tar::pack(under(&workshop.store, files, folder))?;
     let name = format!("{BUILT}{}", crate::hash::of_bytes(&context));
     if !workshop.sandboxes.has_image(&name).await {
         workshop.sandboxes.build_image(&name, context).await?;
     }
-    workshop.sandboxes.docker(&name).await
+    workshop.sandboxes.with_image(&name).await
 }
 
 /// No variable of ours reaches a task, so `${NAME:-VALUE}` is its default.
@@ -90,14 +98,14 @@ impl OwnImage {
         let files =
             Tree::from_manifest(store, own.map(|it| snapshot::everything(store, it)).transpose()?.unwrap_or_default())?;
         let image =
-            image_of(workshop, workshop.image.as_ref().unwrap_or(&setting.image), &files, "environment").await?;
+            image_of(workshop, task, workshop.image.as_ref().unwrap_or(&setting.image), &files, "environment").await?;
         let judge = if own.is_some() {
             let manifest = harbor::manifest(&String::from_utf8_lossy(&files.read(store, harbor::MANIFEST)?))?;
             limits.seconds = manifest["verifier"]["timeout_sec"].as_f64().map_or(limits.seconds, |it| it as u64);
             limits.memory_mb = manifest["environment"]["memory_mb"].as_u64().unwrap_or(limits.memory_mb);
             let named = manifest["verifier"]["environment"]["docker_image"].as_str().unwrap_or_default();
             let has_own = is_separate(&manifest) && (!named.is_empty() || files.entry("tests/Dockerfile").is_some());
-            let verifier = if has_own { Some(image_of(workshop, named, &files, "tests").await?) } else { None };
+            let verifier = if has_own { Some(image_of(workshop, task, named, &files, "tests").await?) } else { None };
             Judge::Reward { files, manifest, verifier }
         } else {
             Judge::Log(formats)
@@ -122,6 +130,23 @@ impl OwnImage {
         [("image".into(), self.id().into()), ("verifier".into(), judge)].into()
     }
 
+    pub fn sandbox(&self) -> Kind {
+        self.image.kind()
+    }
+
+    /// The entry points and the users other than root that a Harbor task's scripts need, in words.
+    pub fn start_up_needs(&self) -> Vec<String> {
+        let Judge::Reward { manifest, verifier, .. } = &self.judge else { return Vec::new() };
+        let mut needs = Vec::new();
+        for (role, image) in [("agent", &self.image), ("verifier", verifier.as_ref().unwrap_or(&self.image))] {
+            let start_up = image.start_up();
+            let (user, entry_point) = (harbor::user(manifest, role, &start_up), start_up.entrypoint.join(" "));
+            needs.extend((!user.is_empty()).then(|| format!("the user {user}")));
+            needs.extend((!entry_point.is_empty()).then(|| format!("the entry point `{entry_point}`")));
+        }
+        needs
+    }
+
     pub fn id(&self) -> &str {
         self.image.image_id().unwrap_or_default()
     }
@@ -138,15 +163,13 @@ impl OwnImage {
         matches!(self.judge, Judge::Reward { .. })
     }
 
-    async fn container(&self, image: &dyn Sandbox, folder: &str) -> Result<Container> {
-        Container::open(image, self.limits.memory_mb, folder).await
+    /// A container of `holding` for the task's own scripts, which may have a network.
+    pub async fn container_with(&self, workshop: &Workshop, task: &Task, tree: &Tree) -> Result<Container> {
+        let container = Container::open(&*self.image, self.limits, &self.folder, Vec::new()).await?;
+        self.fill(workshop, task, tree, container).await
     }
 
-    async fn container_with(&self, workshop: &Workshop, task: &Task, tree: &Tree) -> Result<Container> {
-        self.holding(workshop, task, tree, Vec::new()).await
-    }
-
-    /// A container whose repository holds `tree`, and that lacks the task's secret files.
+    /// A container whose repository holds `tree`, and that lacks the task's secret files and a network.
     pub async fn holding(
         &self,
         workshop: &Workshop,
@@ -154,14 +177,37 @@ impl OwnImage {
         tree: &Tree,
         mounts: Vec<Mount>,
     ) -> Result<Container> {
-        let container = Container::open_with(&*self.image, self.limits.memory_mb, &self.folder, mounts).await?;
+        let offline = TestLimits { network: false, ..self.limits };
+        self.fill(workshop, task, tree, Container::open(&*self.image, offline, &self.folder, mounts).await?).await
+    }
+
+    async fn fill(&self, workshop: &Workshop, task: &Task, tree: &Tree, container: Container) -> Result<Container> {
         let changes = tree.changes_since(&workshop.store, &self.tree)?;
         let paths = changes.iter().map(|(path, _)| path.clone());
         container.remove(&paths.chain(task.environment.secrets.clone()).collect::<Vec<_>>()).await?;
-        container
-            .put(".", changes.into_iter().filter_map(|(path, it)| it.map(|(bytes, mode)| Ok((path, bytes, mode)))))
-            .await?;
+        let files =
+            Vec::from_iter(changes.into_iter().filter_map(|(path, it)| it.map(|(bytes, mode)| (path, bytes, mode))));
+        let written = Vec::from_iter(files.iter().map(|(path, ..)| path.clone()));
+        container.put(".", files.into_iter().map(Ok)).await?;
+        self.hand_over(&container, &written).await?;
         Ok(container)
+    }
+
+    /// Files that an agent wrote would be its user's, and so would the new folders that hold them.
+    async fn hand_over(&self, container: &Container, written: &[String]) -> Result<()> {
+        let Judge::Reward { manifest, .. } = &self.judge else { return Ok(()) };
+        let user = harbor::user(manifest, "agent", &self.image.start_up());
+        if user.is_empty() {
+            return Ok(());
+        }
+        let old_folders =
+            BTreeSet::from_iter(self.tree.entries().flat_map(|(path, _)| Path::new(path).ancestors().skip(1)));
+        let paths = written.iter().flat_map(|path| Path::new(path).ancestors());
+        let paths = paths.filter(|path| !old_folders.contains(path)).map(|path| format!("./{}", path.display()));
+        for paths in Vec::from_iter(paths).chunks(500) {
+            container.chore(r#"chown -h "$@""#, &[std::slice::from_ref(&user), paths].concat()).await?;
+        }
+        Ok(())
     }
 
     /// Empty for a task that is judged by a reward.
@@ -207,7 +253,10 @@ impl OwnImage {
         container.env.extend(variables(&manifest["solution"]["env"])?);
         container.put("/solution", under(store, files, "solution")).await?;
         let seconds = manifest["agent"]["timeout_sec"].as_f64().map_or(self.limits.seconds, |it| it as u64);
-        Ok(container.run("/solution/solve.sh", Duration::from_secs(seconds)).await?.1)
+        container.chore("mkdir -p /logs/agent /logs/artifacts", &[]).await?;
+        let (start_up, time) = (self.image.start_up(), Duration::from_secs(seconds));
+        let user = harbor::user(manifest, "agent", &start_up);
+        Ok(container.run_started(&start_up, &user, "/solution/solve.sh", time).await?.1)
     }
 
     /// The files of a Harbor task's verifier.
@@ -224,7 +273,7 @@ impl OwnImage {
         self.judge(workshop, task, self.container_with(workshop, task, tree).await?, solved).await
     }
 
-    /// Runs the task's tests in a container of `holding`.
+    /// Runs the task's tests in a container of `container_with`.
     pub async fn judge(&self, workshop: &Workshop, task: &Task, container: Container, solved: bool) -> Result<Ran> {
         match &self.judge {
             Judge::Log(formats) => {
@@ -287,7 +336,8 @@ impl OwnImage {
             let named = items(&manifest["artifacts"]).iter().filter_map(|it| it.as_str().or(it["source"].as_str()));
             let paths: Vec<String> = named.chain(["/logs/artifacts"]).map(str::to_owned).collect();
             let artifacts = container.take(r#"for it; do find "$(realpath -m "$it")" -print0; done"#, &paths).await?;
-            container = self.container(verifier.unwrap_or(&*self.image), verifier.map_or(&self.folder, |_| "")).await?;
+            let folder = verifier.map_or(self.folder.as_str(), |_| "");
+            container = Container::open(verifier.unwrap_or(&*self.image), self.limits, folder, Vec::new()).await?;
             container.put_archive("/", &artifacts).await?;
         }
         if verifier.is_none() {
@@ -296,7 +346,9 @@ impl OwnImage {
         container.chore("rm -rf /logs/verifier && mkdir -p /logs/verifier", &[]).await?;
         container.env = usual;
         container.env.extend(variables(&manifest["verifier"]["env"])?);
-        let (ending, output) = container.run("/tests/test.sh", time).await?;
+        let start_up = verifier.unwrap_or(&*self.image).start_up();
+        let user = harbor::user(manifest, "verifier", &start_up);
+        let (ending, output) = container.run_started(&start_up, &user, "/tests/test.sh", time).await?;
         let (log, breakdown, mut statuses) = (log + &output, Breakdown::of(ending), Statuses::default());
         let reward = container.chore("cd /logs/verifier && { cat reward.json || cat reward.txt || :; }", &[]).await?;
         if breakdown.is_none() {
@@ -317,7 +369,7 @@ fn is_separate(manifest: &Json) -> bool {
 
 /// Gives the repository's folder in an image, and its files as a tree.
 async fn read_code(store: &Store, image: &dyn Sandbox, task: &Task, limits: TestLimits) -> Result<(String, TreeId)> {
-    let mut container = Container::open(image, limits.memory_mb, "").await?;
+    let mut container = Container::open(image, limits, "", Vec::new()).await?;
     let name = task.repository.rsplit('/').next().unwrap_or_default().to_owned();
     let folder = container.chore(FIND_FOLDER, &[task.environment.workdir.clone(), name]).await?;
     container.folder = String::from_utf8_lossy(&folder).trim_end().to_owned();

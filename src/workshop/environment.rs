@@ -153,7 +153,7 @@ impl Unprepared {
         // Trees with the same build files share their downloads, so an edit to the code downloads nothing.
         let build_files: Vec<_> =
             self.tree.entries().filter(|(path, _)| self.toolchain.role(path) == Role::Build).collect();
-        let needs = (&self.toolchain.name, &self.subject.overrides, &self.tools, build_files);
+        let needs = (&self.toolchain.name, &self.toolchain.digest, &self.tools, build_files);
         let usual = downloads::folder(workshop, &self.machine, &needs);
         // Child runs may prepare one subject at once.
         let _turn = workshop.store.turn(&key).await?;

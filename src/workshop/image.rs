@@ -24,8 +24,8 @@ pub async fn choose(workshop: &Workshop, toolchain: &Toolchain, tree: &Tree) -> 
     }
     let image = &toolchain.file.image;
     let sandboxes = &workshop.sandboxes;
-    let may_use_docker = sandboxes.wanted.or(sandboxes.inherited).is_none_or(|kind| kind == Kind::Docker);
-    if !may_use_docker || sandboxes.check(Kind::Docker).await.is_err() {
+    let kind = sandboxes.wanted.or(sandboxes.inherited).unwrap_or(Kind::Docker);
+    if !kind.has_images() || sandboxes.check(kind).await.is_err() {
         return Ok(image.clone());
     }
     if let Some(name) = toolchain.file.built_images.get(image)

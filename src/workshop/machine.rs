@@ -11,7 +11,7 @@ use globset::GlobSet;
 use super::worker::{Worker, Workshop};
 use super::{image, runtime};
 use crate::sandbox::host_tools::HostTools;
-use crate::sandbox::{Bounds, Kind, Mount, Sandbox};
+use crate::sandbox::{Bounds, Mount, Sandbox};
 use crate::spec::toolchain::{Limits, Tool};
 use crate::store::tree::Mode;
 use crate::store::{Tree, checkout};
@@ -69,7 +69,7 @@ impl Machine {
     /// A machine with the toolchain's programs and files.
     pub async fn for_toolchain(workshop: &Workshop, toolchain: &Toolchain, tree: &Tree) -> Result<Machine> {
         let mut machine = Machine::with_image(workshop, &image::choose(workshop, toolchain, tree).await?).await?;
-        if machine.sandbox.kind() != Kind::Docker {
+        if !machine.sandbox.kind().has_images() {
             machine.tools = host_tools(toolchain, tree, None).await;
             if let Some(home) = runtime::other_home(workshop, toolchain, tree, &machine.tools).await? {
                 machine.tools = host_tools(toolchain, tree, Some(&home)).await;
@@ -144,7 +144,7 @@ impl Machine {
     /// In words.
     pub fn place(&self) -> String {
         match self.sandbox.kind() {
-            Kind::Docker => format!("the image {}", self.image),
+            kind if kind.has_images() => format!("the image {}", self.image),
             kind => format!("the {kind} sandbox"),
         }
     }
@@ -169,8 +169,8 @@ impl Machine {
         let mut versions = BTreeMap::new();
         for tool in tools {
             let program = tool.version.first().cloned().unwrap_or_default();
-            let in_docker = self.sandbox.kind() == Kind::Docker;
-            let remedy = if in_docker { "name an image that has it with --image" } else { tool.remedy.as_str() };
+            let in_image = self.sandbox.kind().has_images();
+            let remedy = if in_image { "name an image that has it with --image" } else { tool.remedy.as_str() };
             let version =
                 worker.version(&worker.command(tool.version.clone())?, &format!("`{program}`"), remedy).await?;
             versions.insert(program, version);

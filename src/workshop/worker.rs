@@ -47,7 +47,7 @@ impl Workshop {
         jobs: usize,
     ) -> Result<Workshop> {
         let scratch = Scratch::create(store.dir())?;
-        let sandboxes = Sandboxes::new(sandbox, scratch.dir());
+        let sandboxes = Sandboxes::new(sandbox, store.clone(), scratch.dir());
         let (busy, private) = (Semaphore::new(jobs), Mutex::new(vec![store.dir().to_owned()]));
         let (idle, spares) = Default::default();
         Ok(Workshop { store, sandboxes, image, jobs, busy, idle, spares, scratch, private })

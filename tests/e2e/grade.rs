@@ -246,7 +246,7 @@ fn a_broken_task_is_never_held_against_a_trial() {
     }
     assert_eq!(
         place.json("out/run.json")["output"].as_array().unwrap()[2],
-        json!({ "agent": "made", "resolved": null, "trials": 0, "errors": 6, "flagged": 0 })
+        json!({ "agent": "made", "resolved": null, "resolved_of_all": 0.0, "trials": 0, "errors": 6, "flagged": 0 })
     );
     place.run("run grade --set tasks=tasks.jsonl --out other").exits(3).says("--set toolchain=auto");
 }

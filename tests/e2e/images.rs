@@ -3,6 +3,9 @@
 use std::net::{TcpListener, TcpStream};
 use std::process::Stdio;
 
+use serde_json::json;
+
+use crate::fare;
 use crate::sandboxes::with_script;
 use crate::support::{Place, bare, docker, docker_host, finish, image, wait_until};
 
@@ -37,11 +40,9 @@ fn private_registry(place: &Place) -> (Stopped, String) {
     (registry, address)
 }
 
-#[test]
-fn a_missing_image_is_pulled_with_the_stored_login_or_a_helpers() {
-    let place = with_script("echo pulled");
-    let (_registry, address) = private_registry(&place);
-    // A small image: the test image's shells and their libraries.
+/// Leaves a small image, of the test image's shells and their libraries, only in a registry. The folder `stored` has the login.
+fn pushed(place: &Place) -> (Stopped, String) {
+    let (registry, address) = private_registry(place);
     let name = format!("{address}/shell:1");
     let pack = "tar -chf - /bin/sh /bin/bash /bin/cat /bin/true $(ldd /bin/bash | grep -o '/[^ ]*') 2>/dev/null";
     let import = format!("docker run --rm --network none {} sh -c \"$0\" | docker import - {name}", image());
@@ -50,7 +51,32 @@ fn a_missing_image_is_pulled_with_the_stored_login_or_a_helpers() {
     docker(&["--config", &stored, "login", "--username", "me", "--password", "open-sesame", &address]);
     docker(&["--config", &stored, "push", &name]);
     docker(&["rmi", &name]);
+    (registry, name)
+}
 
+#[test]
+fn a_run_counts_its_images_first_and_removes_only_those_that_it_pulled() {
+    let place = Place::new();
+    let ((_registry, name), row) = (pushed(&place), fare::row(&place));
+    let tasks = [("pulled", name.as_str(), "pytest"), ("here", &image(), "pytest"), ("unread", "none", "smoke")]
+        .map(|(id, image, log)| fare::changed(&row, json!({ "instance_id": id, "image": image, "log_parser": log })));
+    place.write("tasks.jsonl", fare::lines(&tasks));
+    let has = |image: &str| !docker(&["images", "--quiet", image]).is_empty();
+    for removes in [true, false] {
+        let line =
+            format!("run grade --set tasks=tasks.jsonl --set remove_images={removes} --out out --sandbox docker");
+        let said = finish(place.command(&line).env("DOCKER_CONFIG", place.path("stored"))).exits(1).stderr;
+        let count = "2 of 3 tasks can be graded; images needed: 2, to pull: 1\n  1 cannot: no log format reads `smoke`";
+        assert!(said.split_once(count).is_some_and(|(_, later)| later.contains("pulling")), "{said}");
+        assert_eq!([has(&name), has(&image())], [!removes, true]);
+    }
+    docker(&["rmi", "--force", &name]);
+}
+
+#[test]
+fn a_missing_image_is_pulled_with_the_stored_login_or_a_helpers() {
+    let place = with_script("echo pulled");
+    let (_registry, name) = pushed(&place);
     place.write("helped/config.json", r#"{"credsStore": "mine"}"#).write("bin/docker-credential-mine", HELPER);
     finish(bare("chmod").arg("+x").arg(place.path("bin/docker-credential-mine"))).ok();
     let run = |settings: &str| {

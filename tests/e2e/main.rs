@@ -66,6 +66,7 @@ mod soundness;
 mod starters;
 mod subjects;
 mod support;
+mod task_images;
 mod tool_calls;
 mod transforms;
 mod verdicts;

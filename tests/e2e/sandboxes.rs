@@ -1,4 +1,4 @@
-//! One suite for all three sandboxes, and then what only some of them promise.
+//! One suite for all the sandboxes, and then what only some of them promise.
 
 use std::net::TcpListener;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Place, bare, docker, docker_host, finish, in_docker, signal, text, wait_until};
+use crate::support::{Place, bare, docker, docker_host, finish, from_rig, in_docker, signal, text, wait_until};
 
 /// The least that a toolchain can be, with limits that are quick to reach.
 const TOOLCHAIN: &str = r#"
@@ -41,7 +41,11 @@ pub fn with_script(script: &str) -> Place {
 }
 
 fn run_line(sandbox: &str) -> String {
-    let flags = if sandbox == "docker" { in_docker() } else { format!("--sandbox {sandbox}") };
+    let flags = match sandbox {
+        "docker" => in_docker(),
+        "apptainer" => format!("--sandbox apptainer --image {}/test.sif", from_rig("PIPELINE_TEST_APPTAINER")),
+        _ => format!("--sandbox {sandbox}"),
+    };
     format!("run s.toml --out out --jobs 1 {flags}")
 }
 
@@ -95,23 +99,26 @@ fn stopped_by(sandbox: &str, how: Signal) -> Option<i32> {
 }
 
 macro_rules! shared_suite {
-    ($($sandbox:ident),*) => {$(mod $sandbox {
+    ($sandbox:ident $(, $why_not:meta)?) => {mod $sandbox {
         use super::*;
         const SANDBOX: &str = stringify!($sandbox);
 
         #[test]
+        $(#[$why_not])?
         fn a_command_gets_only_what_the_spec_names() {
             let ran = result(SANDBOX, r#"echo "$GIVEN|$SECRET|$(cat)"; echo oops >&2; exit 7"#, "");
             assert_eq!([&ran["stdout"], &ran["stderr"], &ran["exit_code"]], [&json!("a b||\n"), &json!("oops\n"), &json!(7)]);
         }
 
         #[test]
+        $(#[$why_not])?
         fn a_worker_is_reset_between_commands() {
             let script = r#"ls -A . ~ "${TMPDIR:-/tmp}" | grep -c left; touch left ~/left "${TMPDIR:-/tmp}/left"; echo 'echo again' >>script.sh; exit"#;
             assert_eq!(result(SANDBOX, script, "")["stdout"], "0\n");
         }
 
         #[test]
+        $(#[$why_not])?
         fn nothing_outlives_its_command() {
             let sleeper = Sleeper::new();
             assert_eq!(result(SANDBOX, &format!("sleep {} &", sleeper.0), "")["exit_code"], 0);
@@ -120,17 +127,20 @@ macro_rules! shared_suite {
         }
 
         #[test]
+        $(#[$why_not])?
         fn memory_is_limited() {
             assert_eq!(result(SANDBOX, "head -c 2G /dev/zero | tail", "")["ending"], "ran out of memory");
         }
 
         #[test]
+        $(#[$why_not])?
         fn processes_are_limited() {
             let ran = result(SANDBOX, "exec sh -c 'for n in $(seq 100); do sleep 5 & done; wait'", "");
             assert_eq!(ran["ok"], false, "{ran}");
         }
 
         #[test]
+        $(#[$why_not])?
         fn output_is_limited_and_keeps_its_head() {
             let ran = result(SANDBOX, "echo first; yes", "");
             let kept = text(&ran["stdout"]);
@@ -139,29 +149,43 @@ macro_rules! shared_suite {
         }
 
         #[test]
+        $(#[$why_not])?
         fn ctrl_c_leaves_nothing_behind() {
             assert_eq!(stopped_by(SANDBOX, Signal::INT), Some(130));
         }
 
         #[test]
+        $(#[$why_not])?
         fn kill_9_leaves_nothing_behind() {
             assert_eq!(stopped_by(SANDBOX, Signal::KILL), None);
         }
-    })*};
+    }};
 }
 
-shared_suite!(docker, bubblewrap, host);
+shared_suite!(docker);
+shared_suite!(bubblewrap);
+shared_suite!(host);
+shared_suite!(apptainer, ignore = "needs Apptainer; run by tests/run --full");
 
-#[test]
-fn only_the_host_reaches_a_local_server_or_the_users_files() {
+/// What a script finds of a server on this machine and of the user's files.
+fn reached_from(sandbox: &str) -> Value {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let private = Place::new();
     private.write("key", "");
     let (port, key) = (server.local_addr().unwrap().port(), private.path("key"));
     let script = format!("(: </dev/tcp/127.0.0.1/{port}) && echo network; test -e {} && echo files", key.display());
-    for (sandbox, expected) in [("host", "network\nfiles\n"), ("bubblewrap", ""), ("docker", "")] {
-        assert_eq!(result(sandbox, &script, "")["stdout"], expected, "{sandbox}");
-    }
+    result(sandbox, &script, "")["stdout"].clone()
+}
+
+#[test]
+fn only_the_host_reaches_a_local_server_or_the_users_files() {
+    assert_eq!(["host", "bubblewrap", "docker"].map(reached_from), ["network\nfiles\n", "", ""]);
+}
+
+#[test]
+#[ignore = "needs Apptainer; run by tests/run --full"]
+fn apptainer_reaches_neither() {
+    assert_eq!(reached_from("apptainer"), "");
 }
 
 #[test]

@@ -183,3 +183,35 @@ fn a_submitter_cancels_on_ctrl_c_and_another_takes_over_from_a_dead_one() {
     assert!(!cluster.ends(third, 0).contains("submitted 2 shards"));
     assert_eq!(cluster.place.json("out/run.json")["output"], "12");
 }
+
+#[test]
+#[ignore = "needs Slurm; run by tests/run --full"]
+fn an_array_that_is_refused_ends_with_slurms_own_message() {
+    let cluster = Cluster::start();
+    cluster.place.write(
+        "s.toml",
+        "description = ''\nslurm.shards = 1002\nsteps.all = { each.it = [1, 2], shard = true, value = 1 }",
+    );
+    let mut command = cluster.with_settings(cluster.place.command("run s.toml --out out --executor slurm"));
+    let said = finish(&mut command).exits(3).stderr;
+    assert!(
+        said.split_once("error: sbatch failed").is_some_and(|(_, end)| end.contains("Invalid job array")),
+        "{said}"
+    );
+}
+
+#[test]
+#[ignore = "needs Slurm and Apptainer; run by tests/run --full"]
+fn nodes_run_an_image_in_apptainer() {
+    let cluster = Cluster::start();
+    let steps = "each.it = [1, 2]\nshard = true\nuses = 'command'\nwith = { run = ['ls', '-d', '/.singularity.d'], round = '{{ it }}' }";
+    cluster.place.write(
+        "s.toml",
+        format!("description = ''\nslurm.shards = 2\noutput = '{{{{ ran | results }}}}'\n[steps.ran]\n{steps}"),
+    );
+    let image = format!("{}/test.sif", crate::support::from_rig("PIPELINE_TEST_APPTAINER"));
+    let line = format!("run s.toml --out out --executor slurm --sandbox apptainer --image {image}");
+    finish(&mut cluster.with_settings(cluster.place.command(&line))).ok();
+    assert_eq!(cluster.place.json("out/run.json")["output"][1]["stdout"], "/.singularity.d\n");
+    assert!(cluster.place.steps_run("out", "command").is_empty());
+}

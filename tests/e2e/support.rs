@@ -121,6 +121,9 @@ impl Place {
         let mut command = bare(std::env::var("PIPELINE_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_pipeline").into()));
         let engine = if line.contains("--sandbox docker") { docker_host() } else { self.no_engine() };
         command.current_dir(self.0.path()).env("XDG_CACHE_HOME", self.path("cache")).env("DOCKER_HOST", engine);
+        if line.contains("--sandbox apptainer") {
+            command.env("PATH", format!("{}/bin:{}", from_rig("PIPELINE_TEST_APPTAINER"), from_rig("PATH")));
+        }
         command.args(line.split_whitespace());
         command
     }

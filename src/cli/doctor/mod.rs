@@ -66,7 +66,7 @@ impl Doctor {
         ));
 
         let mut sandboxes = Vec::new();
-        for kind in [sandbox::Kind::Docker, sandbox::Kind::Bubblewrap, sandbox::Kind::Host] {
+        for &kind in <sandbox::Kind as clap::ValueEnum>::value_variants() {
             let remark = if kind == sandbox::Kind::Host { "isolates nothing" } else { "" };
             sandboxes.push(row(&kind.to_string(), &workshop.sandboxes.check(kind).await.map(|()| remark.to_owned())));
         }
@@ -109,9 +109,9 @@ impl Doctor {
 
     async fn untried(&self, workshop: &Workshop, toolchain: &Toolchain) -> Option<String> {
         let image = workshop.image.as_ref().unwrap_or(&toolchain.file.image);
-        let may_use_docker = self.machinery.sandbox.is_none_or(|kind| kind == sandbox::Kind::Docker);
-        let must_pull = may_use_docker
-            && workshop.sandboxes.check(sandbox::Kind::Docker).await.is_ok()
+        let kind = self.machinery.sandbox.unwrap_or(sandbox::Kind::Docker);
+        let must_pull = kind.has_images()
+            && workshop.sandboxes.check(kind).await.is_ok()
             && !workshop.sandboxes.has_image(image).await;
         must_pull.then(|| format!("{UNTRIED}: a run will first pull {image}"))
     }

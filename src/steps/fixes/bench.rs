@@ -13,6 +13,7 @@ use crate::fault::Fault;
 use crate::formats::history;
 use crate::record::subject::Subject;
 use crate::record::summary::Summary;
+use crate::sandbox;
 use crate::source::Table;
 use crate::spec::Kind;
 use crate::steps::wrong_input::WrongInput;
@@ -74,18 +75,16 @@ impl Step for OpenBench {
         let task = self.task.load(&run)?;
         let sources = self.repositories.iter().map(Path::new).chain([Path::new(&task.repository)]);
         sources.chain(task.environment.folder.as_deref()).for_each(|folder| run.workshop().keep_private(folder));
-        let is_ours = [Format::Folder, Format::Commit, Format::Case, Format::Issue].contains(&task.origin.format)
-            || (task.origin.format == Format::Pipeline && task.environment.image.is_empty());
         if !["own", "auto"].contains(&self.toolchain.as_str()) {
             run.catalog().library.get(Kind::Toolchains, &self.toolchain)?;
         }
-        let made = if self.toolchain == "own" && !is_ours {
+        let made = if runs_in_own_image(&task, &self.toolchain) {
             let formats = match own_formats(&run, &task)? {
                 Ok(formats) => formats,
                 Err(refusal) => return Ok(Opened { refusal: Some(refusal), ..Opened::default() }),
             };
             let sandboxes = &run.workshop().sandboxes;
-            sandboxes.need_docker("these tasks run in their own images", ", or add --set toolchain=auto").await?;
+            sandboxes.need_images("these tasks run in their own images", ", or add --set toolchain=auto").await?;
             self.in_own_image(&run, task, formats).await
         } else {
             self.with_toolchain(&run, task).await
@@ -101,6 +100,12 @@ impl Step for OpenBench {
         };
         let id = crate::hash::of(&(bench.task.digest(), &facts, self.limits, &bench.trees.whole.id));
         let id = bench.case.as_ref().map_or(id.clone(), |case| crate::hash::of(&(&id, case)));
+        let id = match &bench.place {
+            Venue::Image(image) if !image.start_up_needs().is_empty() => {
+                crate::hash::of(&(&id, image.start_up_needs()))
+            }
+            _ => id,
+        };
         run.pin_files()?;
         run.lock.environment(&format!("task {}", bench.task.id), facts)?;
         let (tree, toolchain) =
@@ -113,7 +118,14 @@ impl Step for OpenBench {
     }
 }
 
-fn own_formats(run: &Run, task: &Task) -> Result<Result<Vec<LogFormat>, String>> {
+pub(super) fn runs_in_own_image(task: &Task, toolchain: &str) -> bool {
+    let is_ours = [Format::Folder, Format::Commit, Format::Case, Format::Issue].contains(&task.origin.format)
+        || (task.origin.format == Format::Pipeline && task.environment.image.is_empty());
+    toolchain == "own" && !is_ours
+}
+
+/// The inner error says why the task cannot run in its own image.
+pub(super) fn own_formats(run: &Run, task: &Task) -> Result<Result<Vec<LogFormat>, String>> {
     let setting = &task.environment;
     Ok(match &setting.unsupported {
         Some(reason) => Err(reason.clone()),
@@ -153,6 +165,9 @@ async fn prepared(run: &Run, subject: Subject) -> Result<(Arc<Environment>, BTre
 impl OpenBench {
     async fn in_own_image(&self, run: &Arc<Run>, task: Task, formats: Vec<LogFormat>) -> Result<Made> {
         let (image, catalog) = (OwnImage::open(run.workshop(), &task, formats, self.limits).await?, run.catalog());
+        if let Some(need) = image.start_up_needs().first().filter(|_| image.sandbox() != sandbox::Kind::Docker) {
+            return Ok(Err(format!("it needs {need}, which only Docker can give it")));
+        }
         let trees = match trees(run, &task, image.tree.clone()).await? {
             Ok(trees) => trees,
             Err(_) if image.gives_reward() => Trees::unpatched(image.tree.clone()),

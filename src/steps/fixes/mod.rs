@@ -2,11 +2,13 @@
 
 mod added_tests;
 mod bench;
+mod census;
 mod collection;
 mod fit;
 mod issue;
 mod left_in;
 mod predictions;
+mod release_images;
 mod seal_task;
 mod sift;
 mod statement;
@@ -29,7 +31,9 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<task::ReadTask>(),
     primitive::<trials::Trials>(),
     primitive::<predictions::Predictions>(),
+    primitive::<census::Census>(),
     primitive::<bench::OpenBench>(),
+    primitive::<release_images::ReleaseImages>(),
     primitive::<fit::Fit>(),
     primitive::<task_tests::TaskTests>(),
     primitive::<sift::Sift>(),
