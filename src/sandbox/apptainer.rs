@@ -16,16 +16,8 @@ use crate::template::quoted;
 use crate::text::last_lines;
 
 /// By default Apptainer shares the user's folders, and those that the cluster's admins name.
-const ISOLATION: [&str; 8] = [
-    "--silent",
-    "exec",
-    "--userns",
-    "--containall",
-    "--no-eval",
-    "--no-umask",
-    "--no-mount",
-    "home,cwd,bind-paths,hostfs,tmp",
-];
+const ISOLATION: [&str; 7] =
+    ["exec", "--userns", "--containall", "--no-eval", "--no-umask", "--no-mount", "home,cwd,bind-paths,hostfs,tmp"];
 const OFFLINE: [&str; 5] = ["--net", "--network", "none", "--hostname", "localhost"];
 /// With no further ids, every file that the container writes is the user's to remove.
 const AS_ROOT: [&str; 3] = ["--fakeroot", "--ignore-subuid", "--ignore-fakeroot-command"];
@@ -35,6 +27,9 @@ const WITH_VARIABLES: &str =
 const TRANSPORTS: [&str; 3] = ["docker-archive:", "docker-daemon:", "oci-archive:"];
 /// The start of an image's file has a random id and the time of its build.
 const HEADER_BYTES: u64 = 128;
+/// The same for each conversion of one image, since it leaves out what Apptainer adds.
+const DIGEST_OF_FILES: &str = r#"find / -xdev -path /.singularity.d -prune -o -type f -exec stat -c '%n %s %Y' {} + 2>/dev/null |
+    grep -Ev '^/etc/(passwd|group|hosts|hostname|resolv.conf) ' | LC_ALL=C sort | sha256sum"#;
 
 #[derive(Clone)]
 pub struct Apptainer {
@@ -94,7 +89,20 @@ impl Apptainer {
         let (file, mut header) = (self.file_of(image), Vec::new());
         std::fs::File::open(&file)?.take(HEADER_BYTES).read_to_end(&mut header)?;
         let start_up = self.start_up_of(&file.to_string_lossy()).await?;
-        Ok(Image { apptainer: self.clone(), id: format!("sif:{}", crate::hash::of_bytes(&header)), file, start_up })
+        let key = crate::hash::of(&("image's id", header));
+        let id = match self.store.recall(&key)? {
+            Some(id) => id,
+            None => format!("sif:{}", crate::hash::of(&(self.run_in(&file, DIGEST_OF_FILES).await?, &start_up))),
+        };
+        self.store.remember(&key, &id)?;
+        // Later, a container that cannot start would look like a command that failed.
+        self.run_in(&file, ":").await?;
+        Ok(Image { apptainer: self.clone(), id, file, start_up })
+    }
+
+    async fn run_in(&self, file: &Path, script: &str) -> Result<String> {
+        let (file, command) = (file.to_string_lossy(), ["/bin/sh", "-c", script]);
+        self.output_of(&[&ISOLATION[..], &OFFLINE, &["--cwd", "/", &file], &command].concat()).await
     }
 
     /// An image that came from Docker has Docker's settings among its JSON parts.
@@ -162,7 +170,7 @@ impl Room for ImageRoom {
     async fn start(&self, command: &Command) -> Result<Box<dyn Process>> {
         let (Image { apptainer, file, start_up, .. }, layout) = (&self.image, &self.layout);
         let mut process = tokio::process::Command::new(&apptainer.program);
-        process.args(ISOLATION);
+        process.arg("--silent").args(ISOLATION);
         match layout.network {
             true => process.args(bind(Path::new("/etc/hosts"), "/etc/hosts", false)),
             false => process.args(OFFLINE).args(bind(&self.folder.join("hosts"), "/etc/hosts", false)),

@@ -12,6 +12,7 @@ use crate::support::{Place, bare, docker, docker_host, finish, image, wait_until
 /// The user `me`, with the password `open-sesame`.
 const USERS: &str = "me:$2y$04$AFo8eih/DNH/pzWr2wfqzOhpton8SBSjyQtvcCgd6Tt8V7wLExoXK";
 const HELPER: &str = r#"#!/bin/sh
+read -r _
 echo '{"Username": "me", "Secret": "open-sesame"}'
 "#;
 

@@ -60,15 +60,16 @@ fn apptainer_runs_a_tasks_image_and_names_what_it_cannot_give() {
     let mut row = fare::with_image(&place, fare::row(&place));
     row["image"] = format!("docker-daemon:{}", text(&row["image"])).into();
     place.write("tasks.jsonl", fare::lines(&[row]));
-    let run = |line: &str| {
-        finish(place.command(&format!("{line} --out out --sandbox apptainer")).env("DOCKER_HOST", docker_host()))
-    };
-    run("run grade --set tasks=tasks.jsonl --set remove_images=true").ok().says("to pull: 1");
+    let run =
+        |line: &str| finish(place.command(&format!("{line} --sandbox apptainer")).env("DOCKER_HOST", docker_host()));
+    run("run grade --set tasks=tasks.jsonl --set remove_images=true --out out").ok().says("to pull: 1");
     assert_eq!(outcomes(&place), json!([["gold", "pass"], ["empty", "fail"]]));
+    // Each machine converts an image anew, and must take it for the same one.
+    run("run --lock out/pipeline.lock --cache other --out again").ok();
     assert_eq!(place.path("cache/pipeline/images").read_dir().unwrap().count(), 0);
 
     let name = served_task(&place);
     place.replace("served/task.toml", &name, &format!("docker-daemon:{name}"));
-    run("run grade --set tasks=served --set trials=gold").exits(1);
+    run("run grade --set tasks=served --set trials=gold --out out").exits(1);
     assert_eq!(place.rows("out/results.jsonl")[0]["reason"], "it needs the user nobody, which only Docker can give it");
 }
