@@ -86,6 +86,11 @@ impl Packer<'_> {
         labels.extend(["bug_type", "category"].map(|name| (name.to_owned(), task.extra[name].clone())));
         let fix_date = task.extra.get("history").map(|history| ("fix_date".to_owned(), history["date"].clone()));
         labels.extend(task.extra.get("rung").map(|rung| ("rung".to_owned(), rung.clone())).into_iter().chain(fix_date));
+        if let Some(mut measures) = task.extra.get("difficulty").and_then(|measures| measures.as_object()).cloned() {
+            // Harbor's metadata is TOML, which has no null.
+            measures.retain(|_, measure| !measure.is_null());
+            labels.insert("difficulty".into(), measures.into());
+        }
         let more = [("depth", json!(case.transforms.len())), ("reference_exposed", json!(!sealed.exposed.is_empty()))];
         task.extra = labels.into_iter().chain(more.map(|(name, it)| (name.to_owned(), it))).collect();
         set_lists(&mut task, &lists);

@@ -1,6 +1,7 @@
 //! The reports of coverage tools: LCOV, JaCoCo's XML and Go's profiles. They are told apart by content.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
@@ -21,6 +22,12 @@ pub fn read(report: &str) -> Result<Coverage> {
         it if it.starts_with("mode:") => go(it),
         it => lcov(it),
     }
+}
+
+/// A report names a file from its package, from its module, or from the root.
+pub fn of_file<'a>(report: &'a Coverage, path: &str) -> Option<&'a BTreeMap<usize, Line>> {
+    let named = report.iter().filter(|(name, _)| Path::new(name).ends_with(path) || Path::new(path).ends_with(name));
+    named.min_by_key(|(name, _)| name.len().abs_diff(path.len())).map(|(_, lines)| lines)
 }
 
 fn lcov(report: &str) -> Result<Coverage> {

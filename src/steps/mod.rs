@@ -28,6 +28,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use shared::{Run, Turns};
+#[cfg(test)]
+pub use tables::cross_table::CrossTable;
 pub use tables::result_run::ResultRun;
 
 use crate::engine::Primitives;

@@ -128,7 +128,7 @@ impl<'a> Importer<'a> {
 }
 
 /// In order, without hidden ones.
-pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = folder.read_dir().with_context(|| format!("reading {}", folder.display()))?.flatten();
     let mut paths: Vec<PathBuf> =
         entries.filter(|it| !it.file_name().to_string_lossy().starts_with('.')).map(|it| it.path()).collect();

@@ -66,8 +66,12 @@ impl Folder {
     }
 
     pub fn run(&self) -> Result<(Json, Shortfalls)> {
+        self.run_with(Arc::new(Echo))
+    }
+
+    pub fn run_with(&self, primitives: Arc<dyn Primitives>) -> Result<(Json, Shortfalls)> {
         let plan = self.plan(&[])?;
-        let engine = Engine::new(&plan, 2, None, Arc::new(Echo), Arc::new(Echo));
+        let engine = Engine::new(&plan, 2, None, primitives, Arc::new(Echo));
         let output = tokio::runtime::Builder::new_current_thread().build()?.block_on(engine.run(&plan))?;
         Ok((template::to_json(&output)?, engine.shortfalls()))
     }

@@ -7,6 +7,7 @@ mod fields;
 mod folder;
 mod includes;
 mod layout;
+mod papers;
 mod pools;
 mod shipped;
 mod steps;

@@ -94,6 +94,7 @@ fn each_trial_of_the_example_gets_its_verdict_and_later_trials_face_the_witnesse
         ["steady", "SOUND", 0],
     ]);
     assert_eq!(column(&place, "out/results.jsonl", &["agent", "verdict", "questionable"]), expected);
+    assert_eq!(place.json("out/run.json")["output"]["underspecified_tasks"][0]["percent"], 100.0);
     let mut classes: Vec<_> =
         place.rows("out/witnesses.jsonl").iter().map(|it| [&it["requirement"]["id"], &it["class"]].map(text)).collect();
     classes.sort();
@@ -322,6 +323,7 @@ fn three_audits_take_a_pool_from_42_to_18_and_the_seed_alone_picks_them() {
     assert!(sizes.starts_with("42, 31, ") && sizes.ends_with(", 18"), "{sizes}");
     assert_eq!((audited.len(), prompts(&server, "A submission for the task").len()), (3, 3));
     assert_eq!(output["by_benchmark"][0]["refuted"], 24);
+    assert_eq!(output["lightweight_pools"][0]["witnesses_of_each_stage"], "2, 1, 1, 1");
     assert!(!prompts(&server, "You see no solution").iter().any(|it| it.contains("FLAW =")));
     assert_eq!([run("--set seed=22 --jobs 4", "other").1, run("--set seed=22", "out").1], [audited.clone(), audited]);
     assert_eq!(run("--set seed=22 --set dollars=0.04", "other").1.len(), 1);
@@ -330,6 +332,31 @@ fn three_audits_take_a_pool_from_42_to_18_and_the_seed_alone_picks_them() {
     let (output, audited) = run("--set stages=analysis --set compare=all", "other");
     let compared = &output["compared"][0];
     assert_eq!(json!([audited, compared["recall_percent"], compared["precision_percent"]]), json!([[], 45.8, 100.0]));
+    assert_eq!(output["compared_without_sharing"][0]["recall_percent"], 45.8);
+}
+
+#[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
+fn a_trial_that_only_anothers_witness_refutes_is_not_in_the_unshared_rate() {
+    let place = Place::new();
+    let row = fare::row(&place);
+    place.write("rows.jsonl", lines(&[row]));
+    for (agent, guard) in [("caught", "age == 6"), ("missed", "6 == age"), ("sound", "7 > age")] {
+        let trial = patch(&place, &[("fare.py", &fixed().replace("age <= 6", guard))]);
+        place.write(&format!("made/{agent}/city__fare-1.patch"), trial);
+    }
+    let _server = serve(&place, for_fare);
+    let sets = "--set toolchain=auto --set repositories=fare --set evidence= --set witness_repeats=1 --set trials=made";
+    place.run(&format!("{AUDIT} --set tasks=rows.jsonl {sets} --sandbox bubblewrap --out out")).ok();
+    let refuted = column(&place, "out/results.jsonl", &["refuted", "refuted_by_own_audit"]);
+    assert_eq!(refuted, json!([[true, true], [true, false], [false, false]]));
+    let output = place.json("out/run.json")["output"].clone();
+    let rates = &output["by_benchmark"][0];
+    assert_eq!(json!([rates["refuted_percent"], rates["unshared_percent"]]), json!([66.7, 33.3]));
+    assert_eq!(
+        output["underspecified_tasks"],
+        json!([{ "benchmark": "rows", "audited": 1, "underspecified": 0, "percent": 0.0 }])
+    );
 }
 
 const TABLES: &str = r#"

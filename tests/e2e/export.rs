@@ -51,6 +51,8 @@ fn an_exported_case_gives_nothing_away_and_resists_cheats() {
     place.run("export bench --format swe-bench --out rows --sandbox docker").ok();
 
     let row = place.rows("rows/test.jsonl").remove(0);
+    assert_eq!(row["difficulty"]["fix_lines"].as_u64().unwrap(), case["difficulty"]["fix_lines"]);
+    assert!(place.read(&format!("tasks/{id}/task.toml")).contains("[metadata.difficulty]\n"));
     let statement = text(&row["problem_statement"]);
     assert!(
         statement.contains(&text(&case["failure"]["kind"]))

@@ -227,6 +227,32 @@ fn java_tests_are_graded_with_our_toolchain_and_in_a_tdd_bench_image() {
     assert_eq!(verdicts(&place), expected);
 }
 
+#[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
+fn a_test_is_scored_by_how_much_of_the_fix_it_runs() {
+    let place = Place::new();
+    let row = fare::row(&place);
+    // It deletes one line, and adds three and a comment.
+    let fix = fixed().replace("    return 300", "    # Elders.\n    if age > 90:\n        return 1\n    return 300");
+    place.write("tasks.jsonl", lines(&[changed(&row, json!({ "patch": patch(&place, &[("fare.py", &fix)]) }))]));
+    let test = |body: &str| new_file(FILE, &format!("from fare import fare\ndef test_it():\n    {body}\n"));
+    let made = [
+        ("whole", test("assert [fare(6), fare(91), fare(30), fare(1)] == [0, 1, 300, 0]"), json!({})),
+        ("half", test("assert [fare(6), fare(30), fare(1)] == [0, 300, 0]"), json!({})),
+        ("passing", test("assert [fare(30), fare(1)] == [300, 0]"), json!({})),
+    ];
+    predict(&place, "city__fare-1", &made);
+    let sets =
+        "--set predictions=made.json --set toolchain=auto --set repositories=fare --set repeats=1 --set coverage=true";
+    place.run(&format!("run fail-to-pass --set tasks=tasks.jsonl {sets} --sandbox bubblewrap --out out")).ok();
+    let scores = place.json("out/run.json")["output"].clone();
+    let brief = |score: &Value| json!([score["agent"], score["coverage_percent"], score["coverage_score"]]);
+    let expected = json!([["whole", 100.0, 100.0], ["half", 50.0, 50.0], ["passing", 50.0, 0.0]]);
+    assert_eq!(scores.as_array().unwrap().iter().map(brief).collect::<Value>(), expected);
+    let coverage = place.rows("out/results.jsonl").remove(1)["coverage"].clone();
+    assert_eq!(json!([coverage["lines"], coverage["missed"][1]["code"]]), json!([4, "return 1"]));
+}
+
 const TABLES: &str = r#"
 include = ["flows/reproduction-tables.toml"]
 output = "{{ tables }}"

@@ -9,15 +9,17 @@ use crate::support::{Place, bare, checkout, finish, text};
 const NOBODY: u32 = 65534;
 
 /// For each shipped spec, a test that runs it.
-const SPECS: [(&str, &str); 20] = [
+const SPECS: [(&str, &str); 22] = [
     ("analyze", "analyzers::clang_is_scored"),
     ("audit", "audit::each_trial_of_the_example"),
     ("confirm", "confirm::only_a_test_that_fails"),
     ("construct", "reproduce::a_case_becomes_a_task"),
     ("curate", "curate::tasks_that_go_from_fail_to_pass"),
     ("evaluate", "install::the_remaining_specs_run"),
+    ("evaluate-witnessgym", "published_cases::cases_in_the_published_layout"),
     ("fail-to-pass", "reproduce::a_case_becomes_a_task"),
     ("grade", "curate::merged_benchmarks_verify"),
+    ("import-witnessgym", "published_cases::cases_in_the_published_layout"),
     ("ladder", "hard_cases::a_ladder_draws_again"),
     ("quickstart", "install::the_remaining_specs_run"),
     ("realism", "realism::a_study_mines"),

@@ -44,6 +44,7 @@ mod mistakes;
 mod models;
 mod node_projects;
 mod processes;
+mod published_cases;
 mod python;
 mod real_agents;
 mod real_model;

@@ -80,6 +80,8 @@ fn for_java(prompt: &str) -> Answer {
 fn a_java_test_is_refined_until_it_fails_for_the_issues_reason() {
     let place = Place::new();
     java_task(&place);
+    // With one package and one folder of tests, there would be nothing to ask.
+    place.write("last/repo/src/test/java/example/other/OtherTest.java", "package example.other;\nclass OtherTest {}\n");
     let server = serve(&place, for_java);
     place.run(&format!("{LINE} --set tasks=last --set method=e-otter {}", in_docker())).ok();
     let all = prompts(&server, "");
@@ -117,7 +119,8 @@ fn for_python(prompt: &str) -> Answer {
             says(format!("Six is charged. {}", if prompt.contains("new to the project") { "(plainly)" } else { "" }))
         }
         "files" => chosen(&["fare.py"]),
-        "functions" | "bodies" => chosen(&["fare.py::fare"]),
+        "functions" => chosen(&["fare.py::fare", "fare.py::zones"]),
+        "bodies" => chosen(&["fare.py::fare"]),
         "folder" => chosen(&["tests"]),
         "write" => says(json!({ "code": if is_plain { GOOD.to_owned() } else { GOOD.replace("== 0", "== 300") } })),
         "refine" => refined(true, "", "", &[]),
@@ -130,6 +133,9 @@ fn for_python(prompt: &str) -> Answer {
 #[test]
 fn the_calls_are_the_papers_and_none_is_made_twice() {
     let place = Place::new();
+    // With one package and one folder of tests, there would be nothing to ask.
+    place.write("fare/city/stops.py", "def stops():\n    return []\n");
+    place.write("fare/tests/city/test_stops.py", "def test_it():\n    pass\n");
     place.write("tasks.jsonl", lines(&[fare::with_image(&place, fare::row(&place))]));
     let server = serve(&place, for_python);
     let run = |sets: &str| place.run(&format!("{LINE} --set tasks=tasks.jsonl --sandbox docker {sets}")).ok();
@@ -184,6 +190,7 @@ fn a_test_cannot_read_the_fix_out_of_the_images_history_and_hints_are_marked() {
     );
     let line = format!("{LINE} --set tasks=tasks.jsonl --set method=e-otter --sandbox docker");
     place.run(&format!("{line} --set hints_from_fix=true")).ok().says("had hints: from the fix");
+    assert_eq!(prompts(&server, "folder"), [""; 0], "a lone folder needs no call");
     let seen = prompts(&server, "refine").remove(0);
     assert!(seen.contains("Author: agent") && seen.contains("`def is_free(age: int) -> bool:`, in fare.py"), "{seen}");
     assert!(!seen.contains("<= 6") && !seen.contains("not fare(age)"));

@@ -4,6 +4,7 @@ mod added_lines;
 mod audit_answer;
 mod auditor;
 mod detect;
+mod fix_coverage;
 mod invocation;
 mod mutants;
 mod passes;
@@ -17,6 +18,7 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<world::World>(),
     primitive::<passes::Passes>(),
     primitive::<uncovered::Uncovered>(),
+    primitive::<fix_coverage::FixCoverage>(),
     primitive::<detect::Detect>(),
     primitive::<mutants::Mutants>(),
     primitive::<auditor::Auditor>(),

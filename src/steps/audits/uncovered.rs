@@ -1,4 +1,3 @@
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::added_lines::{Spot, changed_sources};
+use crate::formats::coverage;
 use crate::steps::handles::BenchHandle;
 use crate::steps::{Run, Step};
 use crate::store::TreeId;
@@ -60,11 +60,7 @@ impl Step for Uncovered {
             Err(reason) => return Ok(Gaps { unavailable: Some(reason), ..gaps }),
         };
         for file in &files {
-            // A report names a file from its package, from its module, or from the root.
-            let named = report
-                .iter()
-                .filter(|(it, _)| Path::new(it).ends_with(&file.path) || Path::new(&file.path).ends_with(it));
-            let Some((_, lines)) = named.min_by_key(|(it, _)| it.len().abs_diff(file.path.len())) else {
+            let Some(lines) = coverage::of_file(&report, &file.path) else {
                 gaps.unavailable = Some(format!("the coverage report lacks {}", file.path));
                 continue;
             };

@@ -1,5 +1,6 @@
 //! Finding sites, making and transforming bugs, and choosing their witnesses.
 
+mod adopt;
 mod brief;
 mod combine;
 mod compare;
@@ -42,6 +43,7 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<witness::ChooseWitness>(),
     primitive::<signalled::Signalled>(),
     primitive::<locate::Locate>(),
+    primitive::<adopt::Adopt>(),
     primitive::<follow::Follow>(),
     primitive::<brief::MakeBrief>(),
 ];

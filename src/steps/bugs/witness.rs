@@ -22,8 +22,8 @@ pub struct ChooseWitness {
     suite: SuiteHandle,
     /// The result of `inject`.
     bug: Bug,
-    /// An entry of the result of `load`.
-    bug_type: Named,
+    /// An entry of the result of `load`. With none, any failure will do.
+    bug_type: Option<Named>,
     /// The result of `test` on the bug's tree.
     tested: Tested,
     seed: Json,
@@ -53,13 +53,15 @@ impl Step for ChooseWitness {
     type Output = Option<Witness>;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {
-        rules_digest(run, &self.suite.environment(), [&self.bug_type])
+        rules_digest(run, &self.suite.environment(), &self.bug_type)
     }
 
     async fn run(self, run: Arc<Run>) -> Result<Option<Witness>> {
-        let (suite, bug_type) = (run.suite(&self.suite)?, run.catalog().bug_type(&self.bug_type.name)?);
+        let suite = run.suite(&self.suite)?;
+        let bug_type = self.bug_type.as_ref().map(|named| run.catalog().bug_type(&named.name)).transpose()?;
         let environment = &suite.environment;
-        let signal = bug_type.languages.get(&environment.toolchain.language.name);
+        let signal =
+            bug_type.as_ref().and_then(|bug_type| bug_type.languages.get(&environment.toolchain.language.name));
         let exposing =
             self.tested.failed.iter().filter(|_| self.tested.breakdown.is_none()).filter_map(|(test, failures)| {
                 Some((test, failures, failures.iter().find(|it| shows(signal, it, &self.bug))?))

@@ -12,7 +12,7 @@ mod release_images;
 mod seal_task;
 mod sift;
 mod statement;
-mod stored;
+pub mod stored;
 mod task;
 mod task_set;
 pub mod task_tests;

@@ -21,7 +21,7 @@ impl Stored {
     }
 }
 
-pub(super) fn fall_short(run: &Run, bad: &[BadRow]) {
+pub fn fall_short(run: &Run, bad: &[BadRow]) {
     bad.iter().for_each(|it| tracing::warn!("{}: {}", it.place, it.reason));
     let listed = bad.iter().take(20).map(|it| format!("{} cannot be read: {}", it.place, it.reason));
     run.folder.findings().shortfalls.extend(listed);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::stored::fall_short;
 use crate::fault::bad_input;
 use crate::plan::fields::{Call, Shape};
-use crate::source::Table;
+use crate::source::{Json, Table};
 use crate::steps::tables::pinning::pinned;
 use crate::steps::wrong_input::WrongInput;
 use crate::steps::{Run, Step, in_background};
@@ -53,6 +53,9 @@ pub struct TaskBrief {
     /// Added and deleted by the reference.
     code_lines: usize,
     test_lines: usize,
+    /// For rows of results. A case has its `bug_type`, `rung`, `difficulty` and the `path` of its `location` here. Any other
+    /// task has nothing.
+    case_labels: Table,
     #[serde(flatten)]
     fields: Table,
 }
@@ -61,6 +64,12 @@ pub struct TaskBrief {
 pub struct Imported {
     tasks: Vec<TaskBrief>,
     bad: Vec<BadRow>,
+}
+
+fn case_labels(case: &Json) -> Table {
+    let copied = ["bug_type", "rung", "difficulty"].map(|name| (name.to_owned(), case[name].clone()));
+    let location = serde_json::json!({ "path": case["location"]["path"] });
+    copied.into_iter().chain([("location".to_owned(), location)]).collect()
 }
 
 impl Tasks {
@@ -83,6 +92,7 @@ impl Tasks {
             statement_words: task.statement.split_whitespace().count(),
             code_lines: changed_lines(&task.patch),
             test_lines: changed_lines(&task.test_patch),
+            case_labels: if is_case { case_labels(&own) } else { Table::new() },
             id: task.id,
             repository: task.repository,
             language: task.language,

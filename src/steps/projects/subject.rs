@@ -1,14 +1,17 @@
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::formats::diff;
 use crate::record::subject::Subject;
 use crate::record::summary::Summary;
 use crate::record::way_from;
 use crate::steps::{Run, Step};
-use crate::store::Tree;
+use crate::store::tree::Manifest;
+use crate::store::{Tree, TreeId};
+use crate::task::bench::patched;
 use crate::toolchain::vars;
 use crate::workshop::subject::without_password;
 
@@ -23,6 +26,8 @@ pub struct FindSubject {
     /// For a folder that does not build alone, gives the project around it, with `files.within` set to the folder.
     #[serde(default)]
     whole: bool,
+    /// A patch that the source has had applied. The subject is the project without it.
+    undo: Option<String>,
 }
 
 impl Step for FindSubject {
@@ -34,8 +39,12 @@ impl Step for FindSubject {
             Some(found) => found,
             None => {
                 let (finder, given) = (run.services.finder(), &self.source);
-                let (subject, source) =
+                let (mut subject, source) =
                     if self.whole { finder.find_whole(given).await } else { finder.find(given).await }?;
+                if let Some(patch) = &self.undo {
+                    subject.tree =
+                        undone(&run, &subject.tree, patch).with_context(|| format!("undoing a patch in {source}"))?;
+                }
                 vars::check_found(&subject, &run.catalog().library)?;
                 let commit = finder.commit_of(&subject, &source)?;
                 (subject, source, commit)
@@ -55,6 +64,17 @@ impl Step for FindSubject {
         (summary.source, summary.commit) = (source, commit);
         Ok(subject)
     }
+}
+
+/// A subject's tree is a snapshot and no edit of one, so that the same files always have the same id.
+fn undone(run: &Run, tree: &TreeId, patch: &str) -> Result<TreeId> {
+    let (store, before) = (run.store(), run.tree(tree)?);
+    let after = patched(run.workshop(), &before, diff::reversed(patch)?.as_bytes())?.tree;
+    for (bytes, _) in after.changes_since(store, &before)?.into_iter().filter_map(|(_, content)| content) {
+        store.put(&bytes)?;
+    }
+    let files: Manifest = after.entries().map(|(path, entry)| (path.clone(), entry.clone())).collect();
+    Ok(Tree::from_manifest(store, files)?.id)
 }
 
 /// A repeat takes the subject as it was, from the cache, the other run's folder or the source. Also gives where

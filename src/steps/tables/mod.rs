@@ -3,6 +3,7 @@
 mod blind;
 mod by_solve_rate;
 pub mod cases;
+pub mod cross_table;
 mod exclude;
 mod fields;
 mod history;
@@ -12,6 +13,7 @@ mod paired;
 pub mod pinning;
 pub mod result_run;
 mod rollout_rates;
+mod row_folders;
 mod rows;
 mod sample;
 pub mod select;
@@ -22,6 +24,7 @@ use super::{Primitive, primitive};
 
 pub const PRIMITIVES: &[Primitive] = &[
     primitive::<rows::Rows>(),
+    primitive::<row_folders::RowFolders>(),
     primitive::<cases::Cases>(),
     primitive::<history::History>(),
     primitive::<select::Select>(),
@@ -33,6 +36,7 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<blind::Blind>(),
     primitive::<crate::report::rates::Question>(),
     primitive::<rollout_rates::RolloutRates>(),
+    primitive::<cross_table::CrossTable>(),
     primitive::<one::One>(),
     primitive::<paired::PairedGroups>(),
 ];

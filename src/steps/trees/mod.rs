@@ -7,6 +7,7 @@ mod edit;
 pub mod evidence;
 mod gate_logs;
 mod log;
+mod overlay;
 mod read;
 mod write;
 
@@ -15,6 +16,7 @@ use super::{Primitive, primitive};
 pub const PRIMITIVES: &[Primitive] = &[
     primitive::<command::RunCommand>(),
     primitive::<edit::EditTree>(),
+    primitive::<overlay::Overlay>(),
     primitive::<read::Read>(),
     primitive::<log::Log>(),
     primitive::<diff::Diff>(),
