@@ -41,7 +41,7 @@ fn reports(bytes: &[u8]) {
     });
     let (text, mut statuses) = (String::from_utf8_lossy(bytes), Statuses::default());
     let _ = (statuses.read_junit(bytes), coverage::read(&text), script::narrowed(&text, "", &FORMATS, &[]));
-    FORMATS.iter().for_each(|it| _ = it.read(&text, &mut statuses));
+    FORMATS.iter().for_each(|it| _ = it.read(&text));
     in_file(bytes, |path| TOOLCHAINS.iter().for_each(|it| it.read_any_report(path, &text)));
 }
 

@@ -23,21 +23,21 @@ fn reading(library: &Library, task: &Task, fix_files: &[String]) -> Result<Readi
         reading.build_files.extend(glob_regexes(&toolchain.files.build, true)?);
         reading.test_files.extend(glob_regexes(&toolchain.files.tests, true)?);
     }
-    let formats = LogFormat::of_task(library, task)?.map_err(|it| anyhow!(it))?;
-    let is_known = formats.len() == 1;
-    for LogFormat { file, .. } in formats {
-        reading.reports.extend(glob_regexes(&file.reports, false)?);
-        reading.patterns.extend(file.patterns);
-        reading.passes.extend(file.passes.filter(|_| is_known));
-        reading.finished.extend(file.finished.filter(|_| is_known));
+    for format in LogFormat::of_task(library, task)?.map_err(|it| anyhow!(it))? {
+        reading.reports.extend(glob_regexes(&format.file.reports, false)?);
+        reading.formats.push(format.portable());
     }
     Ok(reading)
 }
 
 pub fn pack(library: &Library, mut task: Task) -> Result<Package> {
     let setting = task.environment.clone();
-    ensure!(!setting.image.is_empty() && !setting.script.is_empty(), "it has no image and command of its own");
+    ensure!(!setting.image.is_empty() && !setting.script.is_empty(), task.why_no_own_command());
+    ensure!(setting.unsupported.is_none(), task.why_no_own_command());
     ensure!(!task.fail_to_pass.is_empty(), "it has no fail-to-pass list; specs/curate.toml finds one");
+    // SWE-bench took some of pytest's progress marks for tests.
+    let progress = crate::text::regex(r"^\[( *\d+%\])?$")?;
+    task.pass_to_pass.retain(|test| !progress.is_match(test));
     let fix_files = paths_in(&task.patch)?;
     let reading = reading(library, &task, &fix_files)?;
     let build_files = regex::bytes::RegexSetBuilder::new(&reading.build_files).unicode(false).build()?;

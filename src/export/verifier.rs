@@ -77,6 +77,7 @@ mod tests {
 
     use super::*;
     use crate::export::package::{FIRST_COMMIT, file};
+    use crate::task::logs::LogFormat;
 
     /// The code, and then one test that prints its own result.
     const START: &str = "price=2\n\nif [ $price -gt 0 ]\nthen echo positive ok\nfi\n";
@@ -117,6 +118,37 @@ mod tests {
         assert_eq!(verdicts(&START.replace("price=2", "# Odd.\nprice=3")), ["positive PASSED", "code#odd PASSED"]);
         let excused = START.replace("price=2", "price=-3").replace("-gt 0", "-gt -9");
         assert_eq!(verdicts(&excused), ["positive FAILED", "code#odd PASSED"]);
+    }
+
+    #[test]
+    fn it_reads_the_examples_of_every_log_format() {
+        let library = crate::spec::Library::default();
+        for format in LogFormat::all(&library).unwrap() {
+            for example in &format.file.examples {
+                let mut task = crate::task::Task::default();
+                task.environment.log = if example.alias.is_empty() { &format.name } else { &example.alias }.clone();
+                let formats = LogFormat::of_task(&library, &task).unwrap().unwrap();
+                let folder = tempfile::tempdir().unwrap();
+                let mut plan = Plan { seconds: 600, command: vec!["cat".into(), "log".into()], ..Plan::default() };
+                plan.commands.folder = folder.path().to_string_lossy().into_owned();
+                plan.reading.formats = formats.iter().map(LogFormat::portable).collect();
+                write_all(folder.path(), plan.files().into_iter().chain([file("log", example.log.clone())])).unwrap();
+
+                let mut perl = Command::new("perl");
+                perl.arg(folder.path().join("verify.pl")).arg("list");
+                let output = perl.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).output().unwrap();
+                let (printed, warnings) =
+                    (String::from_utf8(output.stdout).unwrap(), String::from_utf8_lossy(&output.stderr));
+                assert!(output.status.success() && warnings.is_empty(), "{}: {warnings}", format.name);
+                let results =
+                    printed.lines().filter_map(|line| Some((line.split_once('\x1f')?.0, line.ends_with("passed"))));
+                let (passed, others): (Vec<_>, Vec<_>) = results.partition(|(_, passed)| *passed);
+                let [passed, others] =
+                    [passed, others].map(|tests| Vec::from_iter(tests.into_iter().map(|test| test.0)));
+                assert_eq!(passed, example.passed, "{}", format.name);
+                assert_eq!(others, example.others, "{}", format.name);
+            }
+        }
     }
 
     /// The reward and the exit code, for lists of the tests `f1`, `f2`... and `p1`, `p2`...

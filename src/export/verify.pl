@@ -119,6 +119,135 @@ sub unescaped {
     return $text =~ s/&(?:(lt|gt|amp|quot|apos)|\#(\d+));/$1 ? $named{$1} : chr $2/egrx;
 }
 
+# The JSON value at the position of a text of bytes. It dies where there is none.
+sub json_value {
+    my ($text) = @_;
+    my %escapes = ( b => "\b", f => "\f", n => "\n", r => "\r", t => "\t" );
+    ${$text} =~ /\G\s+/gcx;
+    if ( ${$text} =~ /\G"/gcx ) {
+        my $string = q{};
+        until ( ${$text} =~ /\G"/gcx ) {
+            if    ( ${$text} =~ /\G([^"\\\n]+)/gcx ) { $string .= decoded($1) }
+            elsif ( ${$text} =~ /\G\\u(d[89ab]..)\\u(d[c-f]..)/gcix ) { $string .= chr 0x10000 + ( hex($1) - 0xD800 ) * 0x400 + hex($2) - 0xDC00 }
+            elsif ( ${$text} =~ /\G\\u(....)/gcx ) { $string .= chr hex $1 }
+            else { ${$text} =~ /\G\\(.)/gcx or die "no JSON\n"; $string .= $escapes{$1} // $1 }
+        }
+        return $string;
+    }
+    if ( ${$text} =~ /\G([[{])/gcx ) {
+        my ( $is_list, @items ) = ( $1 eq '[' );
+        until ( ${$text} =~ /\G\s*[]}]/gcx ) {
+            ${$text} =~ /\G\s*[,:]/gcx or die "no JSON\n" if @items;
+            push @items, scalar json_value($text);
+        }
+        return $is_list ? \@items : {@items};
+    }
+    ${$text} =~ /\G(null|true|false|[-+.\deE]+)/gcx or die "no JSON\n";
+    return $1 eq 'null' ? undef : "$1";
+}
+
+# A line for each test under some keys. The objects are the present one, and those around it.
+sub json_lines {
+    my ( $line, $keys, @objects ) = @_;
+    my ( $key, @further ) = @{$keys};
+    if ( defined $key ) {
+        my $inner = $objects[0]{$key};
+        return map { json_lines( $line, \@further, $_, @objects ) } grep { ref eq 'HASH' } ref $inner eq 'ARRAY' ? @{$inner} : $inner;
+    }
+    my $field = sub {
+        my ($names) = @_;
+        for my $name ( split /[|]/x, $names ) {
+            defined $_->{$name} and return $_->{$name} =~ tr/\r\n/  /r for @objects;
+        }
+        return q{};
+    };
+    return $line =~ s/[{]([\w|]+)[}]/$field->("$1")/egrx . "\n";
+}
+
+sub text_of_results {
+    my ( $format, $log ) = @_;
+    my $text = defined $format->{section} ? q{} : $log;
+    $text .= "$1\n" while defined $format->{section} && $log =~ /($format->{section})/g;
+    return $text if !@{ $format->{json} // [] };
+    utf8::encode($text);
+    my @lines;
+    for my $json ( @{ $format->{json} } ) {
+        while ( $text =~ /$json->{start}/g ) {
+            my $after = pos $text;
+            pos $text = $-[0];
+            my $document = eval { json_value( \$text ) };
+            if ( ref $document eq 'HASH' ) { push @lines, json_lines( @{$json}{qw(line tests)}, $document ) }
+            else                           { pos $text = $after }
+        }
+    }
+    return join q{}, @lines;
+}
+
+sub is_set { my ( $format, $key ) = @_; return ( $format->{$key} // q{} ) eq 'true' }
+
+sub renamed {
+    my ( $format, $id ) = @_;
+    my $filled = sub { my ( $to, %groups ) = @_; return $to =~ s/[\$][{](\w+)[}]/$groups{$1} \/\/ q{}/egrx };
+    for my $rename ( @{ $format->{renames} // [] } ) {
+        $id =~ s/$rename->{from}/$filled->( $rename->{to}, %+ )/eg;
+    }
+    return is_set( $format, 'lower_case' ) ? lc $id : $id;
+}
+
+# The results that one format finds, each with its id, its status and its pattern. `task/log_reader.rs` does the same.
+sub results {
+    my ( $format, $log ) = @_;
+    my ( $text, @lines, @open, @results ) = text_of_results( $format, $log );
+    for my $kind (qw(patterns headings)) {
+        for my $pattern ( @{ $format->{$kind} // [] } ) {
+            while ( $text =~ /$pattern/g ) {
+                push @lines, { %+, end => pos $text, pattern => $pattern, is_heading => $kind eq 'headings' ? 1 : 0 };
+            }
+        }
+    }
+    for my $line ( sort { $a->{end} <=> $b->{end} || $a->{is_heading} <=> $b->{is_heading} } grep { defined $_->{name} } @lines ) {
+        my ( $name, $depth ) = ( $line->{name} =~ s/^\s+|\s+$//grx, length $line->{indent} );
+        if ( $line->{is_heading} ) {
+            $depth //= 0;
+            @open = grep { $_->[0] < $depth || $_->[0] == $depth && is_set( $format, 'first_heading_stays' ) } @open;
+            push @open, [ $depth, $name ] if !@open || $open[-1][0] < $depth;
+            next;
+        }
+        @open = grep { $_->[0] < $depth } @open if defined $depth;
+        my $id     = renamed( $format, join $format->{separator} // q{}, ( map { $_->[1] } @open ), $name );
+        my $status = defined $line->{passed} ? 'passed' : defined $line->{skipped} ? 'skipped' : 'failed';
+        push @results, [ $id, $status, $line->{pattern} ];
+    }
+    return @results;
+}
+
+# One format's results, whether they cannot be trusted, and whether the command may fail with no failed test.
+sub reading_by {
+    my ( $format, $log ) = @_;
+    my @results = results( $format, $log );
+    my ( $finished, $passes, $unbuilt ) = @{$format}{qw(finished passes build_failed)};
+    my $is_doubtful = @results && defined $finished && $log !~ $finished;
+    if ( defined $passes ) {
+        my ( $counted, %passed ) = (0);
+        $counted += defined $+{uncounted} ? @results : $+{count} // 0 while $log =~ /$passes/g;
+        $passed{ $_->[2] }{ $_->[0] } = 1 for grep { $_->[1] eq 'passed' } @results;
+        $is_doubtful ||= grep { keys %{$_} > $counted } values %passed;
+    }
+    my $may_fail = defined $unbuilt && $log =~ $unbuilt || @results && is_set( $format, 'ignores_exit_code' );
+    return { results => \@results, is_doubtful => $is_doubtful, may_fail => $may_fail, is_guess => is_set( $format, 'is_guess' ) };
+}
+
+sub readings {
+    my ( $log, $has_reports ) = @_;
+    return reading_by( { patterns => $reading->{patterns} }, $log ) if !@{ $reading->{formats} };
+
+    # Before its tests, a SWE-bench script prints the code, which could look like results.
+    $log =~ s/\A.*?'>{5}[ ]Start[ ]Test[ ]Output'\n//sx;
+    my @readings = map { reading_by( $_, $log ) } @{ $reading->{formats} };
+    return @readings if !$has_reports && !grep { !$_->{is_doubtful} && @{ $_->{results} } } @readings;
+    return grep { !$_->{is_guess} || !$_->{is_doubtful} } @readings;
+}
+
 # Gives whether the command succeeded, whether it ran to its end, and each test's worst status.
 sub test {
     my (%more) = @_;
@@ -132,19 +261,10 @@ sub test {
     unlink reports();
     return ( 0, 0, {} ) if @{ $commands->{build} } && !( run( $commands->{build} ) )[0];
     my ( $succeeded, $log, $was_killed ) = run( $plan->{command}, %more );
-    my ( $counted, $overcounts ) = ( 0, 0 );
-    for my $pattern ( @{ $reading->{passes} } ) {
-        $counted += $+{count} while $log =~ /$pattern/g;
-    }
-    for my $pattern ( @{ $reading->{patterns} } ) {
-        my %passed;
-        while ( $log =~ /$pattern/g ) {
-            $passed{ $+{name} } = 1 if defined $+{passed};
-            $note->( $+{name}, defined $+{passed} ? 'passed' : defined $+{skipped} ? 'skipped' : 'failed' );
-        }
-        $overcounts ||= @{ $reading->{passes} } && keys %passed > $counted;
-    }
-    for my $path ( reports() ) {
+    my @reports  = reports();
+    my @readings = readings( $log, scalar @reports );
+    $note->( @{$_}[ 0, 1 ] ) for map { @{ $_->{results} } } @readings;
+    for my $path (@reports) {
         my $report = decoded( slurp($path) ) =~ s/<!\[CDATA\[.*?\]\]>//grsx;
         while ( $report =~ m{<testcase((?:\s+[\w-]+="[^"]*")*)\s*(?:/>|>(.*?)</testcase>)}gsx ) {
             my ( $attributes, $body ) = ( $1, $2 // q{} );
@@ -157,9 +277,9 @@ sub test {
             );
         }
     }
-    my $ended = !matches( $log, $reading->{crashed} ) && matches( $log, $reading->{finished} ) == @{ $reading->{finished} };
-    $ended &&= !$was_killed;
-    return ( $succeeded, $ended && !$overcounts && ( $succeeded || scalar grep { $_ eq 'failed' } values %status ), \%status );
+    my $ended        = !$was_killed && !matches( $log, $reading->{crashed} ) && !grep { $_->{is_doubtful} } @readings;
+    my $is_explained = $succeeded || ( grep { $_ eq 'failed' } values %status ) || grep { $_->{may_fail} } @readings;
+    return ( $succeeded, $ended && $is_explained, \%status );
 }
 
 sub changed {
@@ -167,7 +287,7 @@ sub changed {
     return git(qw(diff HEAD --name-only --no-renames -z)), grep { !$present{$_} } git(qw(ls-files --others -z));
 }
 
-sub plain { my ($id) = @_; return $id =~ s/[(][)]$//rx =~ s/[ ]>[ ]|::|[\#\$]/./grx }
+sub plain { my ($id) = @_; return $id =~ s/[(][)]$//rx =~ s/[ ]>[ ]|::|[\#\$]/./grx =~ tr/\r\n/  /r }
 
 sub spill {
     my ( $path, $text ) = @_;
@@ -206,6 +326,13 @@ sub restore_inline_tests {
     return;
 }
 
+# A published list may name a test without its parameters, or only its class. Skipped members do not count.
+sub members {
+    my ( $name, $status ) = @_;
+    my $start = plain($name);
+    return grep { $status->{$_} ne 'skipped' && plain($_) =~ /\A\Q$start\E(?:\[|[.][^.]*\z)/x } keys %{$status};
+}
+
 sub grade_fix {
     my %tracked = map { $_ => 1 } git(qw(ls-tree -r --name-only -z HEAD));
     my %of_fix  = map { $_ => 1 } @{ $plan->{fix_files} };
@@ -230,6 +357,7 @@ sub grade_fix {
         my ($name) = @_;
         my @ids = exists $status->{$name} ? $name : @{ $by_plain{ plain($name) } // [] };
         @ids = grep { index( $_, $name ) == 0 } keys %{$status} if !@ids && $name =~ tr/[// > $name =~ tr/]//;
+        @ids = members( $name, $status ) if !@ids && @{ $reading->{formats} };
         @ids = @{ $plan->{reported_as}{$name} // \@ids };
         my $passed = $ended && @ids && !grep { ( $status->{$_} // q{} ) ne 'passed' } @ids;
         say_line( "$name " . ( $passed ? 'PASSED' : 'FAILED' ) );

@@ -238,7 +238,7 @@ pub struct Test {
     /// A regex for that file's text, with its path as a first line. A template.
     pub file_contains: Option<String>,
     /// The names that run all the tests of one file, from its `path`, its `package`, its main `type` and the functions
-    /// `defined` outside any type. Templates.
+    /// `defined` outside any type. Where one test is enough, `function` and its `owner` are not empty. Templates.
     pub of_file: Option<Vec<String>>,
     /// A line for a shell that runs the tests in an image which we did not prepare. A log format must be able to narrow it.
     pub plain: Option<String>,

@@ -27,7 +27,8 @@ pub struct Tried {
     /// Of the tests that count. One that was skipped is in neither list.
     pub passed: Vec<String>,
     pub failed: Vec<String>,
-    /// The same with the tests that the edit left as they were, in the files that it changed.
+    /// The same with the tests that the edit left as they were, in the files that it changed. Those are not run if it only
+    /// adds or rewrites one test in each file.
     pub all_passed: Vec<String>,
     pub all_failed: Vec<String>,
     /// Why the run has no results to trust, or none.
@@ -39,10 +40,12 @@ pub struct Tried {
 }
 
 impl Tried {
-    fn of(files: &[TestFile], statuses: &Statuses) -> Tried {
+    /// With `are_own`, every test is known to be of the files.
+    fn of(files: &[TestFile], statuses: &Statuses, are_own: bool) -> Tried {
         let mut tried = Tried::default();
         for (test, passed) in &statuses.reported {
-            let Some(counts) = files.iter().filter_map(|it| it.counts(test)).max() else { continue };
+            let counts_in = |file: &TestFile| if are_own { file.counts_own(test) } else { file.counts(test) };
+            let Some(counts) = files.iter().filter_map(counts_in).max() else { continue };
             let (own, all) = match () {
                 () if *passed => (&mut tried.passed, &mut tried.all_passed),
                 () if statuses.failed.contains(test) => (&mut tried.failed, &mut tried.all_failed),
@@ -62,7 +65,11 @@ impl Bench {
 
     /// Why no test can be added to it, or none.
     pub fn lacks_for_added_tests(&self) -> Result<Option<String>> {
-        let lack = self.known_toolchain().map_or_else(|it| Some(it.to_string()), Toolchain::lacks_for_test_files);
+        let lacks = match self.place {
+            Venue::Image(_) => Toolchain::lacks_for_finding_tests,
+            Venue::Toolchain(..) => Toolchain::lacks_for_test_files,
+        };
+        let lack = self.known_toolchain().map_or_else(|it| Some(it.to_string()), lacks);
         Ok(match &self.place {
             Venue::Image(_) if lack.is_none() && self.narrowed(&[])?.is_none() => {
                 Some("its own command cannot be told to run other tests, so it needs --set toolchain=auto".into())
@@ -96,11 +103,14 @@ impl Bench {
     pub fn narrowed(&self, files: &[TestFile]) -> Result<Option<(Narrowed, &[LogFormat])>> {
         let (Some(toolchain), Venue::Image(image)) = (&self.toolchain, &self.place) else { return Ok(None) };
         let (task, own) = (&self.task, image.formats());
-        let (text, formats) = match &toolchain.file.test.plain {
-            Some(plain) if !own.iter().any(|it| it.knows(&task.environment.script)) => (plain, &self.plain_formats[..]),
-            _ => (&task.environment.script, own),
-        };
-        Ok(script::narrowed(text, &task.test_patch, formats, files)?.map(|it| (it, formats)))
+        let text = &task.environment.script;
+        if let Some(narrowed) = script::narrowed(text, &task.test_patch, own, files)? {
+            return Ok(Some((narrowed, own)));
+        }
+        let is_unknown = !own.iter().any(|format| format.knows(script::tests_of(text)));
+        let Some(plain) = toolchain.file.test.plain.as_ref().filter(|_| is_unknown) else { return Ok(None) };
+        let (text, formats) = (script::with_tests(text, plain), &self.plain_formats[..]);
+        Ok(script::narrowed(&text, &task.test_patch, formats, files)?.map(|it| (it, formats)))
     }
 
     async fn try_in_image(
@@ -110,16 +120,19 @@ impl Bench {
         tree: &Tree,
         files: &[TestFile],
     ) -> Result<(Tried, String)> {
-        let (Narrowed { script, command }, formats) =
+        let (Narrowed { script, command, ids_lack_file }, formats) =
             self.narrowed(files)?.context("its own command cannot run other tests")?;
         let (ran, ending) = image.run_script(workshop, &self.task, tree, &script, formats).await?;
         let (statuses, log) = (ran.statuses, without_colours(&ran.log));
-        let is_silent = !statuses.reported.keys().any(|test| files.iter().any(|it| it.holds(test)));
-        let failed_build = self.known_toolchain()?.failed_build(&log).filter(|_| is_silent);
+        let is_silent = !statuses.reported.keys().any(|test| ids_lack_file || files.iter().any(|it| it.holds(test)));
+        let by_format = || formats.iter().any(|it| it.failed_build(script::output_of_tests(&log))).then(String::new);
+        let failed_build = self.known_toolchain()?.failed_build(&log).or_else(by_format).filter(|_| is_silent);
         let breakdown = Breakdown::of(ending).or(failed_build.as_ref().map(|_| Breakdown::BuildError));
         let died = is_silent && ending != Ending::Exit(0) && !formats.iter().any(|it| it.is_finished(&log));
-        let (breakdown, tried) =
-            (breakdown.or(ran.breakdown).or(died.then_some(Breakdown::Crash)), Tried::of(files, &statuses));
+        let (breakdown, tried) = (
+            breakdown.or(ran.breakdown).or(died.then_some(Breakdown::Crash)),
+            Tried::of(files, &statuses, ids_lack_file),
+        );
         let ends = || format!("{}{}", tried.all_failed.join("\n"), last_lines(&log, 25));
         let failure = failed_build
             .filter(|it| !it.is_empty())
@@ -140,7 +153,7 @@ impl Bench {
             environment.replay_alone(workshop, tree, &names, Duration::from_secs(self.limits.seconds)).await?;
         let mut statuses = Statuses::of(&outcome);
         statuses.reported.retain(|test, _| !toolchain.is_unnamed(test));
-        let tried = Tried::of(files, &statuses);
+        let tried = Tried::of(files, &statuses, false);
         let failures =
             || outcome.failures().filter(|it| tried.all_failed.contains(&it.test) || toolchain.is_unnamed(&it.test));
         let is_set_up = failures().all(|it| !toolchain.is_unnamed(&it.test));
@@ -159,15 +172,33 @@ impl Bench {
         Ok((tried, log))
     }
 
-    /// Also gives the output. A run that is stopped or dies is made again, in case the machine was at fault.
+    async fn try_once(&self, workshop: &Workshop, tree: &Tree, files: &[TestFile]) -> Result<(Tried, String)> {
+        match &self.place {
+            Venue::Image(image) => self.try_in_image(workshop, image, tree, files).await,
+            Venue::Toolchain(environment, _) => self.try_with_toolchain(workshop, environment, tree, files).await,
+        }
+    }
+
+    /// A run that is stopped or dies is made again, in case the machine was at fault.
+    async fn try_twice(&self, workshop: &Workshop, tree: &Tree, files: &[TestFile]) -> Result<(Tried, String)> {
+        let first = self.try_once(workshop, tree, files).await?;
+        let is_doubtful = first.0.breakdown.is_some_and(|it| it != Breakdown::BuildError);
+        if is_doubtful { self.try_once(workshop, tree, files).await } else { Ok(first) }
+    }
+
+    /// Also gives the output. Where each file has one test that counts, only those run. If that shows no result for one
+    /// of them, the whole files run: it may be a helper, or a test that its name alone does not select.
     pub async fn try_tests(&self, workshop: &Workshop, tree: &Tree, files: &[TestFile]) -> Result<(Tried, String)> {
-        let once = || async {
-            match &self.place {
-                Venue::Image(image) => self.try_in_image(workshop, image, tree, files).await,
-                Venue::Toolchain(environment, _) => self.try_with_toolchain(workshop, environment, tree, files).await,
+        if let Some(narrow) = files.iter().map(TestFile::with_one_test).collect::<Option<Vec<_>>>() {
+            let (tried, log) = self.try_once(workshop, tree, &narrow).await?;
+            let ran = || tried.passed.iter().chain(&tried.failed);
+            let all_ran = narrow.iter().all(|file| ran().any(|test| file.counts_own(test) == Some(true)));
+            match (tried.breakdown, all_ran) {
+                (None, true) | (Some(Breakdown::BuildError), _) => return Ok((tried, log)),
+                (Some(_), true) | (Some(Breakdown::Timeout), _) => return self.try_once(workshop, tree, &narrow).await,
+                _ => {}
             }
-        };
-        let first = once().await?;
-        if first.0.breakdown.is_some_and(|it| it != Breakdown::BuildError) { once().await } else { Ok(first) }
+        }
+        self.try_twice(workshop, tree, files).await
     }
 }

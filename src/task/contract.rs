@@ -40,7 +40,12 @@ pub struct Contract {
 
 /// An id with one spelling for what stands between its parts.
 fn plain(id: &str) -> String {
-    id.trim().trim_end_matches("()").replace(" > ", ".").replace("::", ".").replace(['#', '$'], ".")
+    id.trim()
+        .trim_end_matches("()")
+        .replace(" > ", ".")
+        .replace("::", ".")
+        .replace(['#', '$'], ".")
+        .replace(['\n', '\r'], " ")
 }
 
 /// Finds the reported ids that a listed one stands for. That is settled once, on the reference, so that no other
@@ -71,9 +76,11 @@ impl<'a> Reported<'a> {
         }
         let ending = |id: &str| id.strip_suffix(&name).is_some_and(|it| it.ends_with(['.', '/', ' ']));
         let of_class = |id: &str| id.rsplit_once('.').is_some_and(|(class, _)| class == name || ending(class));
-        // A list may name a test without its package, name only its class, or name one set of its parameters.
+        let with_parameters = |id: &str| id.strip_prefix(&name).is_some_and(|rest| rest.starts_with('['));
+        // A list may name a test without its package or its parameters, name only its class, or name one set of its parameters.
         let whole = name.split(['(', '{']).next().unwrap_or_default();
-        let fitting = self.by_plain.iter().filter(|(id, _)| ending(id) || of_class(id) || *id == whole);
+        let fitting =
+            self.by_plain.iter().filter(|(id, _)| ending(id) || of_class(id) || with_parameters(id) || *id == whole);
         fitting.flat_map(|(_, ids)| ids.clone()).collect()
     }
 }
@@ -167,7 +174,7 @@ mod tests {
         };
         assert_eq!(found("t.py::a[x y] "), "t.py::a[x y]");
         assert_eq!(found("t.py::a[x"), "t.py::a[x y]|t.py::a[x z]|t.py::a[xx]");
-        assert_eq!(found("t.py::b[0]"), "t.py::b[0] c]");
+        assert_eq!(["t.py::b[0]", "t.py::b"].map(found), ["t.py::b[0] c]"; 2]);
         assert_eq!(["p.Cart.adds", "p.Cart > adds()", "TestA"].map(found), ["p.Cart#adds", "p.Cart#adds", "m/p.TestA"]);
         assert_eq!(["Cart", "art", "t.py::a[x]"].map(found), ["p.Cart#adds|p.Cart#pays", "", ""]);
     }

@@ -88,7 +88,7 @@ impl<'a> Importer<'a> {
 
     fn file(&mut self, path: &Path) -> Result<()> {
         tables::read(path, &rows::KEY_COLUMNS, &mut |line, row| {
-            let task = row.map_err(anyhow::Error::msg).and_then(rows::task).and_then(|mut task| {
+            let task = row.map_err(anyhow::Error::msg).and_then(|row| rows::task(row, path)).and_then(|mut task| {
                 let beside = |folder: PathBuf| std::path::absolute(path.with_file_name("").join(folder));
                 task.environment.folder = task.environment.folder.take().map(beside).transpose()?;
                 Ok(task)

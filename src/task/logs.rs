@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use regex::Regex;
+use serde_json::json;
 
-use super::Task;
-use crate::source::{At, Mistakes, Source};
+use super::log_reader::{Reader, Status};
+use super::{Task, script};
+use crate::sandbox::Ending;
+use crate::source::{At, Json, Mistakes, Source, plain};
 use crate::spec::log_format::LogFormatFile;
 use crate::spec::{Kind, Library};
-use crate::template::{Expr, Scope, Value};
+use crate::template::{self, Expr, Scope, Value};
 use crate::text::without_colours;
 use crate::toolchain::outcome::{Breakdown, Outcome};
 use crate::toolchain::test_files::TestFile;
@@ -64,45 +67,115 @@ pub struct LogFormat {
     pub name: String,
     pub digest: String,
     pub file: LogFormatFile,
-    command: Regex,
-    patterns: Vec<Regex>,
+    /// The name by which a task asked for it.
+    alias: String,
+    /// Whether it is only tried, since nothing tells which format a task has.
+    is_guess: bool,
+    command: Option<Regex>,
+    reader: Reader,
     finished: Option<Regex>,
     passes: Option<Regex>,
+    build_failed: Option<Regex>,
     narrowed: Option<Expr>,
+    narrows: Option<Regex>,
     at: At,
+}
+
+/// What one format makes of a log.
+pub struct Reading {
+    pub results: Vec<(String, Status)>,
+    /// Why they cannot be trusted.
+    pub doubt: Option<Breakdown>,
+}
+
+impl Statuses {
+    /// The results of a script, from its output and the JUnit reports that it wrote, and why they cannot be trusted.
+    pub fn of_run(
+        formats: &[LogFormat],
+        log: &str,
+        reports: &[Vec<u8>],
+        ending: Ending,
+    ) -> (Statuses, Option<Breakdown>) {
+        let log = without_colours(script::output_of_tests(log)).replace("\r\n", "\n");
+        let mut readings: Vec<_> = formats.iter().map(|format| (format, format.read(&log))).collect();
+        let is_sound = |reading: &Reading| reading.doubt.is_none() && !reading.results.is_empty();
+        if !reports.is_empty() || readings.iter().any(|(_, reading)| is_sound(reading)) {
+            // A stray line may look like a result of a runner that never ran.
+            readings.retain(|(format, reading)| !format.is_guess || reading.doubt.is_none());
+        }
+
+        let mut statuses = Statuses::default();
+        let mut doubt = readings.iter().find_map(|(_, reading)| reading.doubt);
+        readings.iter().for_each(|(_, reading)| statuses.note_all(reading));
+        for report in reports {
+            doubt = statuses.read_junit(report).err().map(|_| Breakdown::Crash).or(doubt);
+        }
+        let may_fail = |(format, reading): &(&LogFormat, Reading)| {
+            format.failed_build(&log) || (format.file.ignores_exit_code && !reading.results.is_empty())
+        };
+        let is_explained = ending == Ending::Exit(0) || !statuses.failed.is_empty() || readings.iter().any(may_fail);
+        let contradicts = !is_explained && !statuses.reported.is_empty();
+        (statuses, Breakdown::of(ending).or(doubt).or(contradicts.then_some(Breakdown::Contradiction)))
+    }
+
+    fn note_all(&mut self, reading: &Reading) {
+        for (test, status) in &reading.results {
+            match status {
+                Status::Failed => self.note_failure(test),
+                _ => self.note(test, *status == Status::Passed),
+            }
+        }
+    }
 }
 
 impl LogFormat {
     pub fn compile(source: &Arc<Source>) -> Result<LogFormat, Mistakes> {
         let (file, at): (LogFormatFile, _) = (source.parse()?, source.root());
-        let patterns = file.patterns.iter().enumerate().map(|(index, it)| at.at("patterns").at(index).regex(it));
         let mut found = Mistakes::default();
-        let narrowed = file
-            .narrowed
-            .as_ref()
-            .map(|it| Expr::closed(it, &at.at("narrowed"), &["command", "paths", "classes"], &mut found));
+        let names = ["command", "paths", "classes", "files"];
+        let narrowed = file.narrowed.as_ref().map(|it| Expr::closed(it, &at.at("narrowed"), &names, &mut found));
         found.into_result()?;
+        let regex = |key: &str, pattern: &Option<String>| pattern.as_ref().map(|it| at.at(key).regex(it)).transpose();
         Ok(LogFormat {
             narrowed,
             name: source.stem().to_owned(),
             digest: source.digest(),
-            command: at.at("command").regex(&file.command)?,
-            patterns: patterns.collect::<Result<_, _>>()?,
-            finished: file.finished.as_ref().map(|it| at.at("finished").regex(it)).transpose()?,
-            passes: file.passes.as_ref().map(|it| at.at("passes").regex(it)).transpose()?,
+            alias: String::new(),
+            is_guess: false,
+            command: regex("command", &file.command)?,
+            reader: Reader::compile(&file, &at)?,
+            finished: regex("finished", &file.finished)?,
+            passes: regex("passes", &file.passes)?,
+            build_failed: regex("build_failed", &file.build_failed)?,
+            narrows: regex("narrows", &file.narrows)?,
             file,
             at,
         })
     }
 
-    /// The one that a task names, or else those whose command it runs. Where nothing tells, its lists decide among all.
+    /// Those that a task names, or that claim its project, or else those whose command it runs. Where nothing tells,
+    /// its lists decide among all that have a command.
     pub fn of_task(library: &Library, task: &Task) -> Result<Result<Vec<LogFormat>, String>> {
-        let mut formats = LogFormat::all(library)?;
-        let (named, script) = (&task.environment.log, &task.environment.script);
-        if !named.is_empty() {
-            formats.retain(|it| it.name == *named || it.file.aliases.contains(named));
-        } else if task.fail_to_pass.is_empty() || formats.iter().any(|it| it.command.is_match(script)) {
-            formats.retain(|it| it.command.is_match(script));
+        let named = &task.environment.log;
+        let project = format!("{}:{}", plain(&json!(task.origin.format)), task.repository.to_lowercase());
+        let alias = if named.is_empty() { &project } else { named };
+        // Compiling every format for each row of a large data set would take minutes.
+        let mut formats = Vec::new();
+        for name in library.all(Kind::LogFormats) {
+            let source = library.get(Kind::LogFormats, &name)?;
+            if source.stem() == alias || source.parse::<LogFormatFile>()?.aliases.contains(alias) {
+                formats.push(LogFormat { alias: alias.clone(), ..LogFormat::compile(&source)? });
+            }
+        }
+        if formats.is_empty() && named.is_empty() {
+            let tests = script::tests_of(&task.environment.script);
+            formats = LogFormat::all(library)?;
+            if task.fail_to_pass.is_empty() || formats.iter().any(|format| format.knows(tests)) {
+                formats.retain(|format| format.knows(tests));
+            } else {
+                formats.retain(|format| format.command.is_some());
+                formats.iter_mut().for_each(|format| format.is_guess = true);
+            }
         }
         Ok(match formats.is_empty() {
             true if named.is_empty() => Err("no log format reads the output of its command".into()),
@@ -118,53 +191,76 @@ impl LogFormat {
 
     /// Whether a script has a command that prints it.
     pub fn knows(&self, script: &str) -> bool {
-        self.command.is_match(script)
+        self.command.as_ref().is_some_and(|command| command.is_match(script))
     }
 
     pub fn is_finished(&self, log: &str) -> bool {
         self.finished.as_ref().is_some_and(|it| it.is_match(log))
     }
 
+    pub fn failed_build(&self, log: &str) -> bool {
+        self.build_failed.as_ref().is_some_and(|it| it.is_match(log))
+    }
+
+    /// Its keys, for an exported task's verifier.
+    pub fn portable(&self) -> Json {
+        let mut keys = json!(self.file);
+        keys["renames"] =
+            self.file.renames.iter().filter(|it| it.applies_to(&self.alias)).map(|it| json!(it)).collect();
+        keys["name"] = self.name.clone().into();
+        keys["is_guess"] = self.is_guess.into();
+        keys
+    }
+
     /// A line of a script, changed to run only the tests of some files. None if it is no line that this format can change.
     pub fn narrowed(&self, line: &str, files: &[TestFile]) -> Result<Option<String>> {
-        let Some(narrowed) = self.narrowed.as_ref().filter(|_| self.command.is_match(line)) else { return Ok(None) };
-        let class = |it: &TestFile| format!("{}.{}", it.package, it.main_type).trim_start_matches('.').to_owned();
+        let narrows = self.narrows.as_ref().filter(|_| !self.is_guess).or(self.command.as_ref());
+        let Some(narrowed) = self.narrowed.as_ref().filter(|_| narrows.is_some_and(|it| it.is_match(line))) else {
+            return Ok(None);
+        };
+        let described: Vec<_> = files.iter().map(TestFile::to_run).collect();
         let scope = Scope::default()
             .with("command", line)
             .with("paths", Value::from_iter(files.iter().map(|it| it.path.as_str())))
-            .with("classes", Value::from_iter(files.iter().map(class)));
+            .with("classes", Value::from_iter(described.iter().map(|it| it.class.as_str())))
+            .with("files", template::value(&described));
         Ok(Some(narrowed.text(&scope)?))
     }
 
-    /// Gives why the log cannot be trusted, and whether it shows a failure.
-    pub fn read(&self, log: &str, statuses: &mut Statuses) -> (Option<Breakdown>, bool) {
-        let (log, mut any, mut failed, mut most_passes) = (without_colours(log).replace("\r\n", "\n"), false, false, 0);
-        for pattern in &self.patterns {
-            let mut passes = BTreeSet::new();
-            for (name, found) in pattern.captures_iter(&log).filter_map(|it| Some((it.name("name")?.as_str(), it))) {
-                match found.name("failed") {
-                    Some(_) => statuses.note_failure(name),
-                    None => statuses.note(name, found.name("passed").is_some()),
-                }
-                passes.extend(found.name("passed").map(|_| name));
-                (any, failed) = (true, failed || found.name("failed").is_some());
-            }
-            most_passes = most_passes.max(passes.len());
+    /// `log` has no colours, and LF line ends.
+    pub fn read(&self, log: &str) -> Reading {
+        self.read_as(&self.alias, log)
+    }
+
+    fn read_as(&self, alias: &str, log: &str) -> Reading {
+        let found = self.reader.results(&self.file, alias, log);
+        let mut passes = vec![BTreeSet::new(); self.file.patterns.len()];
+        for result in found.iter().filter(|result| result.status == Status::Passed) {
+            passes[result.pattern].insert(&result.id);
         }
-        let counted = |it: &Regex| {
-            let counts = it.captures_iter(&log).filter_map(|it| it.name("count")?.as_str().parse().ok());
-            counts.fold(0, usize::saturating_add)
+        let most_passes = passes.iter().map(BTreeSet::len).max().unwrap_or(0);
+        let counted = |regex: &Regex| {
+            let count = |found: regex::Captures| match found.name("uncounted") {
+                Some(_) => Some(usize::MAX),
+                None => found.name("count")?.as_str().parse().ok(),
+            };
+            regex.captures_iter(log).filter_map(count).fold(0, usize::saturating_add)
         };
-        let broke_off = any && self.finished.as_ref().is_some_and(|it| !it.is_match(&log));
-        let overcounts = self.passes.as_ref().is_some_and(|it| most_passes > counted(it));
-        (broke_off.then_some(Breakdown::Crash).or(overcounts.then_some(Breakdown::Contradiction)), failed)
+        let broke_off = !found.is_empty() && self.finished.is_some() && !self.is_finished(log);
+        let overcounts = self.passes.as_ref().is_some_and(|regex| most_passes > counted(regex));
+        Reading {
+            doubt: broke_off.then_some(Breakdown::Crash).or(overcounts.then_some(Breakdown::Contradiction)),
+            results: found.into_iter().map(|result| (result.id, result.status)).collect(),
+        }
     }
 
     pub fn check_examples(&self) -> Mistakes {
         let mut found = Mistakes::default();
         for (index, example) in self.file.examples.iter().enumerate() {
             let (mut statuses, at) = (Statuses::default(), self.at.at("examples").at(index));
-            if self.read(&example.log, &mut statuses).0.is_some() {
+            let reading = self.read_as(&example.alias, &without_colours(&example.log).replace("\r\n", "\n"));
+            statuses.note_all(&reading);
+            if reading.doubt.is_some() {
                 found.push(at.mistake("`finished` or `passes` does not fit this example", "check the regex"));
             }
             let [passed, others] = [true, false]

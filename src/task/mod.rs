@@ -12,9 +12,12 @@ mod image_copies;
 pub mod import;
 mod kept_runs;
 pub mod local;
+mod log_reader;
 pub mod logs;
 mod own_image;
+mod polybench_ids;
 pub mod rows;
+mod rows_with_commands;
 pub mod runs;
 pub mod script;
 pub mod sealing;
@@ -102,6 +105,9 @@ pub enum Format {
     SwePolybench,
     TddBench,
     SweSmith,
+    SweBenchPro,
+    SweRebench,
+    SweBenchLive,
     Harbor,
     Folder,
     Commit,
@@ -128,6 +134,20 @@ impl Task {
             self.lineage.clone_from(&self.id);
         }
         Ok(self)
+    }
+
+    /// What to say of a task that lacks an image or a test command of its own.
+    pub fn why_no_own_command(&self) -> String {
+        let setting = &self.environment;
+        match (&setting.unsupported, self.origin.format) {
+            (Some(reason), _) => reason.clone(),
+            (None, Format::SweBench) if setting.script.is_empty() => {
+                "it names no image or no test command, since it lacks the columns `image`, `eval_script` and `log_parser` of \
+                 SWE-bench 5: get the Parquet file of SWE-bench/SWE-bench_Verified, _Lite or _Multilingual from Hugging Face"
+                    .into()
+            }
+            _ => "it names no image or no test command".into(),
+        }
     }
 
     /// A name for its files and images. Different ids get different names.

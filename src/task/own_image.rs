@@ -295,20 +295,14 @@ impl OwnImage {
         let reports: Vec<String> = formats.iter().flat_map(|it| it.file.reports.clone()).collect();
         container.chore(r#"for it; do find . -path "$it" -type f -exec rm {} +; done"#, &reports).await?;
         let (ending, log) = self.script(&container, script).await?;
-        // Before its tests, a SWE-bench script prints the code, which could look like results.
-        let tests = log.split_once("'>>>>> Start Test Output'\n").map_or(log.as_str(), |(_, it)| it);
-        let mut statuses = Statuses::default();
-        let read: Vec<_> = formats.iter().map(|it| it.read(tests, &mut statuses)).collect();
-        let (mut doubt, mut failed) = (read.iter().find_map(|it| it.0), read.iter().any(|it| it.1));
         let archive = container.take(r#"for it; do find . -path "$it" -type f -print0; done"#, &reports).await?;
+        let mut written = Vec::new();
         tar::unpack(&archive, |(_, report, _)| {
-            doubt = statuses.read_junit(&report).err().map(|_| Breakdown::Crash).or(doubt);
-            failed |= regex::bytes::Regex::new("<(failure|error)[ />]")?.is_match(&report);
+            written.push(report);
             Ok(())
         })?;
-        let contradicts = ending != Ending::Exit(0) && !failed && !statuses.reported.is_empty();
-        let breakdown = Breakdown::of(ending).or(doubt);
-        Ok((Ran { statuses, breakdown: breakdown.or(contradicts.then_some(Breakdown::Contradiction)), log }, ending))
+        let (statuses, breakdown) = Statuses::of_run(formats, &log, &written, ending);
+        Ok((Ran { statuses, breakdown, log }, ending))
     }
 
     async fn by_reward(

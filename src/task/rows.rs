@@ -1,45 +1,78 @@
 //! The rows of other tools' data sets, and of our own, as tasks; and tasks as SWE-bench rows again.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 
-use super::{Format, Task};
+use super::rows_with_commands::{live, pro, rebench};
+use super::{Format, Task, polybench_ids};
 use crate::formats::{diff, lists, tables};
 use crate::source::{Json, Table, plain};
 use crate::template::quoted;
+use crate::text::regex;
 
 /// A header has one of these.
 pub const KEY_COLUMNS: [&str; 3] = ["instance_id", "fix_patch", "id"];
-const LISTS: [&str; 2] = ["FAIL_TO_PASS", "PASS_TO_PASS"];
+pub(super) const LISTS: [&str; 2] = ["FAIL_TO_PASS", "PASS_TO_PASS"];
 /// In its images, some of which TDD-Bench-Java uses too.
 const MULTI_SWE_BENCH_SECRETS: [&str; 2] = ["/home/fix.patch", "/home/test.patch"];
 
 /// The fields that have not been read yet.
-struct Row(Table);
+pub(super) struct Row(pub Table);
 
 impl Row {
-    fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
     }
 
+    /// A table of rows from several sources gives each row the columns of all.
+    pub fn has_value(&self, name: &str) -> bool {
+        self.0.get(name).is_some_and(|value| !value.is_null() && *value != "")
+    }
+
+    /// Refuses a row whose tests are in a column that was not read, since it would be graded by other tests.
+    fn check_no_list_is_left(&self, task: &Task) -> Result<()> {
+        let lists = [("fail", 'f', &task.fail_to_pass), ("pass", 'p', &task.pass_to_pass)];
+        for (before, letter, _) in lists.iter().filter(|(_, _, tests)| tests.is_empty()) {
+            let like_it =
+                regex(&format!("(?i)^(tests?[ _-]?)?({before}[ _-]?(to|2)[ _-]?pass|{letter}2p)([ _-]?tests?)?$"))?;
+            let has_tests = |value: &Json| match value {
+                Json::Object(tests) => !tests.is_empty(),
+                _ => lists::read(value).is_none_or(|tests| !tests.is_empty()),
+            };
+            if let Some((name, _)) = self.0.iter().find(|(name, value)| like_it.is_match(name) && has_tests(value)) {
+                let wanted = match task.origin.format {
+                    Format::Pipeline | Format::SweBenchPro => format!("{before}_to_pass"),
+                    Format::SwePolybench | Format::TddBench => format!("{letter}2p").to_uppercase(),
+                    Format::MultiSweBench => format!("{letter}2p_tests"),
+                    _ => format!("{before}_to_pass").to_uppercase(),
+                };
+                let format = plain(&json!(task.origin.format));
+                bail!("it looks like a row of {format}, but has tests in `{name}`; name that column `{wanted}`");
+            }
+        }
+        Ok(())
+    }
+
     /// A field without text stays, to be written back as it was.
-    fn optional(&mut self, name: &str) -> String {
+    pub fn optional(&mut self, name: &str) -> String {
         let has_text = self.0.get(name).and_then(Json::as_str).is_some_and(|it| !it.is_empty());
         has_text.then(|| self.0.shift_remove(name)).flatten().as_ref().map(plain).unwrap_or_default()
     }
 
-    fn text(&mut self, name: &str) -> Result<String> {
+    pub fn text(&mut self, name: &str) -> Result<String> {
         Some(self.optional(name)).filter(|it| !it.is_empty()).with_context(|| format!("it has no text in `{name}`"))
     }
 
-    fn list(&mut self, name: &str, task: &mut Task) -> Result<Vec<String>> {
+    pub fn list(&mut self, name: &str, task: &mut Task) -> Result<Vec<String>> {
         let value = self.0.shift_remove(name).unwrap_or_default();
         task.origin.lists.extend(value.as_str().map(|text| (name.to_owned(), text.to_owned())));
         lists::read(&value).with_context(|| format!("`{name}` is not a list of test names"))
     }
 
     /// In CSV, a list or a table is JSON text.
-    fn nested(&mut self, name: &str) -> Result<Json> {
+    pub fn nested(&mut self, name: &str) -> Result<Json> {
         match self.0.shift_remove(name).unwrap_or_default() {
             Json::String(text) if text.trim().is_empty() => Ok(Json::Null),
             Json::String(text) => serde_json::from_str(&text).with_context(|| format!("`{name}` is not JSON")),
@@ -48,7 +81,8 @@ impl Row {
     }
 }
 
-pub fn task(row: Table) -> Result<Task> {
+/// `file` is where the row is from.
+pub fn task(row: Table, file: &Path) -> Result<Task> {
     let mut row = Row(row);
     let mut task = match () {
         () if row.has("id") && row.has("statement") => return own(row),
@@ -56,6 +90,10 @@ pub fn task(row: Table) -> Result<Task> {
         () if row.has("test_command") => polybench(&mut row)?,
         () if row.has("image_name") && !row.has("test_patch") => swe_smith(&mut row)?,
         () if row.has("model_patch") => bail!("it is a prediction, and not a task"),
+        () if row.has_value("eval_script") && row.has("instance_id") => swe_bench(&mut row)?,
+        () if row.has_value("before_repo_set_cmd") || row.has_value("dockerhub_tag") => pro(&mut row, file)?,
+        () if row.has_value("install_config") => rebench(&mut row)?,
+        () if row.has_value("test_cmds") => live(&mut row)?,
         () if row.has("instance_id") => swe_bench(&mut row)?,
         () => bail!(
             "it is a task in no known format, since it has no `instance_id`, `fix_patch` or `statement`, in lower case"
@@ -64,6 +102,7 @@ pub fn task(row: Table) -> Result<Task> {
     for name in [&mut task.repository, &mut task.base, &mut task.environment.image, &mut task.environment.log] {
         *name = name.trim().to_owned();
     }
+    row.check_no_list_is_left(&task)?;
     task.extra = row.0;
     task.extra.sort_keys();
     Ok(task)
@@ -95,6 +134,7 @@ fn own(mut row: Row) -> Result<Task> {
         };
         row.0.retain(|name, cell| !labels.get(name).is_some_and(|label| is_repeated(label, cell)));
     }
+    row.check_no_list_is_left(&task)?;
     task.extra.extend(row.0);
     Ok(task)
 }
@@ -117,7 +157,7 @@ pub fn labels(task: &Task) -> Table {
     ])
 }
 
-fn common(row: &mut Row, format: Format) -> Result<Task> {
+pub(super) fn common(row: &mut Row, format: Format) -> Result<Task> {
     let mut task = Task {
         id: row.text("instance_id")?.trim().to_owned(),
         repository: row.text("repo")?,
@@ -131,7 +171,7 @@ fn common(row: &mut Row, format: Format) -> Result<Task> {
     Ok(task)
 }
 
-fn with_lists(row: &mut Row, mut task: Task, [fixed, kept]: [&str; 2]) -> Result<Task> {
+pub(super) fn with_lists(row: &mut Row, mut task: Task, [fixed, kept]: [&str; 2]) -> Result<Task> {
     task.fail_to_pass = row.list(fixed, &mut task)?;
     task.pass_to_pass = row.list(kept, &mut task)?;
     Ok(task)
@@ -167,6 +207,9 @@ fn polybench(row: &mut Row) -> Result<Task> {
     let format = if row.has("image_name") { Format::TddBench } else { Format::SwePolybench };
     let mut task = common(row, format).and_then(|task| with_lists(row, task, ["F2P", "P2P"]))?;
     task.language = row.optional("language").to_lowercase();
+    for id in task.fail_to_pass.iter_mut().chain(&mut task.pass_to_pass).filter(|_| task.language == "python") {
+        *id = polybench_ids::as_printed(id);
+    }
     task.environment.script = row.optional("test_command");
     let tag = if format == Format::TddBench { "latest" } else { "v1.1" };
     let published = || format!("ghcr.io/timesler/swe-polybench.eval.x86_64.{}:{tag}", task.id.to_lowercase());

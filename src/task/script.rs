@@ -13,6 +13,29 @@ pub struct Narrowed {
     pub script: String,
     /// Its last line.
     pub command: String,
+    /// Whether its results do not tell their files.
+    pub ids_lack_file: bool,
+}
+
+/// A script in SWE-bench's form.
+pub fn marked(set_up: &str, tests: &str) -> String {
+    format!("#!/bin/bash\nset -x\n{}\n{START}\n{}{END}\n", set_up.trim(), tests.trim())
+}
+
+/// The lines between the marks, or all. The others may quote a patch, and so name any command.
+pub fn tests_of(script: &str) -> &str {
+    let tests = script.split_once(START).map_or(script, |(_, tests)| tests);
+    tests.split(END).next().unwrap_or_default()
+}
+
+/// Before its tests, a SWE-bench script prints the code, which could look like results.
+pub fn output_of_tests(log: &str) -> &str {
+    log.split_once("'>>>>> Start Test Output'\n").map_or(log, |(_, output)| output)
+}
+
+/// Another command in place of its tests. What comes before the first mark stays, since it sets up the environment.
+pub fn with_tests(script: &str, command: &str) -> String {
+    script.split_once(START).map_or(command.to_owned(), |(set_up, _)| format!("{set_up}{START}\n{command}"))
 }
 
 /// A SWE-bench script tidies up after its tests, so its own exit code is not theirs.
@@ -42,6 +65,7 @@ pub fn narrowed(script: &str, test_patch: &str, formats: &[LogFormat], files: &[
                 return Ok(Some(Narrowed {
                     script: format!("{}\n{command}\n", kept.join("\n").trim_start()),
                     command,
+                    ids_lack_file: format.file.ids_lack_file,
                 }));
             }
         }

@@ -83,10 +83,12 @@ impl Bench {
 }
 
 fn as_polybench(task: &Task) -> Table {
+    let ids =
+        |tests: &[String]| serde_json::Value::from_iter(tests.iter().map(|id| super::polybench_ids::as_published(id)));
     let mut row = json!({
         "instance_id": task.id, "repo": task.repository, "base_commit": task.base, "problem_statement": task.statement,
         "patch": task.patch, "test_patch": task.test_patch, "language": task.language, "test_command": task.environment.script,
-        "F2P": json!(task.fail_to_pass).to_string(), "P2P": json!(task.pass_to_pass).to_string(),
+        "F2P": ids(&task.fail_to_pass).to_string(), "P2P": ids(&task.pass_to_pass).to_string(),
     });
     if task.origin.format == Format::TddBench {
         row["image_name"] = task.environment.image.clone().into();

@@ -9,5 +9,6 @@ mod includes;
 mod layout;
 mod papers;
 mod pools;
+mod published;
 mod shipped;
 mod steps;

@@ -194,11 +194,14 @@ impl Toolchain {
                 .file_contains
                 .as_ref()
                 .map(|it| Expr::closed(it, &test.at("file_contains"), &["test"], &mut found)),
-            test_of_file: file
-                .test
-                .of_file
-                .as_ref()
-                .map(|it| Expr::closed(it, &test.at("of_file"), &["path", "package", "type", "defined"], &mut found)),
+            test_of_file: file.test.of_file.as_ref().map(|it| {
+                Expr::closed(
+                    it,
+                    &test.at("of_file"),
+                    &["path", "package", "type", "defined", "function", "owner"],
+                    &mut found,
+                )
+            }),
             direct: file.direct.as_ref().filter(|it| it.enabled && keeps("direct")).map(|it| {
                 let (at, known) = (at.at("direct"), ["dirs", "vars", "tests", "first", "seconds", "traced"]);
                 let build = Expr::closed(&it.build, &at.at("build"), &known[..3], &mut found);

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Toolchain;
+use crate::source::Json;
 
 /// Regexes for paths, and for results.
 #[derive(Clone, Default, Serialize)]
@@ -15,12 +16,10 @@ pub struct Reading {
     /// For JUnit XML files.
     pub reports: Vec<String>,
     pub patterns: Vec<String>,
-    /// For the runner's own count of the tests that passed.
-    pub passes: Vec<String>,
+    /// The keys of log formats, for a task with its own command.
+    pub formats: Vec<Json>,
     /// Output that matches one of these shows a run that broke off.
     pub crashed: Vec<String>,
-    /// So does output that lacks one of these.
-    pub finished: Vec<String>,
 }
 
 /// With `within_folder`, `*` matches no slash.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +21,6 @@ pub struct Names {
     pub function: Option<String>,
 }
 
-/// Whole files are run, since a function's name alone may not select its cases in every runner.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct TestFile {
     pub path: String,
@@ -36,6 +35,31 @@ pub struct TestFile {
     functions: Option<Vec<Wanted>>,
     /// Whether those are the ones that an edit changed. It may bear on the others too, through a helper or data.
     are_changed: bool,
+    /// The one test to run in place of the whole file, where no other can count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    only: Option<Only>,
+    #[serde(skip)]
+    runs_only: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+struct Only {
+    function: String,
+    /// The types around it, joined by dots.
+    owner: String,
+    /// What the toolchain runs it by.
+    names: Vec<String>,
+}
+
+/// A file as a log format's `narrowed` sees it.
+#[derive(Serialize)]
+pub struct ToRun<'a> {
+    path: &'a str,
+    pub class: String,
+    defined: Vec<&'a str>,
+    /// Both are empty if the whole file runs.
+    function: &'a str,
+    owner: &'a str,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -71,11 +95,35 @@ impl TestFile {
             names: Vec::new(),
             functions: None,
             are_changed: false,
+            only: None,
+            runs_only: false,
+        }
+    }
+
+    /// The same, set to run only its one test. None if it must run whole.
+    pub fn with_one_test(&self) -> Option<TestFile> {
+        let only = self.only.as_ref()?;
+        Some(TestFile { names: only.names.clone(), runs_only: true, ..self.clone() })
+    }
+
+    pub fn to_run(&self) -> ToRun<'_> {
+        let only = self.only.as_ref().filter(|_| self.runs_only);
+        let is_run = |name: &&String| only.is_none_or(|only| only.function == **name);
+        ToRun {
+            path: &self.path,
+            class: format!("{}.{}", self.package, self.main_type).trim_start_matches('.').to_owned(),
+            defined: self.defined.iter().filter(is_run).map(String::as_str).collect(),
+            function: only.map_or("", |only| &only.function),
+            owner: only.map_or("", |only| &only.owner),
         }
     }
 
     /// Whether an id is that of one of its tests, in any runner's spelling.
     pub fn holds(&self, test: &str) -> bool {
+        if let Some((owner, _)) = as_unittest(test) {
+            let module: Vec<&str> = self.path.trim_end_matches(".py").split('/').collect();
+            return (1..=owner.len()).any(|length| module.ends_with(&owner[..length]));
+        }
         match test.split_once("::") {
             Some((file, _)) => Path::new(&self.path).ends_with(file),
             None => {
@@ -90,12 +138,40 @@ impl TestFile {
 
     /// True for a test that counts, and false for one that an edit left as it was. None for any other.
     pub fn counts(&self, test: &str) -> Option<bool> {
-        let words = words(test.split_once("::").map_or(test, |(_, it)| it));
+        let words = match as_unittest(test) {
+            Some((owner, name)) => [owner, vec![name]].concat(),
+            None => words(test.split_once("::").map_or(test, |(_, it)| it)),
+        };
         let is_rival = |it: &String| words.contains(&it.as_str());
         let is_it = |it: &Wanted| words.last() == Some(&it.name.as_str()) && !it.rivals.iter().any(is_rival);
-        let is_wanted = self.functions.as_ref().is_none_or(|it| it.iter().any(is_it));
-        (self.holds(test) && (is_wanted || self.are_changed)).then_some(is_wanted)
+        self.counts_if(is_it).filter(|_| self.holds(test))
     }
+
+    /// The same for a test that is known to be one of its own. Its function may stand anywhere in its id.
+    pub fn counts_own(&self, test: &str) -> Option<bool> {
+        let words = words(test);
+        self.counts_if(|wanted| words.contains(&wanted.name.as_str()))
+    }
+
+    fn counts_if(&self, is_it: impl Fn(&Wanted) -> bool) -> Option<bool> {
+        let is_wanted = self.functions.as_ref().is_none_or(|functions| functions.iter().any(is_it));
+        (is_wanted || self.are_changed).then_some(is_wanted)
+    }
+}
+
+/// The module and class, and the function, of an id in unittest's spelling: `NAME (MODULE.CLASS)`.
+fn as_unittest(test: &str) -> Option<(Vec<&str>, &str)> {
+    let (name, owner) = test.strip_suffix(')')?.split_once(" (")?;
+    let is_plain = |text: &str| text.chars().all(|it| it.is_alphanumeric() || "_.".contains(it));
+    (is_plain(name) && is_plain(owner) && !name.contains('.')).then(|| (owner.split('.').collect(), name))
+}
+
+/// Whether a file keeps all its old lines in order, but for those of one function.
+fn only_adds(then: &str, now: &str, rewritten: Option<&Definition>) -> bool {
+    let is_rewritten = |line: usize| rewritten.is_some_and(|it| (it.lines[0]..=it.lines[1]).contains(&line));
+    let kept = then.lines().zip(1..).filter(|(line, number)| !line.trim().is_empty() && !is_rewritten(*number));
+    let mut lines = now.lines();
+    kept.into_iter().all(|(old, _)| lines.any(|line| line == old))
 }
 
 fn wanted(file: &Indexed, is_meant: impl Fn(&Definition) -> bool) -> Vec<Wanted> {
@@ -114,17 +190,23 @@ fn text(store: &Store, tree: &Tree, path: &str) -> Result<String> {
 }
 
 impl Toolchain {
-    /// Why it cannot run the tests of a given file, or none.
-    pub fn lacks_for_test_files(&self) -> Option<String> {
-        match () {
-            () if !self.language.has_outline() => Some(format!("the language {} has no `outline`", self.language.name)),
-            () => self.test_of_file.is_none().then(|| format!("the toolchain {} has no `test.of_file`", self.name)),
-        }
+    /// Why it cannot find the tests of a given file, or none.
+    pub fn lacks_for_finding_tests(&self) -> Option<String> {
+        (!self.language.has_outline()).then(|| format!("the language {} has no `outline`", self.language.name))
     }
 
-    fn names_of(&self, file: &TestFile) -> Result<Vec<String>> {
-        let names = self.test_of_file.as_ref().context("the toolchain has no `test.of_file`")?;
-        super::arguments(names, &Scope::default().with_all(template::value(file)))
+    /// Why it cannot run the tests of a given file, or none.
+    pub fn lacks_for_test_files(&self) -> Option<String> {
+        let lack = || self.test_of_file.is_none().then(|| format!("the toolchain {} has no `test.of_file`", self.name));
+        self.lacks_for_finding_tests().or_else(lack)
+    }
+
+    /// Without `test.of_file`, only a task's own command can run the file.
+    fn names_of(&self, file: &TestFile, only: Option<&Only>) -> Result<Vec<String>> {
+        let Some(names) = &self.test_of_file else { return Ok(vec![file.path.clone()]) };
+        let file = TestFile { only: only.cloned(), runs_only: true, ..file.clone() };
+        let scope = Scope::default().with_all(template::value(&file));
+        super::arguments(names, &scope.with_all(template::value(&file.to_run())))
     }
 
     pub fn is_unnamed(&self, test: &str) -> bool {
@@ -150,7 +232,12 @@ impl Toolchain {
             files =
                 self.fitting(store, [start, edited], edited.entries().map(|(path, _)| path).filter(is_test), names)?;
         }
-        Ok(files.into_iter().map(|(file, _)| file).collect())
+        let mut files: Vec<TestFile> = files.into_iter().map(|(file, _)| file).collect();
+        // An edit to a helper or to data may bear on any test.
+        if edited.differences(start).iter().any(|path| files.iter().all(|file| file.path != *path)) {
+            files.iter_mut().filter(|file| file.are_changed).for_each(|file| file.only = None);
+        }
+        Ok(files)
     }
 
     /// Each with whether it looks like a file with tests, and not like their data.
@@ -188,7 +275,12 @@ impl Toolchain {
             };
             let is_inside =
                 |it: &Definition| owner.as_ref().is_none_or(|owner| words(&it.owner).starts_with(&words(owner)));
+            let functions = || file.outline.definitions.iter().filter(|it| !it.is_type);
+            let mut only = None;
             if let Some(name) = function {
+                if let [one] = functions().filter(|it| is_inside(it) && it.name == name).collect::<Vec<_>>()[..] {
+                    only = Some(one);
+                }
                 let named = found.functions.insert(wanted(&file, |it| is_inside(it) && it.name == name));
                 if named.is_empty() && owner.is_none() {
                     continue;
@@ -205,8 +297,17 @@ impl Toolchain {
                     old.iter().any(|old| old.full_name() == it.full_name() && old.code(&then) == it.code(&now))
                 };
                 (found.functions, found.are_changed) = (Some(wanted(&file, |it| !is_old(it))), true);
+                if let [one] = functions().filter(|it| !is_old(it)).collect::<Vec<_>>()[..] {
+                    let rewritten = old.iter().find(|old| old.full_name() == one.full_name());
+                    only = only_adds(&then, &now, rewritten).then_some(one);
+                }
             }
-            found.names = self.names_of(&found)?;
+            found.names = self.names_of(&found, None)?;
+            if let Some(one) = only {
+                let only = Only { function: one.name.clone(), owner: one.owner.clone(), names: Vec::new() };
+                let names = self.names_of(&found, Some(&only))?;
+                found.only = (!names.is_empty()).then_some(Only { names, ..only });
+            }
             let has_tests = self.language.is_usual_test_file(path)
                 || file.outline.definitions.iter().any(|it| it.name.starts_with("test"));
             files.extend((!found.names.is_empty()).then_some((found, has_tests)));

@@ -150,10 +150,10 @@ fn imported_tasks_change_format_without_their_history() {
     let [smith, ..] = fare::in_other_formats(&place, &row);
     place.write(
         "a.jsonl",
-        lines(&[row.clone(), fare::changed(&row, json!({ "instance_id": "odd", "log_parser": "parse_log_karma" }))]),
+        lines(&[row.clone(), fare::changed(&row, json!({ "instance_id": "odd", "log_parser": "parse_log_odd" }))]),
     );
     let ran = place.run("export a.jsonl --format harbor").exits(1);
-    ran.says("odd: left out: no log format reads `parse_log_karma`").says("1 of the tasks name no built image");
+    ran.says("odd: left out: no log format reads `parse_log_odd`").says("1 of the tasks name no built image");
     assert!(!place.read("export/harbor/city__fare-1/task.toml").contains("docker_image"));
     place.run("export a.jsonl --format harbor --build all").exits(3).says("--build all makes images");
     place.run("export a.jsonl --format csv --network public").exits(2).says("leave out --network");
