@@ -9,7 +9,8 @@ use crate::steps::projects::test::keep_log;
 use crate::steps::{Run, Step};
 use crate::store::{LogId, TreeId};
 
-/// Builds a checker for an analyzer from its sources alone, in a new sandbox.
+/// Compiles a checker, which is a plugin or a set of queries for an analyzer. It uses only the checker's source files,
+/// in a new sandbox.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BuildChecker {

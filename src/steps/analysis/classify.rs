@@ -8,7 +8,8 @@ use crate::analysis::finding::Finding;
 use crate::steps::handles::Named;
 use crate::steps::{Run, Step};
 
-/// Gives each finding `bug_types`: those of the given ones whose rule ids it has.
+/// Adds the field `bug_types` to each finding of an analyzer. It lists those of the given bug types that name the
+/// finding's rule id.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Classify {

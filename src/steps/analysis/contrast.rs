@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::finding::{self, Finding, Region};
 use crate::steps::{Run, Step};
 
-/// Compares the findings of two scans at some places. A finding is at a place if any step of its path is. Suppressed
-/// ones do not count.
+/// Compares the findings of two scans at some places in the code, and says which are new. A finding is at a place if
+/// any step of its path is there. Suppressed findings do not count.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Contrast {

@@ -13,7 +13,8 @@ use crate::store::{Store, Tree, TreeId};
 use crate::toolchain::Role;
 use crate::workshop::environment::Environment;
 
-/// Changes how some functions are written and where they stand, and not what they do.
+/// Renames the variables of some functions, shifts their lines or moves their files, without changing what they do.
+/// This shows whether a checker depends on such details.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Disguise {

@@ -9,7 +9,7 @@ use crate::steps::handles::EnvironmentHandle;
 use crate::steps::{Run, Step, in_background};
 use crate::store::TreeId;
 
-/// Gives the functions that differ between two trees, for `contrast`.
+/// Lists the functions that differ between two trees. `contrast` takes them as its places.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Patched {

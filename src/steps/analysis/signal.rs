@@ -9,8 +9,8 @@ use crate::steps::{Run, Step};
 use crate::store::TreeId;
 use crate::toolchain::outcome::{Failure, Origin};
 
-/// Picks the failures that have one of some bug types' signals, and that happen at a line. A type whose signal names no
-/// kind of failure, or is not `located`, predicts none.
+/// Picks the test failures that confirm a finding: they happen at the given line, in the way that one of the bug types
+/// predicts. A type predicts no failure if its `signal` names no kind of failure, or is not `located`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Signal {

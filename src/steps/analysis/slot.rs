@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::steps::handles::SuiteHandle;
 use crate::steps::{Run, Step};
 
-/// Picks a test whose file an agent can write anew to run a function, with no change to the build: one that reaches the
-/// function, or else the most of its file.
+/// Picks an existing test whose file an agent can overwrite with a new test of some function, so that the build needs
+/// no change. It prefers a test that reaches the function, and then the one that reaches the most functions of the same
+/// source file.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FindSlot {

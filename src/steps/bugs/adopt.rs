@@ -13,8 +13,9 @@ use crate::steps::handles::{Named, SuiteHandle};
 use crate::steps::{Run, Step, in_background};
 use crate::store::TreeId;
 
-/// Takes an edit that was made elsewhere for a bug, with a given test as its witness. Its location is the first change in a
-/// function that the test reaches. It gives none if the test is not usable, or if no function's file changed.
+/// Turns an edit that was made elsewhere into a bug, with the given test as its witness. The bug's location is the
+/// first change in a function that the test reaches. The result is none if the test is not usable, or if no file with a
+/// function changed.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Adopt {

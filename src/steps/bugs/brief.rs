@@ -11,7 +11,8 @@ use crate::steps::{Run, Step};
 use crate::suite::Place;
 use crate::syntax::bug_type::Injector;
 
-/// Gives what an agent needs to know of a site: the quickest test that reaches it, and what else that test reaches.
+/// Gives what an agent needs to know to inject a bug at a site: the quickest test that reaches the site, and the other
+/// functions that this test reaches.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MakeBrief {

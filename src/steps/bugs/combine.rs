@@ -17,8 +17,8 @@ use crate::suite::Suite;
 use crate::syntax::rewrite::{self, Splice};
 use crate::syntax::{File, edits};
 
-/// Puts bugs together into groups that share none. A group's bugs are in different functions. Bugs that one test
-/// exposes, and bugs in different files, are preferred. Nothing is built or tested.
+/// Puts single bugs together into groups, with each bug in at most one group. A group's bugs are in different
+/// functions. It prefers bugs that are in different files, and bugs that one test exposes. Nothing is built or tested.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Combine {

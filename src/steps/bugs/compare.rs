@@ -11,7 +11,8 @@ use crate::store::TreeId;
 use crate::syntax::compare::Comparison;
 use crate::toolchain::Role;
 
-/// Says what an edit did, from syntax alone.
+/// Describes an edit from its syntax alone: which kinds of file changed, whether public signatures changed, and whether
+/// the edit looks like a given bug type.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Compare {

@@ -22,8 +22,9 @@ const FUNCTIONS_TRIED: usize = 8;
 /// All the tests that reach a decoy are run, so a function whose tests take longer is used last.
 const QUICK_SECONDS: f64 = 10.0;
 
-/// Rewrites innocent functions that a witness reaches, each with as many steps as the bug's chain has. Code that
-/// already differs from the clean tree is left alone. Nothing is built or tested.
+/// Rewrites innocent functions that the witness reaches, so that rewritten code does not show where the bug is. Each
+/// function gets as many transformations as the bug has. Code that already differs from the clean tree is left alone.
+/// Nothing is built or tested.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Decoys {

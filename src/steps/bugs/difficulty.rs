@@ -16,8 +16,8 @@ use crate::suite::{Suite, Traced};
 use crate::text::words;
 use crate::toolchain::outcome::Outcome;
 
-/// Measures how hard a bug is to find. It runs the witness. Where the baseline does not tell which methods run the
-/// bug's line, it also runs the reaching tests with a failure put before that.
+/// Measures how hard a bug is to find, and runs the witness to do so. If the baseline does not say which test methods
+/// run the bug's line, it also runs the reaching tests with a failure inserted before that line.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MeasureDifficulty {

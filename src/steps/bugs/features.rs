@@ -21,8 +21,9 @@ use crate::store::Store;
 use crate::suite::Suite;
 use crate::syntax::rewrite::Splice;
 
-/// Finds groups of documented public functions that some tests need and the rest do not. Gives a site for each, whose
-/// tree has their signatures and docs, and neither their bodies nor their private helpers.
+/// Finds features to remove: groups of documented public functions that some tests need and the other tests do not. It
+/// gives a site for each group. The site's tree keeps the functions' signatures and docs, and lacks their bodies and
+/// private helpers.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Features {

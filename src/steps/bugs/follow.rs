@@ -10,7 +10,8 @@ use crate::steps::handles::SuiteHandle;
 use crate::steps::{Run, Step, in_background};
 use crate::store::TreeId;
 
-/// Gives a bug as it is after an edit around it. Tests that reach the edit are watched from then on.
+/// Updates a bug after an edit of the code around it, such as an agent's transformation. The tests that reach the edit
+/// join the bug's reaching tests.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Follow {

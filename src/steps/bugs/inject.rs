@@ -15,7 +15,8 @@ use crate::store::TreeId;
 use crate::syntax::mark::Mark;
 use crate::syntax::{File, rewrite};
 
-/// Applies a site's edits to the clean tree, or takes the site's own tree.
+/// Makes the bug of a site, by applying the site's edits to the clean tree. If the site has a tree of its own, as a
+/// past fix does, that tree is used.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Inject {

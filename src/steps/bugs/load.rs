@@ -12,8 +12,8 @@ use crate::spec::transform::TransformFile;
 use crate::steps::handles::{EnvironmentHandle, Named};
 use crate::steps::{Run, Step};
 
-/// Reads bug types, transforms or analyzers, and gives what each says of itself, by name. A bug type that has
-/// other words in some languages has those in `wordings`; the flow `worded` picks them.
+/// Reads bug types, transforms or analyzers, and gives their descriptions and other properties by name. If a bug type
+/// is described differently for some languages, those texts are in `wordings`, and the flow `worded` picks among them.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Load {

@@ -17,8 +17,8 @@ use crate::suite::buckets::Bucket;
 use crate::suite::{Suite, Traced};
 use crate::syntax::mark::Mark;
 
-/// Finds the bug in an edit of the clean tree: the change in the site's function, or else the first in a function that
-/// tests reach. If there is no change, no test is `eligible`.
+/// Finds where the bug is in an edit of the clean tree, such as an agent's. That is the change in the site's function,
+/// or else the first change in a function that tests reach. If nothing changed, no test is `eligible` as a witness.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Locate {

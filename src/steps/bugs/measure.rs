@@ -9,7 +9,8 @@ use crate::steps::{Run, Step, in_background};
 use crate::store::TreeId;
 use crate::store::patch;
 
-/// Measures how a patch grew over a chain of trees. Every patch is taken from the same clean tree.
+/// Measures how a bug's patch grew with each transformation, given the tree after each one. Every patch is taken
+/// against the same clean tree.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Measure {

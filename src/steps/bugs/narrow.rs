@@ -13,7 +13,7 @@ use crate::steps::{Run, Step, in_background};
 use crate::store::Tree;
 use crate::text::globs;
 
-/// Keeps the sites that are in some files or on some lines, in their order.
+/// Filters a list of sites by their files, lines or ids, and keeps their order.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Narrow {

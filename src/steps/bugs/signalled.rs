@@ -11,7 +11,8 @@ use crate::steps::projects::test::Tested;
 use crate::steps::{Run, Step};
 use crate::toolchain::outcome::Failure;
 
-/// Lists the id and kind of each failure that has the bug type's signal.
+/// Lists the id and kind of each test failure that matches the bug type's `signal`, which says how such a bug should
+/// fail.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Signalled {

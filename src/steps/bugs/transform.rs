@@ -13,8 +13,8 @@ use crate::steps::handles::{Named, SuiteHandle};
 use crate::steps::{Run, Step, in_background};
 use crate::store::TreeId;
 
-/// Rewrites the code around a bug with the first operator that applies and reads well, or else as well as any can.
-/// Nothing is built or tested.
+/// Rewrites the code around a bug, and keeps the bug. It uses the first operator that applies and gives readable code,
+/// or else the rewrite with the fewest flaws. Nothing is built or tested.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Transform {

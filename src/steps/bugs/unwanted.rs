@@ -10,7 +10,8 @@ use crate::source::Table;
 use crate::steps::tables::select::first_unfit;
 use crate::steps::{Run, Step};
 
-/// Names the first measure of a bug that lies outside what is wanted, or gives none.
+/// Checks a bug's measures of difficulty against the wanted values. It names the first measure that does not fit, or
+/// gives none if all fit.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Unwanted {

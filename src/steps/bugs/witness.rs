@@ -14,7 +14,8 @@ use crate::steps::{Run, Step};
 use crate::syntax::bug_type::Injector;
 use crate::toolchain::outcome::Failure;
 
-/// Picks a witness by seed among the tests that fail with the bug type's signal.
+/// Picks the witness of a bug. The seed chooses among the tests that fail in the way that the bug type's `signal`
+/// describes.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ChooseWitness {

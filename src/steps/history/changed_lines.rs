@@ -15,7 +15,7 @@ use crate::steps::{Run, Step, in_background};
 use crate::store::patch;
 use crate::toolchain::Role;
 
-/// Gives by path the lines of production code that are new or changed since a git revision.
+/// Lists, for each file, the lines of production code that are new or changed since a git revision.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ChangedLines {

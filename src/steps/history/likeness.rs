@@ -9,7 +9,8 @@ use crate::formats::diff;
 use crate::steps::{Run, Step};
 use crate::syntax::edits::squeezed;
 
-/// Says how alike two patches are, from 0 to 1: the share of their changed lines that both have, white space aside.
+/// Says how alike two patches are, from 0 to 1. That is the share of their changed lines that both have, ignoring white
+/// space.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Likeness {

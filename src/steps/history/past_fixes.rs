@@ -28,8 +28,8 @@ use crate::toolchain::Role;
 /// Of the way in which fixes are undone. Their sites are cached under it.
 const VERSION: u32 = 1;
 
-/// Undoes past fixes on today's code, and gives a site for each, with the level of its match as its `rule`. Fixes
-/// that came with tests are first.
+/// Undoes a project's past fixes on today's code, and gives a site for each. The site's `rule` says how closely the fix
+/// matched today's code. Fixes that came with tests are listed first.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PastFixes {

@@ -28,7 +28,7 @@ use crate::text::last_lines;
 const DEFAULT_CALLS: usize = 500;
 const LONGEST_REPORT: usize = 1000;
 
-/// Gives an agent a task in a new workspace, and takes its edit from the file system.
+/// Runs an agent on a prompt in a new workspace, and reads the agent's edit from the files that it leaves.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Work {

@@ -9,8 +9,9 @@ use crate::steps::{Run, Step, in_background};
 /// How alike a misspelt name and an option must be, from 0 to 1.
 const LEAST_LIKENESS: f64 = 0.9;
 
-/// Holds names to some options. One that differs in its signs, lacks its start, has a wrong start or is slightly misspelt is
-/// repaired, if only one option fits. Any other is dropped.
+/// Matches names, such as those in a model's answer, to a list of allowed options. A name is repaired if only one
+/// option fits it apart from case, punctuation, a missing or wrong prefix, or a slight misspelling. Any other name is
+/// dropped.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Among {

@@ -15,7 +15,7 @@ use crate::steps::{Run, Step};
 
 const DEFAULT_REPAIRS: usize = 2;
 
-/// Asks a chat model. With a schema, an answer that does not fit goes back to the model with what is wrong.
+/// Asks a chat model. If the answer does not fit the given `schema`, the model is told what is wrong and asked again.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Ask {

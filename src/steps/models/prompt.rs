@@ -8,7 +8,8 @@ use crate::source::{Table, as_fatal};
 use crate::steps::{Run, Step};
 use crate::template::{self, Scope};
 
-/// Gives the text of a prompt: a minijinja file in `prompts/`, which a library's file of the same name replaces.
+/// Renders a prompt, which is a minijinja file in `prompts/`. A file of the same name in your library replaces the
+/// shipped one.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prompt {

@@ -10,7 +10,8 @@ use crate::plan::fields::{Call, Shape};
 use crate::source::{Json, plain};
 use crate::steps::{Run, Step, in_background};
 
-/// Gives as many items as fit some room, in their order. It keeps those that share the rarest words with a text.
+/// Shortens a list to fit a number of characters, such as the room in a prompt. It keeps the items that share the
+/// rarest words with the text `about`, in their original order.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Shortlist {

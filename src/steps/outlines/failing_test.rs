@@ -17,7 +17,8 @@ use crate::text::words;
 use crate::toolchain::outcome::Origin;
 use crate::toolchain::outline::Index;
 
-/// Gives a failing test's code, the line at which it fails, the test code that it rests on, and the public names that it uses.
+/// Gives a failing test's code, the line at which it fails, the fixtures and helpers that it depends on, and the public
+/// names that it uses.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FailingTest {

@@ -9,7 +9,8 @@ use crate::steps::handles::ProjectHandle;
 use crate::steps::{Run, Step, in_background};
 use crate::store::TreeId;
 
-/// Gives the public types and functions of production code that one tree has and another lacks, without their bodies.
+/// Lists the public types and functions of production code that are in the tree `to` and not in `from`, without their
+/// bodies.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewNames {

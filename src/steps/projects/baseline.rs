@@ -12,7 +12,8 @@ use crate::suite::Suite;
 use crate::suite::baseline::{Baseline, Unit};
 use crate::suite::buckets::Buckets;
 
-/// Runs and traces the clean suite, and sets aside the tests that cannot be trusted.
+/// Runs a project's tests on the clean tree, and records which functions each test reaches. It sets aside tests that
+/// fail, vary or are too slow. Other primitives take the result as `suite`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MeasureBaseline {

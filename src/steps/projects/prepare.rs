@@ -8,7 +8,8 @@ use crate::record::subject::Subject;
 use crate::steps::{Run, Step};
 use crate::store::TreeId;
 
-/// Downloads a subject's dependencies and builds it. No other step that runs its code has the network.
+/// Downloads a subject's dependencies and builds the subject. No other step runs the subject's code with network
+/// access. Other primitives take the result as `environment`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prepare {

@@ -14,8 +14,9 @@ const STEP_SIZE: f64 = 0.2;
 const PENALTY: f64 = 0.02;
 const CUES: usize = 5;
 
-/// Tells injected patches from real ones by logistic regression on counts in the diff. Each group's patches are scored
-/// by a classifier that was trained on the other groups. Gives none if there is only one group.
+/// Measures how well injected patches can be told from real ones, by logistic regression on counts in each diff. Each
+/// group's patches are scored by a classifier that was trained on the other groups. The result is none if there is only
+/// one group.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Classifier {

@@ -12,8 +12,8 @@ use crate::steps::tables::cases::file_of;
 use crate::steps::{Run, Step, in_background};
 use crate::store::patch;
 
-/// Ranks the functions of a case's buggy tree by their new lines. Gives 1 if the bug's function is first, 0 if it is
-/// not, and its share of a tie.
+/// Checks whether rewritten code gives a bug away. It ranks the functions of a case's buggy tree by their number of new
+/// lines. The result is 1 if the bug's function is first, 0 if it is not, and an even share of 1 if it ties for first.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MostRewritten {

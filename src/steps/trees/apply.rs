@@ -9,7 +9,8 @@ use crate::store::TreeId;
 use crate::store::patch;
 use crate::task::bench::patched;
 
-/// Applies a patch, given as text, to the first of some trees that it fits. One that has all its context is preferred.
+/// Applies a patch, given as text, to the first of several trees that the patch fits. A tree that matches all the
+/// patch's context lines is preferred.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Apply {

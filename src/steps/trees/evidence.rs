@@ -11,7 +11,8 @@ use crate::steps::{Run, Step, in_background};
 use crate::store::TreeId;
 use crate::store::patch;
 
-/// Writes a patch into the run folder, with the gates that it met and their logs beside it, and gives its path.
+/// Writes a patch into the run folder, and gives its path. The record of the gates that judged the patch, and their
+/// logs, are written beside it.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Evidence {

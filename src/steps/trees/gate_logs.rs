@@ -8,7 +8,7 @@ use super::evidence::write_gates;
 use crate::record::case::GateRecord;
 use crate::steps::{Run, Step};
 
-/// Writes the gates that something met into the run folder, with their logs, and gives the folder.
+/// Writes a verdict's record of gates, and their logs, into a folder of the run. It gives that folder's path.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GateLogs {

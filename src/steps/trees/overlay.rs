@@ -8,7 +8,8 @@ use serde::Deserialize;
 use crate::steps::{Run, Step, in_background};
 use crate::store::TreeId;
 
-/// Lays the files of a folder over a tree. The folder is read as a subject's is, so build output stays out.
+/// Copies the files of a folder into a tree, and gives the new tree. The folder is read in the same way as a subject,
+/// so build output is left out.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Overlay {
