@@ -67,11 +67,11 @@ pub struct Export {
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 enum Target {
-    /// A result for each case, at its place in its own buggy tree
+    /// The place of each case's bug, in the format of static analyzers
     Sarif,
-    /// A task folder each, with a built image and a separate verifier
+    /// A Harbor task folder for each case, with a built image and a separate verifier
     Harbor,
-    /// Rows and images for version 5 of its harness
+    /// Rows and images for version 5 of the SWE-bench harness
     SweBench,
     Jsonl,
     Csv,

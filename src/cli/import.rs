@@ -23,7 +23,7 @@ pub struct Import {
     /// Data sets, run folders, task folders and REPOSITORY@COMMIT. The format is detected
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<String>,
-    /// A task a line
+    /// The file to write, with one task on each line
     #[arg(long, value_name = "FILE", default_value = record::TASKS)]
     out: PathBuf,
     #[command(flatten)]
@@ -37,10 +37,10 @@ pub struct Import {
 /// How the cases of a benchmark get their lists of tests.
 #[derive(Args)]
 pub struct Cases {
-    /// Where a subject's source is now, if it has moved
+    /// The project's folder, if the benchmark has no copy of it and it has moved
     #[arg(long = "subject", value_name = "DIR")]
     pub subjects: Vec<String>,
-    /// The most tests in a case's pass-to-pass list; 0 keeps all
+    /// The most tests, beside those that expose the bug, that a fix must keep passing. 0 keeps all
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub max_pass_to_pass: usize,
 }

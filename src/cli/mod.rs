@@ -44,6 +44,9 @@ use crate::workshop::worker::Workshop;
 pub use check::check_source;
 
 /// Builds, runs and audits bug benchmarks for coding agents.
+///
+/// An experiment is a TOML file, called a spec. `pipeline run quickstart` builds a first benchmark, and
+/// `pipeline list specs` shows the other specs that ship with the program.
 #[derive(Parser)]
 #[command(name = "pipeline", version)]
 struct Cli {
@@ -53,39 +56,39 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run a spec; run it again to resume
+    /// Run a spec, which is an experiment in a TOML file. Type the same command again to resume it
     Run(run::Run),
-    /// Join the shards of a run
+    /// Join the parts of a run that --shard divided
     Merge(run::Merge),
-    /// Start a spec or another data file from one that works
+    /// Write a working spec, bug type or other data file for you to edit
     New(new::New),
-    /// Find every mistake in data files, and run the examples of their rules
+    /// Find the mistakes in specs and other data files, and run their examples
     Check(check::Check),
-    /// List where bug types fit a project, with their diffs, without building it
+    /// List the places in a project where a bug could be injected, without building the project
     Sites(sites::Sites),
-    /// Print a spec's DAG
+    /// Draw a spec's steps, and the order in which they depend on each other
     Graph(planning::Graph),
-    /// List the data files of a kind, or the primitives
+    /// List the specs, bug types, agents or other files that can be used by name
     List(list::List),
-    /// Print the JSON Schema of a kind of data file, or of the primitives
+    /// Print the keys of a kind of data file, as a JSON Schema
     Schema(list::Schema),
-    /// Replay a benchmark's cases with the project's own build command
+    /// Check that each case's test fails with its bug and passes without it, using the project's own build tool
     Verify(verify::Verify),
     /// Show a run's summary, or all that it recorded about one case
     Show(show::Show),
-    /// Lay out one case for a person or an outside agent, or grade what they changed
+    /// Put one case into a folder for a person or an outside agent to work on, or grade their work
     Workspace(workspace::Workspace),
     /// Write a run's report as HTML, Markdown and CSV
     Report(report::Report),
     /// Compare agents or runs on the cases that they share
     Compare(compare::Compare),
-    /// Read other tools' tasks into one file
+    /// Convert tasks from SWE-bench, Harbor and other formats into one file
     Import(import::Import),
     /// Write cases or tasks in another tool's format
     Export(export::Export),
     /// Say which sandboxes, toolchains and analyzers work on this machine
     Doctor(doctor::Doctor),
-    /// Remove from the cache what no run folder uses
+    /// Free disk space by removing from the cache what no run folder uses
     Gc(gc::Gc),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
@@ -114,7 +117,7 @@ impl Exit {
 
 #[derive(Args)]
 struct Libraries {
-    /// A folder of your own data files, laid out like the shipped ones
+    /// A folder of your own data files, in subfolders such as agents/ and bug-types/
     #[arg(long = "library", value_name = "DIR")]
     folders: Vec<PathBuf>,
 }
@@ -125,12 +128,12 @@ struct Machinery {
     /// How many builds and tests run at once [default: the number of cores]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
-    /// [default: the first of these that works]
+    /// What isolates builds, tests and agents from your machine [default: the best one that works]
     #[arg(long)]
     sandbox: Option<sandbox::Kind>,
     #[arg(skip)]
     inherited_sandbox: Option<sandbox::Kind>,
-    /// The Docker image, instead of the toolchain's
+    /// The container image to build and test in, instead of the usual one for the project's language
     #[arg(long, value_name = "NAME")]
     image: Option<String>,
     #[command(flatten)]
@@ -151,7 +154,7 @@ impl Machinery {
 
 #[derive(Args, Clone)]
 struct Cache {
-    /// The folder of trees, downloads and results [default: $XDG_CACHE_HOME/pipeline or ~/.cache/pipeline]
+    /// The folder that keeps downloads and finished work between runs [default: ~/.cache/pipeline, or under $XDG_CACHE_HOME]
     #[arg(long = "cache", id = "cache", value_name = "DIR")]
     folder: Option<PathBuf>,
 }

@@ -17,7 +17,7 @@ use crate::spec::{Kind, Library};
 pub struct Planning {
     /// A spec file, or the name of a shipped one
     pub spec: Option<String>,
-    /// Give a param a value; a list is written a,b
+    /// Set one of the spec's params, which --dry-run lists. Write a list as a,b
     #[arg(long = "set", value_name = "KEY=VALUE")]
     pub sets: Vec<String>,
     #[command(flatten)]

@@ -28,7 +28,7 @@ pub struct Sites {
     /// Names or files, with commas between them [default: all]
     #[arg(long, value_name = "TYPES", value_delimiter = ',')]
     bug_types: Vec<String>,
-    /// Also list each match that a rule declined, and all that is skipped
+    /// Also list the places that a bug type passed over, and the files that are skipped
     #[arg(long, short)]
     verbose: bool,
     /// Print all of it as one JSON object

@@ -33,10 +33,10 @@ pub struct Verify {
     /// Replay only this many cases, spread over subjects, depths and bug types
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     sample: Option<u32>,
-    /// Draws the sample
+    /// The random seed that chooses the sample
     #[arg(long, default_value = "0")]
     seed: u64,
-    /// Where a subject's source is now, if it has moved
+    /// The project's folder, if the benchmark has no copy of it and it has moved
     #[arg(long = "subject", value_name = "DIR")]
     subjects: Vec<String>,
     #[command(flatten)]

@@ -28,13 +28,13 @@ pub struct Workspace {
     dir: String,
     /// The id of a case or a task
     case: String,
-    /// Lay the workspace and its prompt out in this new folder
+    /// Put the buggy project and the prompt into this new folder
     #[arg(long, value_name = "FOLDER", group = "action")]
     out: Option<PathBuf>,
     /// Grade what has changed in a folder that --out made
     #[arg(long, value_name = "FOLDER", group = "action")]
     grade: Option<PathBuf>,
-    /// What is asked for
+    /// What the person or agent must do
     #[arg(long, default_value = "fix", conflicts_with = "grade")]
     goal: Goal,
     /// Give a param a value, such as statement=trace

@@ -134,7 +134,11 @@ fn a_spec_reads_the_same_however_it_was_saved() {
 #[test]
 fn a_dry_run_prints_the_plan_and_writes_nothing() {
     let place = Place::new();
-    place.run("run specs/quickstart.toml --dry-run").ok().says("gate fresh-process").says("\"example-rust\"");
+    place
+        .run("run specs/quickstart.toml --dry-run")
+        .ok()
+        .says("gate fresh-process")
+        .says("subject = \"example-rust\"\n      The project");
     assert_eq!(place.path("").read_dir().unwrap().count(), 0);
 }
 

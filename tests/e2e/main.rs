@@ -70,5 +70,6 @@ mod support;
 mod task_images;
 mod tool_calls;
 mod transforms;
+mod tutorial;
 mod verdicts;
 mod witnesses;

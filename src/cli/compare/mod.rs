@@ -26,19 +26,19 @@ pub struct Compare {
     /// Run folders, or files of results
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<PathBuf>,
-    /// The fields whose values make an entrant within a run [default: agent,setting]
+    /// The fields that say whose a result is, within a run [default: agent,setting]
     #[arg(long, value_name = "FIELD", value_delimiter = ',')]
     by: Vec<String>,
     /// The field that holds pass, fail or error
     #[arg(long, value_name = "FIELD", default_value = "outcome")]
     outcome: String,
-    /// Compare each other entrant with this one only
+    /// Compare all the others with this agent or run only
     #[arg(long, value_name = "NAME")]
     against: Option<String>,
     /// Count errors as failures, instead of leaving them out
     #[arg(long)]
     errors_fail: bool,
-    /// List every case on which two entrants differ
+    /// List every case on which two agents or runs differ
     #[arg(long)]
     full: bool,
     /// Print the result as JSON

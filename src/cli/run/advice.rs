@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Run;
-use crate::cli::{columns, quoted, say};
+use crate::cli::{quoted, say};
 use crate::plan::calls::Counter;
 use crate::plan::graph;
 use crate::record;
@@ -26,10 +26,10 @@ impl Run {
                 serde_json::json!({ "spec": spec.name, "params": params, "steps": steps, "most_model_calls": calls.number(), "out": out.to_string_lossy() })
             ));
         }
-        let params: Vec<_> = params.iter().map(|(name, value)| vec![name.clone(), value.to_string()]).collect();
-        let params = columns(&params, "  ");
+        let described = |(name, value)| format!("  {name} = {value}\n      {}\n", spec.params[name].0.description);
+        let params = String::from_iter(params.iter().map(described));
         say(&format!(
-            "{}\n\nParams\n{params}\nSteps\n{outline}\nModel calls, without retries after a fault: at most {calls}.\nNothing was run. A run would write to {}.",
+            "{}\n\nParams, each of which --set NAME=VALUE changes\n{params}\nSteps\n{outline}\nModel calls, without retries after a fault: at most {calls}.\nNothing was run. A run would write to {}.",
             spec.description,
             out.display()
         ));

@@ -26,17 +26,17 @@ pub struct Merge {
     /// Do the work of missing and unfinished shards here
     #[arg(long)]
     partial: bool,
-    /// Say where a subject has moved to
+    /// Give a param its new value, if a project's folder has moved
     #[arg(long = "set", value_name = "KEY=VALUE")]
     sets: Vec<String>,
     #[command(flatten)]
     libraries: Libraries,
     #[command(flatten)]
     machinery: Machinery,
-    /// For the whole run, instead of the one that the shards were given
+    /// The budget in US dollars for the whole run, instead of the one that the parts were given
     #[arg(long, value_name = "DOLLARS", value_parser = amount)]
     budget: Option<f64>,
-    /// Do not keep the subjects' files in a benchmark's folder
+    /// Do not copy the project into the benchmark
     #[arg(long)]
     no_trees: bool,
     /// Print run.json on stdout instead of the summary

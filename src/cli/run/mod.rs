@@ -36,40 +36,40 @@ pub struct Run {
     out: Option<PathBuf>,
     #[command(flatten)]
     machinery: Machinery,
-    /// Check the spec and print its plan, but run and write nothing
+    /// Print the spec's params and steps, but run and write nothing
     #[arg(long)]
     dry_run: bool,
-    /// Start no model call once the answers in the run folder have cost this many US dollars
+    /// Stop calling models once the run has cost this many US dollars
     #[arg(long, value_name = "DOLLARS", value_parser = amount)]
     budget: Option<f64>,
-    /// Call no model, and read no key: use only the answers on record
+    /// Call no model, and use only the answers that earlier runs recorded
     #[arg(long, conflicts_with = "budget")]
     offline: bool,
-    /// Refuse to run if anything differs from the run folder's pipeline.lock
+    /// Refuse to run if any input or tool differs from what the run folder's pipeline.lock recorded
     #[arg(long)]
     locked: bool,
-    /// The same, with the lock file of another run. Without SPEC, the spec, its params and its files are that run's too
+    /// Repeat the run that wrote this lock file. Without SPEC, that run's spec, params and data files are used
     #[arg(long, value_name = "FILE")]
     lock: Option<PathBuf>,
     /// Like --locked, but accept another sandbox, image, tools or downloads
     #[arg(long)]
     any_environment: bool,
-    /// Do not keep the subjects' files in a benchmark's folder, which then needs their source or the cache
+    /// Do not copy the project into the benchmark. Using the benchmark then needs the project or the cache
     #[arg(long)]
     no_trees: bool,
     /// Print run.json on stdout instead of the summary
     #[arg(long)]
     json: bool,
-    /// Run only part I of N, for `pipeline merge`; or with `setup`, only what all the parts need
+    /// Run only part I of N, which `pipeline merge` later joins. `--shard setup` runs only what all parts need
     #[arg(long, value_name = "I/N", value_parser = parts::slice, conflicts_with = "executor")]
     shard: Option<Slice>,
-    /// Start the shard from the folder of a `--shard setup`
+    /// With --shard, reuse the work that `--shard setup` left in this folder
     #[arg(long, value_name = "DIR", requires = "shard")]
     setup: Option<PathBuf>,
-    /// Where to run
+    /// Run on this machine, or as jobs on a Slurm cluster
     #[arg(long, default_value = "local")]
     executor: Executor,
-    /// Give a key of the spec's `[slurm]` a value
+    /// Set one of the Slurm settings, such as shards=20 or partition=batch
     #[arg(long, value_name = "KEY=VALUE")]
     slurm: Vec<String>,
     /// The stage that this process is, as a Slurm job

@@ -28,15 +28,15 @@ const WIDEST_CELL: usize = 48;
 pub struct Show {
     /// A run folder
     dir: PathBuf,
-    /// A case, a task, a rejection or an attempt; any part of its id that no other has will do
+    /// The id of a case, a task, a rejected candidate or an attempt. A unique part of the id is enough
     id: Option<String>,
-    /// Where the id has several rows, show the one of this number
+    /// If the id has several results, show the one with this number
     #[arg(long, value_name = "N", requires = "id", conflicts_with = "all")]
     row: Option<usize>,
-    /// Where the id has several rows, show each
+    /// If the id has several results, show them all
     #[arg(long, requires = "id")]
     all: bool,
-    /// Shorten no text
+    /// Print long texts in full
     #[arg(long, requires = "id")]
     full: bool,
 }
