@@ -61,7 +61,9 @@ pub fn narrowed(script: &str, test_patch: &str, formats: &[LogFormat], files: &[
     kept.push(START);
     for line in tests.split(END).next().unwrap_or_default().lines() {
         for format in formats {
-            if let Some(command) = format.narrowed(line, files)?.filter(|it| it != line) {
+            let Some(command) = format.narrowed(line, files)? else { continue };
+            // A line may run just these files already.
+            if command != line || format.narrowed(line, &[])?.is_some_and(|other| other != line) {
                 return Ok(Some(Narrowed {
                     script: format!("{}\n{command}\n", kept.join("\n").trim_start()),
                     command,

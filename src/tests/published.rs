@@ -170,6 +170,7 @@ fn commands_are_narrowed_to_a_file_or_to_one_test() {
         ("django", &format!("{django} a.b c"), "tests/x/tests.py", "", &format!("{django} -v 2 x.tests")),
         ("django", django, "tests/x/tests.py", "Cart.test_x", &format!("{django} -v 2 x.tests.Cart.test_x")),
         ("django", "python -m unittest discover -v", "tests/a.py", "", "python -m unittest -v tests.a"),
+        ("sympy", "bin/test -C --verbose b.py", "b.py", "", "bin/test -C --verbose b.py"),
         ("sympy", "A='b' bin/test -C --verbose a.py", "b.py", "test_x", "A='b' bin/test -C --verbose b.py -k test_x"),
         (
             "go",
