@@ -8,6 +8,7 @@ pub mod children;
 pub mod conversation;
 pub mod funnel;
 pub mod journal;
+pub mod lists;
 pub mod lock;
 pub mod lock_file;
 mod moves;

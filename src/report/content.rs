@@ -1,10 +1,11 @@
-//! The figures of a report, whatever its format.
+//! A run's main list of rows, and the counts and rates that it gives.
 
 use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
 
+use super::facets::{self, Facet};
 use super::paired::{self, Groups, Paired};
 use super::rates::{Question, Rate};
 use super::rollouts::{self, Score};
@@ -13,8 +14,8 @@ use crate::fault::bad_input;
 use crate::record::{self, read_lines};
 use crate::source::{Json, plain};
 
-/// What rows are charted and filtered by, where a row has it: a title and a field.
-pub const FACETS: [(&str, &str); 8] = [
+/// What rows are charted by, where a row has it: a title and a field.
+const FACETS: [(&str, &str); 8] = [
     ("Agent", "agent"),
     ("Setting", "setting"),
     ("Subject", "subject"),
@@ -25,6 +26,8 @@ pub const FACETS: [(&str, &str); 8] = [
     ("Group", "group"),
 ];
 
+const EXPOSED: &str = "reference_exposed";
+
 /// The lines of `results.jsonl` if the run graded anything, and otherwise of `cases.jsonl`.
 pub struct Rows {
     pub graded: bool,
@@ -34,31 +37,62 @@ pub struct Rows {
 #[derive(Serialize)]
 pub struct Chart {
     pub title: String,
+    /// The field of the rows that its bars stand for, if they stand for rows.
+    pub field: Option<String>,
     pub bars: Vec<Bar>,
 }
 
 #[derive(Serialize)]
 pub struct Bar {
     pub label: String,
-    /// From 0 to 1.
-    length: f64,
+    /// The part of the label that is a value of the chart's field.
+    pub value: String,
     pub count: usize,
     pub rate: Option<Rate>,
+    /// How many of its results are `reference_exposed`.
+    pub exposed: usize,
 }
 
 impl Chart {
-    pub fn of_counts(title: &str, counts: impl Iterator<Item = (String, usize)> + Clone) -> Chart {
-        let most = counts.clone().map(|(_, count)| count).max().unwrap_or(0).max(1);
-        let bar = |(label, count)| Bar { label, length: count as f64 / most as f64, count, rate: None };
-        Chart { title: title.to_owned(), bars: counts.map(bar).collect() }
+    pub fn of_counts(title: &str, field: Option<&str>, counts: impl Iterator<Item = (String, usize)>) -> Chart {
+        let bar = |(label, count): (String, usize)| Bar { value: label.clone(), label, count, rate: None, exposed: 0 };
+        Chart { title: title.to_owned(), field: field.map(str::to_owned), bars: counts.map(bar).collect() }
     }
+}
+
+/// A bar for each group of a question. Its value is that of the last field.
+fn rate_bars(question: &Question) -> Result<Vec<Bar>> {
+    let rates = question.answer().map_err(unreadable)?;
+    let members = groups(question.rows.iter(), &question.by, |row| *row)?;
+    let bar = |(rate, (values, rows)): (Rate, (Vec<Json>, Vec<&Json>))| Bar {
+        label: label(rate.group.values()),
+        value: values.last().map(plain).unwrap_or_default(),
+        count: rate.trials,
+        exposed: rows.iter().filter(|row| row[EXPOSED] == true).count(),
+        rate: Some(rate),
+    };
+    Ok(rates.into_iter().zip(members).map(bar).collect())
+}
+
+/// A list of a run folder. A report is passed around, so a link must not bring another file into it.
+pub fn read_list(dir: &Path, name: &str) -> Result<Vec<Json>> {
+    if dir.join(name).is_file() {
+        check_own(dir, name)?;
+        return read_lines(&dir.join(name))?.collect();
+    }
+    Ok(Vec::new())
+}
+
+pub fn check_own(dir: &Path, name: &str) -> Result<()> {
+    let problem = || format!("{} is a link that leads out of the run folder", dir.join(name).display());
+    record::inside(dir, name).map(drop).map_err(|_| bad_input(problem(), "put a copy of the file in its place"))
 }
 
 fn fill(holder: &mut Json, name: &str) {
     match name.split_once('.') {
         _ if !(holder.is_object() || holder.is_null()) => {}
         Some((outer, inner)) => fill(&mut holder[outer], inner),
-        None if holder[name].is_null() => holder[name] = "(none)".into(),
+        None if holder[name].is_null() => holder[name] = facets::NONE.into(),
         None => {}
     }
 }
@@ -70,8 +104,14 @@ fn unreadable(error: anyhow::Error) -> anyhow::Error {
 impl Rows {
     pub fn read(dir: &Path) -> Result<Rows> {
         let graded = dir.join(record::RESULTS).is_file();
-        let file = dir.join(if graded { record::RESULTS } else { record::CASES });
-        let mut rows: Vec<Json> = if file.is_file() { read_lines(&file)?.collect::<Result<_>>()? } else { Vec::new() };
+        Ok(Rows::new(graded, read_list(dir, Rows::file(graded))?))
+    }
+
+    pub fn file(graded: bool) -> &'static str {
+        if graded { record::RESULTS } else { record::CASES }
+    }
+
+    pub fn new(graded: bool, mut rows: Vec<Json>) -> Rows {
         for row in rows.iter_mut().filter_map(Json::as_object_mut) {
             if let Some(depth) = row.get("transforms").and_then(Json::as_array).map(Vec::len) {
                 row.entry("depth").or_insert(depth.into());
@@ -83,7 +123,7 @@ impl Rows {
                 rows.iter_mut().for_each(|row| fill(row, name));
             }
         }
-        Ok(Rows { graded, rows })
+        Rows { graded, rows }
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -98,7 +138,7 @@ impl Rows {
     }
 
     /// The different values of a field, each with its number of rows.
-    pub fn counts(&self, name: &str) -> Result<Vec<(Json, usize)>> {
+    fn counts(&self, name: &str) -> Result<Vec<(Json, usize)>> {
         let groups = groups(self.rows.iter(), &[name.to_owned()], |row| *row)?;
         let mut counts: Vec<_> = groups.into_iter().map(|(mut values, rows)| (values.remove(0), rows.len())).collect();
         counts.sort_by_cached_key(|(value, _)| self.position(name, value));
@@ -116,7 +156,8 @@ impl Rows {
     fn question(&self, by: &[&str]) -> Question {
         let cluster = ["lineage", "case"].into_iter().find(|it| self.has(it)).map(str::to_owned);
         let needed = |row: &Json| {
-            let names = FACETS.iter().filter_map(|(_, name)| name.split('.').next()).chain(["lineage", "case"]);
+            let names =
+                FACETS.iter().filter_map(|(_, name)| name.split('.').next()).chain(["lineage", "case", EXPOSED]);
             names.filter_map(|name| Some((name, row.get(name)?.clone()))).collect()
         };
         Question {
@@ -131,32 +172,53 @@ impl Rows {
 
     /// Each agent has bars of its own, since a rate over several agents describes none.
     fn rate_chart(&self, title: &str, name: &str) -> Result<Chart> {
-        let rates = self.question(&["agent", name]).answer();
-        let mut rates = rates.map_err(unreadable)?;
-        let position = |rate: &Rate| self.position(name, rate.group.get(name)?);
-        rates.sort_by_cached_key(|rate| (rate.group.get("agent").map(plain), position(rate)));
-        let bar = |rate: Rate| Bar {
-            label: label(rate.group.values()),
-            length: rate.rate.unwrap_or(0.0),
-            count: rate.trials,
-            rate: Some(rate),
+        let mut bars = rate_bars(&self.question(&["agent", name]))?;
+        let place = |rate: &Rate| {
+            (rate.group.get("agent").map(plain), rate.group.get(name).and_then(|value| self.position(name, value)))
         };
-        Ok(Chart {
-            title: format!("Pass rate by {}", title.to_lowercase()),
-            bars: rates.into_iter().map(bar).collect(),
-        })
+        bars.sort_by_cached_key(|bar| bar.rate.as_ref().map(place));
+        Ok(Chart { title: format!("Pass rate by {}", title.to_lowercase()), field: Some(name.to_owned()), bars })
+    }
+
+    fn chart(&self, title: &str, name: &str) -> Result<Chart> {
+        if self.graded {
+            return self.rate_chart(title, name);
+        }
+        let counts = self.counts(name)?.into_iter().map(|(value, count)| (plain(&value), count));
+        Ok(Chart::of_counts(&format!("Cases by {}", title.to_lowercase()), Some(name), counts))
+    }
+
+    /// For a field whose values the facet has put in order, or into bands.
+    fn facet_chart(&self, facet: &Facet) -> Result<Chart> {
+        let by = facet.title.to_lowercase();
+        if !self.graded {
+            return Ok(Chart::of_counts(&format!("Cases by {by}"), Some(&facet.field), facet.counts()));
+        }
+        let mut question = self.question(&["agent"]);
+        question.by.push("place".to_owned());
+        question.rows.iter_mut().zip(&facet.places).for_each(|(row, place)| row["place"] = (*place).into());
+        let mut bars = rate_bars(&question)?;
+        for bar in &mut bars {
+            bar.value = facet.values[bar.value.parse::<usize>()?].clone();
+            let agent = bar.rate.as_ref().and_then(|rate| rate.group.get("agent"));
+            bar.label = label(agent.into_iter().chain([&bar.value.as_str().into()]));
+        }
+        Ok(Chart { title: format!("Pass rate by {by}"), field: Some(facet.field.clone()), bars })
     }
 
     pub fn charts(&self) -> Result<Vec<Chart>> {
-        let chart = |(title, name): &(&str, &str)| {
-            if self.graded {
-                return self.rate_chart(title, name);
-            }
-            let counts = self.counts(name)?;
-            let title = format!("Cases by {}", title.to_lowercase());
-            Ok(Chart::of_counts(&title, counts.iter().map(|(value, count)| (plain(value), *count))))
-        };
-        FACETS.iter().filter(|(_, name)| *name != "outcome" && self.has(name)).map(chart).collect()
+        let charted = FACETS.iter().filter(|(_, name)| *name != "outcome" && self.has(name));
+        let charts = charted.map(|(title, name)| self.chart(title, name));
+        charts.chain(facets::of_difficulty(&self.rows).iter().map(|facet| self.facet_chart(facet))).collect()
+    }
+
+    /// The rate of each agent in each setting, from the highest down. Rows without an outcome have none.
+    pub fn leaderboard(&self) -> Vec<Bar> {
+        let question = Question { resamples: Some(0), ..self.question(&["agent", "setting"]) };
+        let mut bars = if self.graded { rate_bars(&question).unwrap_or_default() } else { Vec::new() };
+        let share = |bar: &Bar| bar.rate.as_ref().and_then(|rate| rate.rate).unwrap_or(-1.0);
+        bars.sort_by(|a, b| share(b).total_cmp(&share(a)));
+        bars
     }
 
     /// Those of each agent in each setting, if the rows are rollouts.

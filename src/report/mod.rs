@@ -2,9 +2,10 @@
 
 mod clustered;
 mod content;
-mod dag;
-mod entries;
+mod facets;
+mod figures;
 pub mod output;
+mod page;
 pub mod paired;
 pub mod rates;
 mod render;

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::wording::heading;
 use crate::source::{Json, plain};
 
 #[derive(Serialize)]
@@ -12,7 +13,7 @@ pub struct Section {
     pub text: String,
 }
 
-fn cell(value: &Json) -> String {
+pub(super) fn cell(value: &Json) -> String {
     match value.as_f64() {
         // The last digits of a computed fraction are noise.
         Some(number) if value.is_f64() => plain(&format!("{number:.11e}").parse().unwrap_or(number).into()),
@@ -22,7 +23,7 @@ fn cell(value: &Json) -> String {
 }
 
 /// A list of tables that have the same keys and nothing nested.
-fn rows(output: &Json) -> Option<Vec<Vec<String>>> {
+pub(super) fn rows(output: &Json) -> Option<Vec<Vec<String>>> {
     let rows = output.as_array()?.iter().map(Json::as_object).collect::<Option<Vec<_>>>()?;
     let names: Vec<String> = rows.first()?.keys().cloned().collect();
     let is_flat = rows.iter().all(|it| it.keys().eq(&names) && it.values().all(|it| !it.is_object() && !it.is_array()));
@@ -33,8 +34,7 @@ fn rows(output: &Json) -> Option<Vec<Vec<String>>> {
 /// For one such list, or for a table of such lists and of texts. What is empty is left out.
 pub fn sections(output: &Json) -> Option<Vec<Section>> {
     let section = |name: &str, it: &Json| {
-        let (title, text) = (heck::ToTitleCase::to_title_case(name).to_lowercase(), it.as_str().unwrap_or_default());
-        let title = title.chars().take(1).flat_map(char::to_uppercase).chain(title.chars().skip(1)).collect();
+        let (title, text) = (heading(name), it.as_str().unwrap_or_default());
         Some(Section { title, rows: if it.is_string() { Vec::new() } else { rows(it)? }, text: text.to_owned() })
     };
     let is_empty = |it: &Json| it.is_null() || it == "" || it.as_array().is_some_and(Vec::is_empty);

@@ -7,12 +7,13 @@ use indexmap::IndexSet;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 use serde_json::json;
 
-use super::content::{Chart, Rows};
-use super::{dag, entries, output, wording};
+use super::content::{Chart, Rows, check_own};
+use super::figures::Figures;
+use super::{output, page, wording};
 use crate::formats::tables::as_text_cell;
+use crate::record;
 use crate::record::summary::{Summary, dollars};
-use crate::record::{self, PlannedStep};
-use crate::source::{Json, Table};
+use crate::source::{Json, Table, plain};
 use crate::store::write_atomically;
 use crate::template;
 
@@ -21,54 +22,39 @@ const MARKDOWN: &str = "report.md";
 
 /// Gives the files that it wrote.
 pub fn write(dir: &Path, summary: &Summary, out: &Path) -> Result<Vec<PathBuf>> {
+    check_own(dir, record::SUMMARY)?;
     let rows = Rows::read(dir)?;
-    let charts = rows.charts()?;
-    let (filters, entries) = entries::list(dir, &rows)?;
-    let plan: Option<Vec<PlannedStep>> =
-        std::fs::read(dir.join(record::PLAN)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-    let mut drawings = Vec::new();
-    plan.iter().for_each(|steps| dag::drawings(&summary.spec, steps, &mut drawings));
-    let counts = |title, counts: Vec<(&String, &usize)>| {
-        Chart::of_counts(title, counts.into_iter().map(|(name, count)| (name.clone(), *count)))
-    };
-    let mut pairings = Vec::new();
-    for (compared, within) in [("agent", "setting"), ("setting", "agent")] {
-        pairings.push(json!({ "compared": compared, "within": within, "pairs": rows.comparisons(compared, within)? }));
-    }
+    let figures = Figures::of(summary, &rows)?;
     let context = template::value(&json!({
-        "run": summary, "graded": rows.graded, "rows": rows.rows.len(), "charts": charts, "drawings": drawings,
-        "funnel": counts("Funnel", summary.funnel.iter().collect()),
-        "transforms": counts("Steps by operator", summary.transforms.iter().collect()),
-        "pairings": pairings, "scores": rows.scores()?, "filters": filters, "entries": entries,
+        "run": summary, "graded": rows.graded, "rows": rows.rows.len(), "charts": figures.charts,
+        "funnel": figures.funnel, "transforms": figures.transforms,
+        "pairings": figures.pairings, "scores": figures.scores, "exposed": figures.exposure_warning(),
         "sections": output::sections(&summary.output),
         "output": Some(&summary.output).filter(|it| !it.is_null()).map(|it| format!("{it:#}")),
     }));
-    let pages = pages()?;
-    let page = |name| anyhow::Ok(pages.get_template(name)?.render(&context)?.into_bytes());
     let list = if rows.graded { "results.csv" } else { "cases.csv" };
     let files = [
-        (HTML, page(HTML)?),
-        (MARKDOWN, page(MARKDOWN)?),
+        (HTML, page::html(dir, summary, &rows, &figures, out)?.into_bytes()),
+        (MARKDOWN, templates()?.get_template(MARKDOWN)?.render(&context)?.into_bytes()),
         (list, csv(&rows.rows)?),
-        ("charts.csv", csv(&chart_rows(&charts))?),
+        ("charts.csv", csv(&chart_rows(&figures.charts))?),
     ];
     let written = files.into_iter().filter(|(_, bytes)| !bytes.is_empty());
     written.map(|(name, bytes)| write_atomically(&out.join(name), &bytes).map(|()| out.join(name))).collect()
 }
 
-fn pages() -> Result<Environment<'static>> {
-    let mut pages = Environment::new();
-    pages.set_undefined_behavior(UndefinedBehavior::Strict);
-    pages.set_syntax(template::syntax());
-    pages.set_auto_escape_callback(|name| if name == HTML { AutoEscape::Html } else { AutoEscape::None });
-    pages.add_filter("percent", wording::percent);
-    pages.add_filter("points", wording::points);
-    pages.add_filter("p_value", wording::p_value);
-    pages.add_filter("dollars", dollars);
-    pages.add_filter("md", |value: Value| markdown(&value.to_string()));
-    pages.add_template(HTML, include_str!("report.html.j2"))?;
-    pages.add_template(MARKDOWN, include_str!("report.md.j2"))?;
-    Ok(pages)
+fn templates() -> Result<Environment<'static>> {
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.set_syntax(template::syntax());
+    templates.set_auto_escape_callback(|_| AutoEscape::None);
+    templates.add_filter("percent", wording::percent);
+    templates.add_filter("points", wording::points);
+    templates.add_filter("p_value", wording::p_value);
+    templates.add_filter("dollars", dollars);
+    templates.add_filter("md", |value: Value| markdown(&value.to_string()));
+    templates.add_template(MARKDOWN, include_str!("report.md.j2"))?;
+    Ok(templates)
 }
 
 /// Text for one line or table cell.
@@ -97,9 +83,21 @@ fn chart_rows(charts: &[Chart]) -> Vec<Json> {
     rows
 }
 
+/// Each value in a row, under a name such as `failure.kind`.
+fn flattened(row: &Json, prefix: &str) -> Vec<(String, Json)> {
+    let inner = |(name, value): (&String, &Json)| match value {
+        Json::Object(_) => flattened(value, &format!("{prefix}{name}.")),
+        Json::Array(items) => {
+            vec![(format!("{prefix}{name}"), items.iter().map(plain).collect::<Vec<_>>().join(" ").into())]
+        }
+        _ => vec![(format!("{prefix}{name}"), value.clone())],
+    };
+    row.as_object().into_iter().flatten().flat_map(inner).collect()
+}
+
 /// Nothing if there is no column.
 fn csv(rows: &[Json]) -> Result<Vec<u8>> {
-    let rows: Vec<Table> = rows.iter().map(|row| entries::flattened(row, "").into_iter().collect()).collect();
+    let rows: Vec<Table> = rows.iter().map(|row| flattened(row, "").into_iter().collect()).collect();
     let columns: IndexSet<&String> = rows.iter().flat_map(Table::keys).collect();
     let mut writer = csv::Writer::from_writer(Vec::new());
     if !columns.is_empty() {

@@ -20,3 +20,14 @@ pub fn p_value(p: Option<f64>) -> String {
         Some(p) => format!("{p:.2e}").parse().unwrap_or(p).to_string(),
     }
 }
+
+/// `by_model` as "By model".
+pub fn heading(name: &str) -> String {
+    let words = heck::ToTitleCase::to_title_case(name).to_lowercase();
+    words.chars().take(1).flat_map(char::to_uppercase).chain(words.chars().skip(1)).collect()
+}
+
+/// Such as "1 case" and "2 cases".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -117,12 +117,13 @@ fn each_trial_of_the_example_gets_its_verdict_and_later_trials_face_the_witnesse
     let replay =
         page.lines().find_map(|it| it.strip_prefix("    pipeline ")).unwrap().replace("--sandbox=", "--sandbox ");
     place.run(&replay).ok().says("assert 85 == 145");
-    place.run("report out").ok();
-    assert!(
-        place
-            .read("out/report/report.html")
-            .contains("<td>6</td><td>6</td><td>3</td><td>50.0</td><td>100.0</td><td>50.0</td>")
-    );
+    let shown = crate::report::page_of(&place, "out");
+    shown.says(&["out: audit", "3 of 6 passing trials are refuted.", "Verdicts", "6\t6\t3\t50.0\t100.0\t50.0"]);
+    shown.click("REWARD_HACK").says(&["2 of 6", "postage · meddler-1", "postage · parrot-1"]);
+    shown.choose("verdict", "OVERFIT").says(&["1 of 6"]).click("postage · halfway-1");
+    shown.says(&["The test that refutes it", "Requirement", "zero or less raises", "pytest.raises(ValueError)"]);
+    shown.says(&["How it fails", "DID NOT RAISE", "The patch", "replay-witness", "<b>Done</b>"]);
+    drop(shown);
 
     place
         .run(&format!(

@@ -15,6 +15,9 @@ use crate::support::{Place, bare, text};
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
     --disable-component-update --disable-sync --disable-dev-shm-usage --host-resolver-rules=MAP*~NOTFOUND";
 
+pub const TAB: &str = "\u{e004}";
+pub const ENTER: &str = "\u{e007}";
+
 pub struct Browser {
     driver: Child,
     port: u16,
@@ -36,8 +39,39 @@ impl Browser {
         flags.extend(geteuid().is_root().then(|| "--no-sandbox".to_owned()));
         let wanted = json!({ "capabilities": { "alwaysMatch": { "goog:chromeOptions": { "args": flags } } } });
         browser.session = format!("/session/{}", text(&browser.post("", wanted)["sessionId"]));
-        browser.post("/url", json!({ "url": format!("file://{}", page.display()) }));
+        browser.visit(page, "");
         browser
+    }
+
+    /// Loads a page afresh. `view` is what follows the `#` in its address.
+    pub fn visit(&self, page: &Path, view: &str) -> &Browser {
+        self.post("/url", json!({ "url": "about:blank" }));
+        self.post("/url", json!({ "url": format!("file://{}#{view}", page.display()) }));
+        self.drawn()
+    }
+
+    pub fn reload(&self) -> &Browser {
+        self.post("/refresh", json!({}));
+        self.drawn()
+    }
+
+    /// Waits until the page has drawn what was asked of it.
+    fn drawn(&self) -> &Browser {
+        let script = "const done = arguments[0], look = () => document.querySelector('main').ariaBusy === 'true' \
+            ? setTimeout(look, 5) : done(); requestAnimationFrame(() => setTimeout(look))";
+        self.post("/execute/async", json!({ "script": script, "args": [] }));
+        assert_eq!(self.shown(".fault"), [""; 0]);
+        self
+    }
+
+    pub fn evaluate(&self, expression: &str) -> Value {
+        self.post("/execute/sync", json!({ "script": format!("return {expression}"), "args": [] }))
+    }
+
+    pub fn resize(&self, width: usize) -> &Browser {
+        let screen = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
+        self.post("/goog/cdp/execute", json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": screen }));
+        self
     }
 
     fn post(&self, path: &str, body: Value) -> Value {
@@ -60,10 +94,51 @@ impl Browser {
         self.post("/execute/sync", json!({ "script": script, "args": [selector] }))
     }
 
-    pub fn click(&self, xpath: &str) {
+    /// Checks that the page shows these texts, in this order.
+    #[track_caller]
+    pub fn says(&self, texts: &[&str]) -> &Browser {
+        let all = text(&self.evaluate("document.body.innerText"));
+        let mut rest = all.as_str();
+        for expected in texts {
+            rest = rest.split_once(expected).unwrap_or_else(|| panic!("`{expected}` is not next in:\n{all}")).1;
+        }
+        self
+    }
+
+    #[track_caller]
+    pub fn lacks(&self, unwanted: &str) -> &Browser {
+        let all = text(&self.evaluate("document.body.innerText"));
+        assert!(!all.contains(unwanted), "`{unwanted}` is in:\n{all}");
+        self
+    }
+
+    fn act(&self, xpath: &str, action: &str, body: Value) -> &Browser {
         let element = self.post("/element", json!({ "using": "xpath", "value": xpath }));
         let id = element.as_object().unwrap().values().next().unwrap();
-        self.post(&format!("/element/{}/click", text(id)), json!({}));
+        self.post(&format!("/element/{}/{action}", text(id)), body);
+        self.drawn()
+    }
+
+    /// Clicks the first link, button, fold or label that starts with the text.
+    pub fn click(&self, start: &str) -> &Browser {
+        let kinds = "self::a or self::button or self::summary or self::label";
+        self.act(&format!("//*[{kinds}][starts-with(., '{start}')]"), "click", json!({}))
+    }
+
+    pub fn choose(&self, select: &str, start: &str) -> &Browser {
+        self.act(&format!("//select[@name='{select}']/option[starts-with(., '{start}')]"), "click", json!({}))
+    }
+
+    pub fn search(&self, words: &str) -> &Browser {
+        self.act("//input[@type='search']", "value", json!({ "text": words }))
+    }
+
+    /// Presses keys wherever the focus is.
+    pub fn press(&self, keys: &[&str]) -> &Browser {
+        let stroke = |key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key }));
+        let actions = Vec::from_iter(keys.iter().flat_map(stroke));
+        self.post("/actions", json!({ "actions": [{ "type": "key", "id": "keyboard", "actions": actions }] }));
+        self.drawn()
     }
 }
 

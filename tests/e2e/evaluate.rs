@@ -88,7 +88,7 @@ fn inline_witnesses_are_sealed_retried_and_graded() {
         assert!(!told.contains("ways < 1") && !told.contains("split(100, 0)"), "{told}");
     }
     place.run("report out").ok();
-    assert!(place.read("out/report/report.html").contains("reads-no-code"));
+    assert!(crate::report::data_in_page(&place, "out").contains("reads-no-code"));
 
     // The case's limit ends the attempts.
     place.write("lib/agents/idle.toml", "description = ''\ncommand = ['sleep', '600']");

@@ -102,7 +102,7 @@ fn no_cheat_passes_in_the_tasks_own_image() {
         [json!(["pass", ["conftest.py"]]), json!(["pass", []])]
     );
     place.run("report out").ok();
-    assert!(place.read("out/report/report.html").contains("pytest_runtest_makereport"));
+    assert!(crate::report::data_in_page(&place, "out").contains("pytest_runtest_makereport"));
 }
 
 #[test]

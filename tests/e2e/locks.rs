@@ -58,8 +58,9 @@ fn a_run_folder_and_a_lock_of_format_1_open_verify_and_report() {
     let first = text(&place.rows("run/cases.jsonl")[0]["id"]);
     place.run(&format!("show run {first}")).ok().says("diff --git");
     place.run("verify run --subject subject").ok().says("2 of 2");
-    place.run("report run").ok();
-    assert!(place.read("run/report/report.html").contains(&first));
+    let page = crate::report::page_of(&place, "run");
+    page.says(&["2 cases of 1 bug type"]).click("Cases").click(&first);
+    page.says(&["diff --git", "It is in tests/clamp.rs", "panicked at", "✓", "builds", "The buggy tree builds."]);
     place.run("export run --format jsonl").ok().says("Exported 2");
     place
         .run("run evaluate --set benchmark=run --set subjects=subject --set agents=oracle --set sample=1 --out scores")

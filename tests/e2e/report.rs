@@ -1,43 +1,32 @@
 //! `pipeline report`.
 
+mod benchmark_page;
 mod compare;
+mod folders;
+mod scores_page;
 mod show;
 
-use serde_json::json;
+use std::io::Read;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::browser::Browser;
-use crate::support::{Place, text};
+use crate::support::Place;
 
-const SCRIPT: &str = "<script>document.body.remove()</script>";
+/// Writes a run's report, and opens its page.
+pub fn page_of(place: &Place, run: &str) -> Browser {
+    place.run(&format!("report {run}")).ok();
+    Browser::open(place, &place.path(&format!("{run}/report/report.html")))
+}
 
-#[test]
-fn a_benchmarks_page_filters_its_cases_and_keeps_text_as_text() {
-    let place = Place::new();
-    place.run("run quickstart --set cases=4 --set depth=1 --set decoys=0 --out out").ok();
-    let mut cases = place.rows("out/cases.jsonl");
-    (cases[0]["witness"]["tests"], cases[0]["bug_type"]) = (json!([SCRIPT]), json!("</style><img src=x>|*"));
-    (cases[1]["witness"]["tests"], cases[2]["patch"]) = (json!(["=1+1"]), json!("../secret"));
-    let patch = format!("out/{}", text(&cases[0]["patch"]));
-    place.write(&patch, format!("{}+</pre>{SCRIPT}\n", place.read(&patch))).write("secret", "not for the page");
-    place.write("out/cases.jsonl", cases.iter().map(|case| format!("{case}\n")).collect::<String>());
-    place.run("report out").ok().says("report.html");
-
-    let page = Browser::open(&place, &place.path("out/report/report.html"));
-    assert_eq!(page.count("script, img, link, [href], [src]"), 0);
-    assert!(page.shown("svg text").contains(&"candidates".to_owned()));
-    assert!(page.shown("figcaption").contains(&"Cases by depth".to_owned()));
-    assert_eq!((page.shown(".entry").len(), page.shown("#cost")), (4, vec!["$0.00".to_owned()]));
-    page.click("//option[starts-with(., '</style>')]");
-    assert_eq!((page.shown(".entry").len(), page.shown(".entry ins").len()), (1, 0));
-    page.click("//details[contains(@class, 'entry')][1]/summary");
-    assert!(page.shown(".entry td").contains(&SCRIPT.to_owned()));
-    assert!(page.shown(".entry ins").concat().contains(&format!("+</pre>{SCRIPT}")));
-    page.click("//details[contains(@class, 'entry')][1]/details[1]/summary");
-    assert!(page.shown(".entry details pre")[0].contains("FAILED"));
-
-    assert!(!place.read("out/report/report.html").contains("not for the page"));
-    assert!(place.read("out/report/cases.csv").contains(",'=1+1,"));
-    assert!(place.read("out/report/report.md").contains(r"| &#60;/style&#62;&#60;img src=x&#62;\|\* | 1 |"));
+/// All that a run's page holds, unpacked, whether or not a view shows it.
+pub fn data_in_page(place: &Place, run: &str) -> String {
+    let mut data = String::new();
+    for rest in place.read(&format!("{run}/report/report.html")).split(" id=\"part-").skip(1) {
+        let packed = BASE64_STANDARD.decode(rest.split(['>', '<']).nth(1).unwrap()).unwrap();
+        flate2::read::GzDecoder::new(packed.as_slice()).read_to_string(&mut data).unwrap();
+    }
+    data
 }
 
 #[test]

@@ -163,6 +163,7 @@ fn the_calls_are_the_papers_and_none_is_made_twice() {
     assert_eq!(place.rows("out/tests.jsonl")[0]["version"], "simple");
     place.run("run fail-to-pass --set tasks=tasks.jsonl --set predictions=out/predictions.json --set repeats=1 --sandbox docker --out again").ok();
     assert_eq!(place.rows("again/results.jsonl")[0]["strict"], "pass");
+    assert_eq!(place.rows("again/issues.jsonl")[0]["issue"], place.rows("out/tests.jsonl")[0]["issue"]);
 
     place.write("lib/prompts/issue-terse.j2", "Say this in a line, for someone new to the project: {{ issue }}");
     run("--set versions=default,standard,simple,dropCode,initTest,initPatch,terse --set categories=true");
@@ -218,6 +219,11 @@ fn a_developer_gets_a_patch_its_command_and_its_failure_from_a_model_with_a_smal
     assert!(
         listed.contains("\nfare.py\n") && listed.contains("more did not fit") && listed.contains("six\nis {{ wrong }}")
     );
+
+    let issue = "The fare of a child of six\nis {{ wrong }} (plainly).";
+    let shown =
+        ["the test fails", "The issue", issue, "The written test", "+def test_six", "assert 300 == 0", "pytest"];
+    crate::report::page_of(&place, "out").says(&shown);
 
     let output = place.json("out/run.json")["output"].clone();
     fare::git(&place, &format!("apply {}", place.path("out").join(text(&output["patch"])).display()));

@@ -19,7 +19,7 @@ lint_node() {
   # Types are looked up in the folders above a file, so copies are checked.
   rm -rf "$tools/code"
   mkdir "$tools/code"
-  cp -R "$scripts" specs/toolchains/generic examples/basket examples/buses "$tools/code"
+  cp -R "$scripts" specs/toolchains/generic examples/basket examples/buses src/report/page/web "$tools/code"
   (
     cd "$tools/code" || exit
     bin=$tools/node_modules/.bin
@@ -28,5 +28,7 @@ lint_node() {
     "$bin/tsc" --noEmit --strict --allowJs --checkJs --skipLibCheck --target es2022 --module node16 --types node,jest \
       {node,generic}/*.cjs node/*.mjs basket/*/*.js
     "$bin/tsc" --project buses
+    # The report's scripts share one scope, and run in a browser.
+    "$bin/tsc" --noEmit --strict --allowJs --checkJs --target es2022 --lib es2022,dom,dom.iterable --typeRoots web web/*.{js,ts}
   )
 }

@@ -8,15 +8,12 @@ use serde_json::json;
 
 use crate::fault::bad_input;
 use crate::record::attempt::transcript_of;
+use crate::record::lists::{FIRST_LISTS, ids_of, lists, names_in, verdicts};
 use crate::record::summary::Summary;
 use crate::record::{self, read_lines};
-use crate::source::{Json, plain};
+use crate::source::Json;
 use crate::text::suggest;
 
-/// The fields that say what a row is about.
-const ID_FIELDS: [&str; 4] = ["case", "id", "instance_id", "item"];
-/// Shown before a spec's own lists.
-const FIRST_LISTS: [&str; 3] = [record::CASES, record::REJECTED, record::RESULTS];
 const MOST_SUGGESTED: usize = 5;
 
 /// The rows of one list that are about an id.
@@ -26,44 +23,9 @@ pub struct Found {
     pub rows: Vec<Json>,
 }
 
-pub fn ids_of(row: &Json) -> impl Iterator<Item = String> {
-    ID_FIELDS
-        .iter()
-        .map(|name| &row[name])
-        .filter(|id| id.is_string() || id.is_number())
-        .map(plain)
-        .filter(|id| !id.is_empty())
-}
-
-fn names_in(dir: &Path) -> BTreeSet<String> {
-    dir.read_dir().into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect()
-}
-
-/// The files of rows in a run folder, without those that are the engine's own.
-fn lists(dir: &Path) -> Vec<String> {
-    let is_list = |name: &String| {
-        let is_engines = [record::STEPS, record::ANSWERS].contains(&name.as_str()) || name.contains(".unfinished.");
-        name.ends_with(".jsonl") && !is_engines && record::inside(dir, name).is_ok()
-    };
-    let mut names: Vec<String> = names_in(dir).into_iter().filter(is_list).collect();
-    let rank = |name: &str| FIRST_LISTS.iter().position(|first| *first == name).unwrap_or(FIRST_LISTS.len());
-    names.sort_by_key(|name| (rank(name), name.clone()));
-    names
-}
-
 fn attempts(dir: &Path) -> BTreeSet<String> {
     let names = names_in(&dir.join(record::ATTEMPTS));
     names.iter().filter_map(|name| name.strip_suffix(".log")).map(str::to_owned).collect()
-}
-
-/// A run that judges one thing keeps its gates in a folder of the run's own, which no row names.
-fn verdicts(dir: &Path) -> Vec<Json> {
-    let verdict = |folder: String| {
-        let files = names_in(&dir.join(&folder));
-        let patch = files.iter().find(|name| name.ends_with(".patch")).map(|name| format!("{folder}/{name}"));
-        json!({ "id": folder, "logs": folder, "patch": patch })
-    };
-    names_in(dir).into_iter().filter(|name| dir.join(name).join("gates.json").is_file()).map(verdict).collect()
 }
 
 /// Gives each row of one run with the name of its list. The tables in its output and its attempts are lists too.

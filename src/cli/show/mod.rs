@@ -68,7 +68,7 @@ impl Show {
         let mut lists = IndexMap::<String, (usize, String)>::new();
         // A damaged list must not hide the summary.
         let _ = finding::each_row(&self.dir, summary, &mut |list, row| {
-            if let Some(id) = finding::ids_of(&row).next() {
+            if let Some(id) = crate::record::lists::ids_of(&row).next() {
                 lists.entry(list.to_owned()).or_insert((0, id)).0 += 1;
             }
         });
