@@ -26,7 +26,9 @@ impl Run {
                 serde_json::json!({ "spec": spec.name, "params": params, "steps": steps, "most_model_calls": calls.number(), "out": out.to_string_lossy() })
             ));
         }
-        let described = |(name, value)| format!("  {name} = {value}\n      {}\n", spec.params[name].0.description);
+        let described = |(name, value): (&String, &Json)| {
+            format!("  {name} = {value}\n      {}\n", spec.params[name].0.description)
+        };
         let params = String::from_iter(params.iter().map(described));
         say(&format!(
             "{}\n\nParams, each of which --set NAME=VALUE changes\n{params}\nSteps\n{outline}\nModel calls, without retries after a fault: at most {calls}.\nNothing was run. A run would write to {}.",
