@@ -131,7 +131,7 @@ pub(super) fn own_formats(run: &Run, task: &Task) -> Result<Result<Vec<LogFormat
         Some(reason) => Err(reason.clone()),
         None if task.origin.format == Format::Harbor => Ok(Vec::new()),
         None if setting.script.is_empty() || (setting.image.is_empty() && run.workshop().image.is_none()) => {
-            Err("it names no image or no test command, so it needs --set toolchain=auto".into())
+            Err(format!("{}; or add --set toolchain=auto", task.why_no_own_command()))
         }
         None => LogFormat::of_task(&run.catalog().library, task)?,
     })
