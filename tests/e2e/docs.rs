@@ -40,6 +40,8 @@ fn blocks(language: &str) -> Vec<(String, String)> {
 fn each_file_that_is_shown_passes_check() {
     let place = Place::new();
     let whole = blocks("toml").into_iter().filter(|(_, it)| it.lines().any(|line| line.starts_with("description =")));
+    // Its files need each other, and its own test checks them.
+    let whole = whole.filter(|(page, _)| page != "docs/tutorial.md");
     let check = |(page, text): (String, String)| {
         let name = page.replace('/', "-") + ".toml";
         place.write(&name, text).run(&format!("check {name}")).ok()
