@@ -44,5 +44,9 @@ pub fn verdicts(dir: &Path) -> Vec<Json> {
         let patch = files.iter().find(|name| name.ends_with(".patch")).map(|name| format!("{folder}/{name}"));
         json!({ "id": folder, "logs": folder, "patch": patch })
     };
-    names_in(dir).into_iter().filter(|name| dir.join(name).join("gates.json").is_file()).map(verdict).collect()
+    names_in(dir)
+        .into_iter()
+        .filter(|name| super::inside(dir, &format!("{name}/gates.json")).is_ok())
+        .map(verdict)
+        .collect()
 }

@@ -17,7 +17,7 @@ pub struct Trail {
 pub fn read(files: &RunFiles, folder: &str, sought: Option<Sought>, most_lines: usize) -> Trail {
     let records: Vec<GateRecord> = files.json(&format!("{folder}/gates.json")).unwrap_or_default();
     let refusing_log = records.iter().find(|gate| !gate.ok).and_then(|gate| gate.log.clone());
-    let (mut trail, mut seen, mut best) = (Trail::default(), HashSet::new(), Shows::NoFailure);
+    let (mut trail, mut seen, mut best) = (Trail::default(), HashSet::new(), Shows::Nothing);
     for GateRecord { name, ok, log, .. } in records {
         // Gates that share a run share its log, which is shown with the first of them.
         let log = log.filter(|file| seen.insert(file.clone()));
@@ -38,7 +38,7 @@ fn log_block(files: &RunFiles, file: &str, sought: Sought, most_lines: usize) ->
     let title = match excerpt.shows {
         _ if excerpt.lines.is_empty() => return None,
         _ if excerpt.lines.len() == excerpt.total => "The log",
-        Shows::NoFailure => "The end of the log",
+        Shows::Nothing => "The end of the log",
         _ => "The part of the log that shows the failure",
     };
     let note =

@@ -35,10 +35,11 @@ pub struct Sought<'a> {
     pub message: &'a str,
 }
 
+/// From the least telling to the most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Shows {
-    NoFailure,
-    SomeFailure,
+    Nothing,
+    OtherFailure,
     SoughtFailure,
 }
 
@@ -55,7 +56,7 @@ pub fn excerpt(log: &str, sought: Sought, most: usize) -> Excerpt {
     let (shows, telling) = telling_lines(&lines, sought);
     let mut kept = BTreeSet::new();
     match shows {
-        Shows::NoFailure => kept.extend(lines.len().saturating_sub(LAST_LINES.min(most))..lines.len()),
+        Shows::Nothing => kept.extend(lines.len().saturating_sub(LAST_LINES.min(most))..lines.len()),
         _ if lines.len() <= most => kept.extend(0..lines.len()),
         _ => {
             for at in &telling {
@@ -75,7 +76,7 @@ fn telling_lines(lines: &[&str], sought: Sought) -> (Shows, Vec<usize>) {
     let having = |holds: &dyn Fn(&str) -> bool| Vec::from_iter((0..lines.len()).filter(|at| holds(lines[*at])));
     let troubled = having(&|line| TROUBLE.is_match(line));
     if troubled.is_empty() {
-        return (Shows::NoFailure, troubled);
+        return (Shows::Nothing, troubled);
     }
     // A recorded message has its lines joined and some of its values masked, so only its start is as in the log.
     let start = Vec::from_iter(sought.message.split_whitespace().take(MESSAGE_WORDS)).join(" ");
@@ -97,7 +98,7 @@ fn telling_lines(lines: &[&str], sought: Sought) -> (Shows, Vec<usize>) {
     if found.first().is_some_and(|best| weight(best) == 3) {
         found.retain(|at| weight(at) > 1);
     }
-    if found.is_empty() { (Shows::SomeFailure, troubled) } else { (Shows::SoughtFailure, found) }
+    if found.is_empty() { (Shows::OtherFailure, troubled) } else { (Shows::SoughtFailure, found) }
 }
 
 #[cfg(test)]
@@ -142,7 +143,7 @@ mod tests {
         let log =
             format!("{}Tests run: 3, Failures: 0, Errors: 0\n3 passed; 0 failed\n", "test adds ... ok\n".repeat(50));
         let found = excerpt(&log, Sought { test: "adds", message: "" }, 30);
-        assert!(found.shows == Shows::NoFailure && found.lines.len() == LAST_LINES);
+        assert!(found.shows == Shows::Nothing && found.lines.len() == LAST_LINES);
         assert_eq!(found.lines.last().map(|line| line.0), Some(52));
     }
 }

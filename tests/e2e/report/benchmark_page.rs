@@ -112,6 +112,7 @@ fn no_row_or_link_brings_a_file_from_outside_into_the_page() {
     write_rows(&place, "other/cases.jsonl", &[json!({ "id": SECRET })]);
     place.write("secret", SECRET).write("secret.json", json!({ "summary": SECRET, "prompt": SECRET }).to_string());
     place.write("secret.toml", format!("description = '{SECRET}'")).write("out/attempts/keep", "");
+    place.write("other/gates.json", "[]").write(&format!("other/{SECRET}.patch"), "");
     let gates = json!([{ "name": "../../../secret", "ok": false, "stage": null, "log": "../secret" }]);
     place.write("out/cases/a/gates.json", gates.to_string()).write("out/library/gates/keep", "");
     for (target, link) in [
