@@ -1,5 +1,6 @@
 //! Rooms in Apptainer, for clusters without Docker. Each command is a container of its own.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -27,9 +28,9 @@ const WITH_VARIABLES: &str =
 const TRANSPORTS: [&str; 3] = ["docker-archive:", "docker-daemon:", "oci-archive:"];
 /// The start of an image's file has a random id and the time of its build.
 const HEADER_BYTES: u64 = 128;
-/// The same for each conversion of one image, since it leaves out what Apptainer adds.
-const DIGEST_OF_FILES: &str = r#"find / -xdev -path /.singularity.d -prune -o -type f -exec stat -c '%n %s %Y' {} + 2>/dev/null |
-    grep -Ev '^/etc/(passwd|group|hosts|hostname|resolv.conf) ' | LC_ALL=C sort | sha256sum"#;
+/// What tells one image from another, and is the same for each conversion of one: its files and its variables.
+const CONTENTS: &str = r#"find / -xdev -path /.singularity.d -prune -o -type f -exec stat -c '%n %s %Y' {} + 2>/dev/null |
+    grep -Ev '^/etc/(passwd|group|hosts|hostname|resolv.conf) ' && cat /.singularity.d/env/*"#;
 
 #[derive(Clone)]
 pub struct Apptainer {
@@ -92,7 +93,11 @@ impl Apptainer {
         let key = crate::hash::of(&("image's id", header));
         let id = match self.store.recall(&key)? {
             Some(id) => id,
-            None => format!("sif:{}", crate::hash::of(&(self.run_in(&file, DIGEST_OF_FILES).await?, &start_up))),
+            None => {
+                let contents =
+                    self.run_in(&file, CONTENTS).await.context("listing its files with `find` and `stat`")?;
+                format!("sif:{}", crate::hash::of(&(BTreeSet::from_iter(contents.lines()), &start_up)))
+            }
         };
         self.store.remember(&key, &id)?;
         // Later, a container that cannot start would look like a command that failed.

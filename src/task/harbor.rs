@@ -12,7 +12,7 @@ use crate::source::{Json, plain};
 
 pub const MANIFEST: &str = "task.toml";
 /// What only BuildKit can build. Engines give programs other than `docker` their older builder.
-const OF_BUILDKIT: &str = r#"(?mi)^\s*(?<feature>(RUN|COPY|ADD)\s+(--\S+\s+)*--(mount|network|security|link|chmod|parents|exclude|checksum)|(RUN|COPY)\b[^\n<]*<<-?["']?[A-Z_]+)\b"#;
+const OF_BUILDKIT: &str = r#"(?m)^\s*(?<feature>(?i:RUN|COPY|ADD)\s+(--\S+\s+)*--(mount|network|security|link|chmod|parents|exclude|checksum)\b|(?i:RUN|COPY)\b[^\n<]*\s<<-?["']?(?<end>[A-Za-z_]+))"#;
 
 pub fn manifest(text: &str) -> Result<Json> {
     let table: toml::Table = text.trim_start_matches('\u{feff}').parse().map_err(|error: toml::de::Error| {
@@ -54,19 +54,39 @@ pub fn user(manifest: &Json, role: &str, image: &StartUp) -> String {
     if ["root", "0"].contains(&user.split(':').next().unwrap_or_default()) { String::new() } else { user }
 }
 
-/// The first feature of BuildKit in a Dockerfile that would have to be built.
-fn need_of_buildkit(folder: &Path, manifest: &Json) -> Result<Option<String>> {
-    let images = [("environment", &manifest["environment"]), ("tests", &manifest["verifier"]["environment"])];
-    for (name, _) in images.iter().filter(|(_, settings)| settings["docker_image"].is_null()) {
-        let recipe = text_in(folder, &[&format!("{name}/Dockerfile")])?.unwrap_or_default();
-        if let Some(found) = crate::text::regex(OF_BUILDKIT)?.captures(&recipe.replace("\\\n", " ")) {
-            let feature = &found["feature"];
+/// The first feature of BuildKit that a Dockerfile uses.
+fn feature_of_buildkit(recipe: &str) -> Result<Option<String>> {
+    let recipe = recipe.replace("\r\n", "\n").replace("\\\n", " ");
+    // A shift in a shell's arithmetic looks like the start of a here-document, but has no line that ends it.
+    let is_real = |found: &regex::Captures| {
+        found.name("end").is_none_or(|end| recipe.lines().any(|it| it.trim() == end.as_str()))
+    };
+    Ok(crate::text::regex(OF_BUILDKIT)?.captures_iter(&recipe).find(is_real).map(|found| found["feature"].to_owned()))
+}
+
+/// Why an image of the task cannot be built, or none. `has_image` says that the user has named the agent's image.
+pub fn need_of_buildkit(folder: &Path, has_image: bool) -> Result<Option<String>> {
+    let manifest = manifest(&text_in(folder, &[MANIFEST])?.unwrap_or_default())?;
+    let built = [
+        ("environment", !has_image && manifest["environment"]["docker_image"].is_null()),
+        ("tests", is_separate(&manifest) && manifest["verifier"]["environment"]["docker_image"].is_null()),
+    ];
+    for (name, _) in built.iter().filter(|(_, is_built)| *is_built) {
+        if let Some(feature) =
+            feature_of_buildkit(&text_in(folder, &[&format!("{name}/Dockerfile")])?.unwrap_or_default())?
+        {
             return Ok(Some(format!(
                 "{name}/Dockerfile needs BuildKit for `{feature}`; build it, and name it in `docker_image`"
             )));
         }
     }
     Ok(None)
+}
+
+/// Whether the verifier has a container of its own.
+pub fn is_separate(manifest: &Json) -> bool {
+    let verifier = &manifest["verifier"];
+    verifier["environment_mode"].as_str().map_or(!verifier["environment"].is_null(), |it| it == "separate")
 }
 
 fn unsupported(folder: &Path, manifest: &Json) -> Result<Option<String>> {
@@ -86,28 +106,31 @@ fn unsupported(folder: &Path, manifest: &Json) -> Result<Option<String>> {
         (!folder.join("solution/solve.sh").is_file(), "it has no solution/solve.sh"),
         (environment["docker_image"].is_null() && !folder.join("environment/Dockerfile").is_file(), "it has no image"),
     ];
-    let reason = reasons.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason.to_owned());
-    Ok(reason.or(need_of_buildkit(folder, manifest)?))
+    Ok(reasons.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason.to_owned()))
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
-    fn a_dockerfile_for_buildkit_is_named_unless_its_image_is_published() {
-        let need = |recipe: &str, manifest: Json| {
+    fn a_dockerfile_for_buildkit_is_named_only_if_it_would_be_built() {
+        let need = |path: &str, recipe: &str, manifest: &str, has_image: bool| {
             let folder = tempfile::tempdir().unwrap();
-            crate::store::write_atomically(&folder.path().join("environment/Dockerfile"), recipe.as_bytes()).unwrap();
-            need_of_buildkit(folder.path(), &manifest).unwrap().unwrap_or_default()
+            for (path, text) in [(path, recipe), (MANIFEST, manifest)] {
+                crate::store::write_atomically(&folder.path().join(path), text.as_bytes()).unwrap();
+            }
+            need_of_buildkit(folder.path(), has_image).unwrap().unwrap_or_default()
         };
-        let cached = "FROM a\r\nRUN --mount=type=cache,target=/x make\r\n";
-        assert!(need(cached, json!({})).contains("needs BuildKit for `RUN --mount`"));
-        assert!(need("FROM a\nCOPY --from=b --chmod=755 c d", json!({})).contains("--chmod`"));
-        assert!(need("FROM a\nRUN cat <<'EOF' >x\ny\nEOF", json!({})).contains("<<'EOF`"));
-        assert_eq!(need("FROM a\nRUN make --link && read a <<<b && echo $((1<<2))\nCOPY --chown=a b c", json!({})), "");
-        assert_eq!(need(cached, json!({ "environment": { "docker_image": "a" } })), "");
+        let of_agent = |recipe: &str| need("environment/Dockerfile", recipe, "", false);
+        let cached = "FROM a\r\nRUN \\\r\n --mount=type=cache,target=/x make\r\n";
+        assert!(of_agent(cached).contains("--mount`"));
+        assert!(of_agent("FROM a\nCOPY --from=b --chmod=755 c d").contains("--chmod`"));
+        assert!(of_agent("FROM a\nRUN cat <<'EOF' >x\ny\nEOF").contains("<<'EOF`"));
+        assert_eq!(of_agent("FROM a\nRUN make --link && read a <<<b\nRUN echo $((1 <<N))\nCOPY --chown=a b c"), "");
+        assert_eq!(need("environment/Dockerfile", cached, "environment.docker_image = 'a'", false), "");
+        assert_eq!(need("environment/Dockerfile", cached, "", true), "");
+        assert_eq!(need("tests/Dockerfile", cached, "", false), "");
+        assert!(need("tests/Dockerfile", cached, "verifier.environment_mode = 'separate'", true).starts_with("tests/"));
     }
 }

@@ -7,7 +7,7 @@ mod cases;
 pub mod container;
 pub mod contract;
 pub mod detector;
-mod harbor;
+pub mod harbor;
 mod image_copies;
 pub mod import;
 mod kept_runs;

@@ -104,7 +104,8 @@ impl OwnImage {
             limits.seconds = manifest["verifier"]["timeout_sec"].as_f64().map_or(limits.seconds, |it| it as u64);
             limits.memory_mb = manifest["environment"]["memory_mb"].as_u64().unwrap_or(limits.memory_mb);
             let named = manifest["verifier"]["environment"]["docker_image"].as_str().unwrap_or_default();
-            let has_own = is_separate(&manifest) && (!named.is_empty() || files.entry("tests/Dockerfile").is_some());
+            let has_own =
+                harbor::is_separate(&manifest) && (!named.is_empty() || files.entry("tests/Dockerfile").is_some());
             let verifier = if has_own { Some(image_of(workshop, task, named, &files, "tests").await?) } else { None };
             Judge::Reward { files, manifest, verifier }
         } else {
@@ -326,7 +327,7 @@ impl OwnImage {
         for script in hook.iter().flat_map(|it| [COMMIT, it]).chain(hooks) {
             log += &self.script(&container, script).await?.1;
         }
-        if is_separate(manifest) {
+        if harbor::is_separate(manifest) {
             let named = items(&manifest["artifacts"]).iter().filter_map(|it| it.as_str().or(it["source"].as_str()));
             let paths: Vec<String> = named.chain(["/logs/artifacts"]).map(str::to_owned).collect();
             let artifacts = container.take(r#"for it; do find "$(realpath -m "$it")" -print0; done"#, &paths).await?;
@@ -354,11 +355,6 @@ impl OwnImage {
         }
         Ok(Ran { statuses, breakdown, log })
     }
-}
-
-fn is_separate(manifest: &Json) -> bool {
-    let verifier = &manifest["verifier"];
-    verifier["environment_mode"].as_str().map_or(!verifier["environment"].is_null(), |it| it == "separate")
 }
 
 /// Gives the repository's folder in an image, and its files as a tree.

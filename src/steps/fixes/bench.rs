@@ -22,7 +22,7 @@ use crate::store::{Area, Tree, TreeId};
 use crate::task::bench::{self, Bench, OwnImage, TestLimits, Trees, Venue};
 use crate::task::case_tests::CaseTests;
 use crate::task::logs::LogFormat;
-use crate::task::{Format, Task};
+use crate::task::{Format, Task, harbor};
 use crate::toolchain::{self, Toolchain, vars};
 use crate::workshop::environment::Environment;
 
@@ -129,7 +129,10 @@ pub(super) fn own_formats(run: &Run, task: &Task) -> Result<Result<Vec<LogFormat
     let setting = &task.environment;
     Ok(match &setting.unsupported {
         Some(reason) => Err(reason.clone()),
-        None if task.origin.format == Format::Harbor => Ok(Vec::new()),
+        None if task.origin.format == Format::Harbor => {
+            let need = setting.folder.as_ref().map(|it| harbor::need_of_buildkit(it, run.workshop().image.is_some()));
+            need.transpose()?.flatten().map_or(Ok(Vec::new()), Err)
+        }
         None if setting.script.is_empty() || (setting.image.is_empty() && run.workshop().image.is_none()) => {
             Err(format!("{}; or add --set toolchain=auto", task.why_no_own_command()))
         }
