@@ -84,6 +84,13 @@ pub struct RunFolder {
     pub parent_steps: Vec<String>,
 }
 
+impl Drop for RunFolder {
+    /// Closing is not enough: a process that another thread is starting has the file open until it runs its program.
+    fn drop(&mut self) {
+        let _ = self.log.unlock();
+    }
+}
+
 enum Writing {
     Freely,
     /// Over a finished run.
