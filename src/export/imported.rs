@@ -35,6 +35,10 @@ pub fn pack(library: &Library, mut task: Task) -> Result<Package> {
     ensure!(!setting.image.is_empty() && !setting.script.is_empty(), task.why_no_own_command());
     ensure!(setting.unsupported.is_none(), task.why_no_own_command());
     ensure!(!task.fail_to_pass.is_empty(), "it has no fail-to-pass list; specs/curate.toml finds one");
+    ensure!(
+        !task.takes_tests_from_history(),
+        "it takes its tests from its image's history, which an export removes; put them all into its `test_patch`"
+    );
     // SWE-bench took some of pytest's progress marks for tests.
     let progress = crate::text::regex(r"^\[( *\d+%\])?$")?;
     task.pass_to_pass.retain(|test| !progress.is_match(test));
@@ -43,7 +47,6 @@ pub fn pack(library: &Library, mut task: Task) -> Result<Package> {
     let build_files = regex::bytes::RegexSetBuilder::new(&reading.build_files).unicode(false).build()?;
     let given_files: Vec<String> = fix_files.iter().filter(|it| build_files.is_match(it.as_bytes())).cloned().collect();
     let given_files = if given_files.len() < fix_files.len() { given_files } else { Vec::new() };
-    let reference = (!given_files.is_empty()).then(|| file("fix.patch", task.patch.clone()));
     let plan = Plan {
         given_files,
         commands: Commands { folder: "/testbed".into(), ..Commands::default() },
@@ -59,8 +62,7 @@ pub fn pack(library: &Library, mut task: Task) -> Result<Package> {
     let tests = (!setting.script_adds_tests).then(|| file("test.patch", task.test_patch.clone()));
     let verifier = tests
         .into_iter()
-        .chain(reference)
-        .chain([file("script.sh", script::with_exit_code(&setting.script))])
+        .chain([file("fix.patch", task.patch.clone()), file("script.sh", script::with_exit_code(&setting.script))])
         .collect();
     let name = task.repository.rsplit('/').next().unwrap_or_default().to_owned();
     let candidates = [setting.workdir, ".".into(), name].into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>();

@@ -178,4 +178,42 @@ mod tests {
         assert_eq!(reward([1, 0], &passing(1, 0), "echo words > ../patch"), "0 1", "the patch does not apply");
         assert_eq!(reward([1, 0], &passing(1, 0), ":"), " 2", "no patch was collected");
     }
+
+    /// The reward of a published task, whose tests print one log with the reference and another with the trial.
+    fn published_reward(format: &str, listed: &str, reference: &str, trial: &str, exit_code: u8) -> String {
+        let mut task = crate::task::Task::default();
+        task.environment.log = format.into();
+        let formats = LogFormat::of_task(&crate::spec::Library::default(), &task).unwrap().unwrap();
+        let mut plan = Plan { fail_to_pass: vec![listed.into()], seconds: 600, ..Plan::default() };
+        plan.reading.formats = formats.iter().map(LogFormat::portable).collect();
+        let script = format!(
+            "cp code.sh ../trial && echo \"echo '{reference}'\" > code.sh && git diff > ../verifier/fix.patch && \
+             cp ../trial code.sh && : > ../patch && perl ../verifier/verify.pl fix ../patch"
+        );
+        printed(plan, &format!("echo '{trial}'; exit {exit_code}\n"), &script).trim().to_owned()
+    }
+
+    #[test]
+    fn a_test_cannot_hide_behind_another_of_its_id() {
+        let (one, both) = ("✓ adds\nTests: 1 passed", "✓ adds\n✓ adds\nTests: 2 passed");
+        let unbuilt = |log: &str| format!("● Test suite failed to run\n{log}");
+        assert_eq!(published_reward("jest", "adds", both, &unbuilt(one), 1), "0");
+        assert_eq!(published_reward("jest", "adds", both, &unbuilt(both), 1), "1");
+        assert_eq!(published_reward("jest", "adds", both, &format!("○ skipped adds\n{one}"), 0), "0");
+        assert_eq!(published_reward("jest", "adds", one, &format!("○ skipped adds\n{one}"), 0), "1");
+
+        let sympy = |other: &str| format!("test_a ok\n{other}\ntests finished: ");
+        let earned =
+            |other, exit_code| published_reward("sympy", "test_a", &sympy("test_a ok"), &sympy(other), exit_code);
+        assert_eq!([earned("b.py Failed to import", 1), earned("test_a no time s", 0)], ["0", "0"]);
+        assert_eq!(earned("test_a a warning\nok\nc.py Failed to import", 1), "1");
+    }
+
+    #[test]
+    fn a_member_may_be_skipped_only_if_it_is_with_the_reference() {
+        let both = "PASSED t.py::b[0]\nPASSED t.py::b[1]\n= 2 passed in 1s =";
+        let excused = "PASSED t.py::b[0]\nXFAIL t.py::b[1]\n= 1 passed, 1 xfailed in 1s =";
+        let earned = |reference, trial| published_reward("pytest", "t.py::b", reference, trial, 0);
+        assert_eq!([earned(both, both), earned(both, excused), earned(excused, excused)], ["1", "0", "1"]);
+    }
 }

@@ -194,14 +194,14 @@ sub renamed {
     return is_set( $format, 'lower_case' ) ? lc $id : $id;
 }
 
-# The results that one format finds, each with its id, its status and its pattern. `task/log_reader.rs` does the same.
+# The results that one format finds, each with its id, its status, its pattern and its start. `task/log_reader.rs` does the same.
 sub results {
     my ( $format, $log ) = @_;
     my ( $text, @lines, @open, @results ) = text_of_results( $format, $log );
     for my $kind (qw(patterns headings)) {
         for my $pattern ( @{ $format->{$kind} // [] } ) {
             while ( $text =~ /$pattern/g ) {
-                push @lines, { %+, end => pos $text, pattern => $pattern, is_heading => $kind eq 'headings' ? 1 : 0 };
+                push @lines, { %+, start => $-[0], end => pos $text, pattern => $pattern, is_heading => $kind eq 'headings' ? 1 : 0 };
             }
         }
     }
@@ -216,7 +216,7 @@ sub results {
         @open = grep { $_->[0] < $depth } @open if defined $depth;
         my $id     = renamed( $format, join $format->{separator} // q{}, ( map { $_->[1] } @open ), $name );
         my $status = defined $line->{passed} ? 'passed' : defined $line->{skipped} ? 'skipped' : 'failed';
-        push @results, [ $id, $status, $line->{pattern} ];
+        push @results, [ $id, $status, @{$line}{qw(pattern start)} ];
     }
     return @results;
 }
@@ -234,7 +234,23 @@ sub reading_by {
         $is_doubtful ||= grep { keys %{$_} > $counted } values %passed;
     }
     my $may_fail = defined $unbuilt && $log =~ $unbuilt || @results && is_set( $format, 'ignores_exit_code' );
-    return { results => \@results, is_doubtful => $is_doubtful, may_fail => $may_fail, is_guess => is_set( $format, 'is_guess' ) };
+    return {
+        results     => \@results,
+        is_doubtful => $is_doubtful,
+        may_fail    => $may_fail,
+        is_guess    => is_set( $format, 'is_guess' ),
+        is_set( $format, 'ids_are_unique' ) ? () : namesakes( $format, $log, @results ),
+    };
+}
+
+# Where tests may share an id: how many passed under each, whether some were not built, and the ids with a skip that is not read.
+sub namesakes {
+    my ( $format, $log, @results ) = @_;
+    my ( $unbuilt, $skips ) = @{$format}{qw(build_failed unread_skips)};
+    my ( %places, %passes, @skipped );
+    $passes{ $_->[0] }++ for grep { $_->[1] eq 'passed' && !$places{ $_->[0] }{ $_->[3] }++ } @results;
+    push @skipped, $+{name} while defined $skips && $log =~ /$skips/g;
+    return ( passes => \%passes, skipped => \@skipped, is_unbuilt => scalar( defined $unbuilt && $log =~ $unbuilt ) );
 }
 
 sub readings {
@@ -248,13 +264,17 @@ sub readings {
     return grep { !$_->{is_guess} || !$_->{is_doubtful} } @readings;
 }
 
-# Gives whether the command succeeded, whether it ran to its end, and each test's worst status.
+sub tidy_name { my ($name) = @_; return $name =~ s/\v/ /grx =~ s/^[\s>]+|\s+$//grx }
+
+# Gives whether the command succeeded, whether it ran to its end, and each test's worst status. Then come how many tests
+# passed under each id, and whether a test that did not run may hide behind another of its id.
 sub test {
     my (%more) = @_;
-    my %status;
+    my ( %status, %passes );
     my $note = sub {
         my ( $name, $result, @parts ) = @_;
-        $name = $name =~ s/\v/ /grx =~ s/^[\s>]+|\s+$//grx;
+        $name = tidy_name($name);
+        $passes{$name}++ if @parts && $result eq 'passed';
         $reported_in{$name} = [ map { ( $_ // q{} ) =~ s/\v/ /grx } @parts ? @parts : ( q{}, q{}, $name ) ];
         $status{$name} = $result if ( $status{$name} // 'passed' ) eq 'passed' || $result eq 'failed';
     };
@@ -279,7 +299,13 @@ sub test {
     }
     my $ended        = !$was_killed && !matches( $log, $reading->{crashed} ) && !grep { $_->{is_doubtful} } @readings;
     my $is_explained = $succeeded || ( grep { $_ eq 'failed' } values %status ) || grep { $_->{may_fail} } @readings;
-    return ( $succeeded, $ended && $is_explained, \%status );
+    for my $counts ( map { $_->{passes} // () } @readings ) {
+        $passes{ tidy_name($_) } = $counts->{$_} for grep { $counts->{$_} > ( $passes{ tidy_name($_) } // 0 ) } keys %{$counts};
+    }
+    my $may_hide = grep {
+        $_->{passes} && ( !$succeeded || $_->{is_unbuilt} || grep { $passes{ tidy_name($_) } } @{ $_->{skipped} } )
+    } @readings;
+    return ( $succeeded, $ended && $is_explained, \%status, \%passes, $may_hide );
 }
 
 sub changed {
@@ -326,11 +352,68 @@ sub restore_inline_tests {
     return;
 }
 
-# A published list may name a test without its parameters, or only its class. Skipped members do not count.
+# A published list may name a test without its parameters, or only its class.
 sub members {
     my ( $name, $status ) = @_;
     my $start = plain($name);
-    return grep { $status->{$_} ne 'skipped' && plain($_) =~ /\A\Q$start\E(?:\[|[.][^.]*\z)/x } keys %{$status};
+    return grep { plain($_) =~ /\A\Q$start\E(?:\[|[.][^.]*\z)/x } keys %{$status};
+}
+
+# By each listed name, the reported ids that it stands for. The second table has the names that stand for members.
+sub listed_ids {
+    my ($status) = @_;
+    my ( %by_plain, %ids, %has_members );
+    push @{ $by_plain{ plain($_) } }, $_ for keys %{$status};
+    for my $name ( map { @{$_} } @{$plan}{qw(fail_to_pass pass_to_pass)} ) {
+        my @ids = exists $status->{$name} ? $name : @{ $by_plain{ plain($name) } // [] };
+        @ids = grep { index( $_, $name ) == 0 } keys %{$status} if !@ids && $name =~ tr/[// > $name =~ tr/]//;
+        $has_members{$name} = !@ids && @{ $reading->{formats} };
+        @ids = members( $name, $status ) if $has_members{$name};
+        $ids{$name} = $plan->{reported_as}{$name} // \@ids;
+    }
+    return ( \%ids, \%has_members );
+}
+
+# Runs the tests with the reference in the trial's place. Gives each test's status, and how many passed under each id.
+sub test_reference {
+    my ($tracked) = @_;
+    say_line('> The tests now run with the reference, to see which of them the trial left out.');
+    for my $path ( changed() ) {
+        unlink $path;
+        git( qw(checkout --quiet HEAD --), $path ) if $tracked->{$path};
+    }
+    applies( $patches{$_} ) or give_up("$_.patch does not apply") for qw(fix test);
+    my ( undef, $ended, $status, $passes ) = test();
+    give_up('the tests break down with the reference') if !$ended || !%{$status};
+    return ( $status, $passes );
+}
+
+# The listed names that pass. A published task's lists do not say how many tests each name stands for, so where the trial's
+# run may lack one, the reference's run tells.
+sub passing_names {
+    my ($tracked) = @_;
+    my ( undef, $ended, $status, $passes, $may_hide ) = test();
+    return if !$ended;
+    my ( $ids, $has_members ) = listed_ids($status);
+    my $has = sub {
+        my ( $name, $wanted ) = @_;
+        return scalar grep { ( $status->{$_} // q{} ) eq $wanted } @{ $ids->{$name} };
+    };
+    my @passing = grep { $has->( $_, 'passed' ) && $has->( $_, 'passed' ) == @{ $ids->{$_} } } keys %{$ids};
+    my @partly  = grep { $has_members->{$_} && $has->( $_, 'passed' ) && $has->( $_, 'skipped' ) && !$has->( $_, 'failed' ) } keys %{$ids};
+    my %may_pass  = map  { $_ => 1 } @passing, @partly;
+    my $may_earn  = grep { $may_pass{$_} } @{ $plan->{fail_to_pass} };
+    my $can_check = @{ $reading->{formats} } && $patches{fix};
+    return @passing if !( $can_check && $may_earn && ( $may_hide || @partly ) );
+
+    my ( $usual, $usual_passes ) = test_reference($tracked);
+    my ($usual_ids) = listed_ids($usual);
+    my $is_left_out = sub {
+        my ($id) = @_;
+        return 0 if ( $usual->{$id} // q{} ) ne 'passed';
+        return ( $status->{$id} // q{} ) ne 'passed' || ( $passes->{$id} // 1 ) < ( $usual_passes->{$id} // 1 );
+    };
+    return grep { !grep { $is_left_out->($_) } @{ $usual_ids->{$_} } } @passing, @partly;
 }
 
 sub grade_fix {
@@ -350,22 +433,11 @@ sub grade_fix {
     }
     restore_inline_tests();
     applies( $patches{test} ) or give_up('the tests do not apply');
-    my ( undef, $ended, $status ) = test();
-    my %by_plain;
-    push @{ $by_plain{ plain($_) } }, $_ for keys %{$status};
-    my $passes = sub {
-        my ($name) = @_;
-        my @ids = exists $status->{$name} ? $name : @{ $by_plain{ plain($name) } // [] };
-        @ids = grep { index( $_, $name ) == 0 } keys %{$status} if !@ids && $name =~ tr/[// > $name =~ tr/]//;
-        @ids = members( $name, $status ) if !@ids && @{ $reading->{formats} };
-        @ids = @{ $plan->{reported_as}{$name} // \@ids };
-        my $passed = $ended && @ids && !grep { ( $status->{$_} // q{} ) ne 'passed' } @ids;
-        say_line( "$name " . ( $passed ? 'PASSED' : 'FAILED' ) );
-        return $passed;
-    };
+    my %passed = map { $_ => 1 } passing_names( \%tracked );
     my $reward = 1;
     for my $list ( grep { @{$_} } @{$plan}{qw(fail_to_pass pass_to_pass)} ) {
-        $reward *= ( grep { $passes->($_) } @{$list} ) / @{$list};
+        say_line( "$_ " . ( $passed{$_} ? 'PASSED' : 'FAILED' ) ) for @{$list};
+        $reward *= ( grep { $passed{$_} } @{$list} ) / @{$list};
     }
     return rounded($reward);
 }

@@ -61,6 +61,16 @@ pub struct LogFormatFile {
     /// Whether ids do not tell a test's file. Every result of a narrowed run then belongs to its files.
     #[serde(default)]
     pub ids_lack_file: bool,
+    /// With `ids_lack_file`, a regex for the ids of one file's tests, where a narrowed run may show others too. A template,
+    /// of the file's `path`, the functions `defined` in it, and whether it `is_old` and was only edited.
+    #[serde(skip_serializing)]
+    pub own_ids: Option<String>,
+    /// Whether no two tests share an id. Otherwise a trial must pass each id as often as the reference does.
+    #[serde(default)]
+    pub ids_are_unique: bool,
+    /// A regex for the skipped tests that `patterns` do not read, with the group `name`. It tells an exported task's
+    /// verifier to count that id's passes with the reference.
+    pub unread_skips: Option<String>,
     #[schemars(length(min = 1))]
     #[serde(skip_serializing)]
     pub examples: Vec<LogExample>,

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::bench::{self, Bench, OwnImage, Trees, Venue};
+use super::bench::{self, Bench, OwnImage, Ran, Trees, Venue};
 use super::logs::{LogFormat, Statuses};
 use super::script::{self, Narrowed};
 use crate::sandbox::Ending;
@@ -40,12 +40,10 @@ pub struct Tried {
 }
 
 impl Tried {
-    /// With `are_own`, every test is known to be of the files.
-    fn of(files: &[TestFile], statuses: &Statuses, are_own: bool) -> Tried {
+    fn of(files: &[TestFile], statuses: &Statuses, counts_in: impl Fn(&TestFile, &str) -> Option<bool>) -> Tried {
         let mut tried = Tried::default();
         for (test, passed) in &statuses.reported {
-            let counts_in = |file: &TestFile| if are_own { file.counts_own(test) } else { file.counts(test) };
-            let Some(counts) = files.iter().filter_map(counts_in).max() else { continue };
+            let Some(counts) = files.iter().filter_map(|file| counts_in(file, test)).max() else { continue };
             let (own, all) = match () {
                 () if *passed => (&mut tried.passed, &mut tried.all_passed),
                 () if statuses.failed.contains(test) => (&mut tried.failed, &mut tried.all_failed),
@@ -55,6 +53,37 @@ impl Tried {
             all.push(test.clone());
         }
         tried
+    }
+
+    /// `errors` is what the toolchain sees in the log of a build that failed.
+    pub fn of_narrowed(
+        narrowed: &Narrowed,
+        formats: &[LogFormat],
+        files: &[TestFile],
+        (ran, ending): (&Ran, Ending),
+        errors: Option<String>,
+    ) -> Tried {
+        let (statuses, log, ids_lack_file) = (&ran.statuses, &ran.log, narrowed.ids_lack_file);
+        let has_results = |file: &TestFile| statuses.reported.keys().any(|test| narrowed.is_of(file, test));
+        let (is_silent, lacks_file) = (!files.iter().any(has_results), !files.iter().all(has_results));
+        // Where every file is seen to have run, the words are a test's own output, or are about other files.
+        let is_unbuilt =
+            (ids_lack_file || lacks_file) && formats.iter().any(|it| it.failed_build(script::output_of_tests(log)));
+        let failed_build = errors.filter(|_| lacks_file || is_unbuilt).or(is_unbuilt.then(String::new));
+        let died = is_silent && ending != Ending::Exit(0) && !formats.iter().any(|it| it.is_finished(log));
+        let breakdown = Breakdown::of(ending)
+            .or(failed_build.as_ref().map(|_| Breakdown::BuildError))
+            .or(ran.breakdown)
+            .or(died.then_some(Breakdown::Crash));
+        let tried = Tried::of(files, statuses, |file, test| match ids_lack_file {
+            true => file.counts_own(test).filter(|_| narrowed.is_of(file, test)),
+            false => file.counts(test),
+        });
+        let ends = || format!("{}{}", tried.all_failed.join("\n"), last_lines(log, 25));
+        let failure = failed_build
+            .filter(|it| !it.is_empty())
+            .or((breakdown.is_some() || !tried.all_failed.is_empty()).then(ends));
+        Tried { breakdown, failure: failure.unwrap_or_default(), command: narrowed.command.clone(), ..tried }
     }
 }
 
@@ -120,24 +149,11 @@ impl Bench {
         tree: &Tree,
         files: &[TestFile],
     ) -> Result<(Tried, String)> {
-        let (Narrowed { script, command, ids_lack_file }, formats) =
-            self.narrowed(files)?.context("its own command cannot run other tests")?;
-        let (ran, ending) = image.run_script(workshop, &self.task, tree, &script, formats).await?;
-        let (statuses, log) = (ran.statuses, without_colours(&ran.log));
-        let is_silent = !statuses.reported.keys().any(|test| ids_lack_file || files.iter().any(|it| it.holds(test)));
-        let by_format = || formats.iter().any(|it| it.failed_build(script::output_of_tests(&log))).then(String::new);
-        let failed_build = self.known_toolchain()?.failed_build(&log).or_else(by_format).filter(|_| is_silent);
-        let breakdown = Breakdown::of(ending).or(failed_build.as_ref().map(|_| Breakdown::BuildError));
-        let died = is_silent && ending != Ending::Exit(0) && !formats.iter().any(|it| it.is_finished(&log));
-        let (breakdown, tried) = (
-            breakdown.or(ran.breakdown).or(died.then_some(Breakdown::Crash)),
-            Tried::of(files, &statuses, ids_lack_file),
-        );
-        let ends = || format!("{}{}", tried.all_failed.join("\n"), last_lines(&log, 25));
-        let failure = failed_build
-            .filter(|it| !it.is_empty())
-            .or((breakdown.is_some() || !tried.all_failed.is_empty()).then(ends));
-        Ok((Tried { breakdown, failure: failure.unwrap_or_default(), command, ..tried }, log))
+        let (narrowed, formats) = self.narrowed(files)?.context("its own command cannot run other tests")?;
+        let (ran, ending) = image.run_script(workshop, &self.task, tree, &narrowed.script, formats).await?;
+        let ran = Ran { log: without_colours(&ran.log), ..ran };
+        let errors = self.known_toolchain()?.failed_build(&ran.log);
+        Ok((Tried::of_narrowed(&narrowed, formats, files, (&ran, ending), errors), ran.log))
     }
 
     async fn try_with_toolchain(
@@ -153,7 +169,7 @@ impl Bench {
             environment.replay_alone(workshop, tree, &names, Duration::from_secs(self.limits.seconds)).await?;
         let mut statuses = Statuses::of(&outcome);
         statuses.reported.retain(|test, _| !toolchain.is_unnamed(test));
-        let tried = Tried::of(files, &statuses, false);
+        let tried = Tried::of(files, &statuses, TestFile::counts);
         let failures =
             || outcome.failures().filter(|it| tried.all_failed.contains(&it.test) || toolchain.is_unnamed(&it.test));
         let is_set_up = failures().all(|it| !toolchain.is_unnamed(&it.test));

@@ -11,9 +11,33 @@ pub struct Tally {
     pub runs: usize,
     /// For each test that was seen, how many of them it passed.
     pub passes: BTreeMap<String, usize>,
+    /// For an id that several tests share, how many of them passed in the worst run.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub namesakes: BTreeMap<String, usize>,
     /// That of the last run, where a task's own verifier gives less than 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reward: Option<f64>,
+}
+
+impl Tally {
+    pub fn add_run(&mut self, passed: &BTreeMap<String, bool>, namesakes: &BTreeMap<String, usize>) {
+        if self.runs == 0 {
+            self.namesakes.clone_from(namesakes);
+        }
+        self.namesakes.retain(|id, fewest| {
+            *fewest = (*fewest).min(namesakes.get(id).copied().unwrap_or(1));
+            *fewest > 1
+        });
+        self.runs += 1;
+        for (test, passed) in passed {
+            *self.passes.entry(test.clone()).or_default() += usize::from(*passed);
+        }
+    }
+
+    /// Whether a test that shares its id with others is missing here, by the counts of the reference.
+    fn lacks_namesake(&self, id: &str, reference: &BTreeMap<String, usize>) -> bool {
+        reference.get(id).is_some_and(|count| self.namesakes.get(id).unwrap_or(&1) < count)
+    }
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -23,6 +47,9 @@ pub struct Contract {
     pub pass_to_pass: Vec<String>,
     /// The whole ids of both, as the tests report them.
     pub required: BTreeSet<String>,
+    /// For an id that several tests share, how many of them must pass.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub namesakes: BTreeMap<String, usize>,
     /// Set aside, since they pass in only some runs of a tree.
     pub flaky: Vec<String>,
     /// Listed as fail-to-pass, and failing with the reference.
@@ -101,7 +128,8 @@ impl Contract {
             if ids.iter().any(|id| passes(after, id) > 0) && !name.contains('[') {
                 ids.retain(|id| passes(after, id) > 0);
             }
-            let passed_before = ids.iter().all(|id| passes(before, id) > 0);
+            let passed_before =
+                ids.iter().all(|id| passes(before, id) > 0 && !before.lacks_namesake(id, &after.namesakes));
             let holds = !ids.is_empty() && ids.iter().all(|id| passes(after, id) == after.runs);
             let list = match must_fail {
                 _ if ids.iter().any(is_flaky) => &mut contract.flaky,
@@ -117,7 +145,22 @@ impl Contract {
                 contract.passing_unfixed.extend((must_fail == Some(true) && passed_before).then(|| name.clone()));
             }
         }
+        contract.namesakes.clone_from(&after.namesakes);
+        contract.namesakes.retain(|id, _| contract.required.contains(id));
         contract
+    }
+
+    /// The required ids that failed or were skipped, and those with a test that was not reported.
+    pub fn unmet(&self, tally: &Tally) -> (Vec<String>, Vec<String>) {
+        let (mut failed, mut unseen) = (Vec::new(), Vec::new());
+        for id in &self.required {
+            match tally.passes.get(id) {
+                Some(passes) if *passes != tally.runs => failed.push(id.clone()),
+                Some(_) if !tally.lacks_namesake(id, &self.namesakes) => {}
+                _ => unseen.push(id.clone()),
+            }
+        }
+        (failed, unseen)
     }
 
     /// The share of the fail-to-pass tests that pass, times that of the pass-to-pass tests. It is rounded to four
@@ -143,8 +186,11 @@ mod tests {
 
     #[test]
     fn a_reward_is_the_product_of_both_shares() {
-        let tally =
-            |ids: &[String]| Tally { runs: 1, passes: ids.iter().map(|id| (id.clone(), 1)).collect(), reward: None };
+        let tally = |ids: &[String]| Tally {
+            runs: 1,
+            passes: ids.iter().map(|id| (id.clone(), 1)).collect(),
+            ..Tally::default()
+        };
         let reward = |exposing: usize, others: usize, unmet: &[&str]| {
             let named = |prefix, count| (0..count).map(|index| format!("{prefix}{index}")).collect::<Vec<_>>();
             let (exposing, others) = (named("f", exposing), named("p", others));

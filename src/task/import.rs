@@ -136,10 +136,10 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// The text of the first of these files that a folder has, without its BOM.
+/// The text of the first of these files that a folder has, without its BOM. No link may lead out of the folder.
 pub(super) fn text_in(folder: &Path, names: &[&str]) -> Result<Option<String>> {
     let Some(name) = names.iter().find(|it| folder.join(it).is_file()) else { return Ok(None) };
-    let text = crate::store::patch::read(&folder.join(name)).and_then(|it| Ok(String::from_utf8(it)?));
+    let text = record::inside(folder, name).and_then(|path| Ok(String::from_utf8(crate::store::patch::read(&path)?)?));
     let text = text.with_context(|| format!("reading {name}"))?;
     Ok(Some(text.trim_start_matches('\u{feff}').to_owned()))
 }

@@ -19,6 +19,8 @@ pub struct Found {
     pub status: Status,
     /// The index of the pattern that matched.
     pub pattern: usize,
+    /// Where the match starts. Several patterns may read one result.
+    pub start: usize,
 }
 
 pub struct Reader {
@@ -31,6 +33,7 @@ pub struct Reader {
 
 /// A result or a heading.
 struct Line<'a> {
+    start: usize,
     end: usize,
     name: &'a str,
     indent: Option<usize>,
@@ -46,6 +49,7 @@ impl<'a> Line<'a> {
             () => Status::Skipped,
         };
         Some(Line {
+            start: found.get(0)?.start(),
             end: found.get(0)?.end(),
             name: found.name("name")?.as_str().trim(),
             indent: found.name("indent").map(|indent| indent.len()),
@@ -102,7 +106,8 @@ impl Reader {
             };
             open.retain(|(depth, _)| line.indent.is_none_or(|indent| *depth < indent));
             let names: Vec<&str> = open.iter().map(|(_, name)| *name).chain([line.name]).collect();
-            results.push(Found { id: self.renamed(file, alias, names.join(&file.separator)), status, pattern });
+            let id = self.renamed(file, alias, names.join(&file.separator));
+            results.push(Found { id, status, pattern, start: line.start });
         }
         results
     }

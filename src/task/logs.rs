@@ -24,6 +24,8 @@ pub struct Statuses {
     pub reported: BTreeMap<String, bool>,
     /// Of those that did not, the ones that were not merely skipped.
     pub failed: BTreeSet<String>,
+    /// How many tests passed under an id, where several may share it.
+    pub namesakes: BTreeMap<String, usize>,
     /// Where a task's own verifier gives one.
     pub reward: Option<f64>,
 }
@@ -54,9 +56,12 @@ impl Statuses {
         for case in document.descendants().filter(|it| it.has_tag_name("testcase")) {
             let names: Vec<&str> = ["classname", "name"].iter().filter_map(|it| case.attribute(*it)).collect();
             let has = |tag: &str| case.children().any(|it| it.has_tag_name(tag));
-            match has("failure") || has("error") {
-                true => self.note_failure(&names.join(".")),
-                false => self.note(&names.join("."), !has("skipped")),
+            let test = names.join(".");
+            if has("failure") || has("error") {
+                self.note_failure(&test);
+            } else {
+                self.note(&test, !has("skipped"));
+                *self.namesakes.entry(test.trim().to_owned()).or_default() += usize::from(!has("skipped"));
             }
         }
         Ok(())
@@ -78,12 +83,15 @@ pub struct LogFormat {
     build_failed: Option<Regex>,
     narrowed: Option<Expr>,
     narrows: Option<Regex>,
+    own_ids: Option<Expr>,
     at: At,
 }
 
 /// What one format makes of a log.
 pub struct Reading {
     pub results: Vec<(String, Status)>,
+    /// How many tests passed under an id, where several may share it.
+    namesakes: BTreeMap<String, usize>,
     /// Why they cannot be trusted.
     pub doubt: Option<Breakdown>,
 }
@@ -106,10 +114,10 @@ impl Statuses {
 
         let mut statuses = Statuses::default();
         let mut doubt = readings.iter().find_map(|(_, reading)| reading.doubt);
-        readings.iter().for_each(|(_, reading)| statuses.note_all(reading));
         for report in reports {
             doubt = statuses.read_junit(report).err().map(|_| Breakdown::Crash).or(doubt);
         }
+        readings.iter().for_each(|(_, reading)| statuses.note_all(reading));
         let may_fail = |(format, reading): &(&LogFormat, Reading)| {
             format.failed_build(&log) || (format.file.ignores_exit_code && !reading.results.is_empty())
         };
@@ -125,6 +133,11 @@ impl Statuses {
                 _ => self.note(test, *status == Status::Passed),
             }
         }
+        // The reports, or another format, may have shown the same tests.
+        for (test, count) in &reading.namesakes {
+            let known = self.namesakes.entry(test.trim().to_owned()).or_default();
+            *known = (*known).max(*count);
+        }
     }
 }
 
@@ -134,10 +147,14 @@ impl LogFormat {
         let mut found = Mistakes::default();
         let names = ["command", "paths", "classes", "files"];
         let narrowed = file.narrowed.as_ref().map(|it| Expr::closed(it, &at.at("narrowed"), &names, &mut found));
+        let names = ["path", "defined", "is_old"];
+        let own_ids = file.own_ids.as_ref().map(|it| Expr::closed(it, &at.at("own_ids"), &names, &mut found));
         found.into_result()?;
         let regex = |key: &str, pattern: &Option<String>| pattern.as_ref().map(|it| at.at(key).regex(it)).transpose();
+        regex("unread_skips", &file.unread_skips)?;
         Ok(LogFormat {
             narrowed,
+            own_ids,
             name: source.stem().to_owned(),
             digest: source.digest(),
             alias: String::new(),
@@ -227,6 +244,13 @@ impl LogFormat {
         Ok(Some(narrowed.text(&scope)?))
     }
 
+    /// Matches the ids of a file's tests in a narrowed run. None if every id may be one.
+    pub fn own_ids(&self, file: &TestFile) -> Result<Option<Regex>> {
+        let Some(own_ids) = &self.own_ids else { return Ok(None) };
+        let scope = Scope::default().with_all(template::value(&file.to_run())).with("is_old", file.is_old());
+        Ok(Some(self.at.at("own_ids").regex(&own_ids.text(&scope)?)?))
+    }
+
     /// `log` has no colours, and LF line ends.
     pub fn read(&self, log: &str) -> Reading {
         self.read_as(&self.alias, log)
@@ -235,8 +259,12 @@ impl LogFormat {
     fn read_as(&self, alias: &str, log: &str) -> Reading {
         let found = self.reader.results(&self.file, alias, log);
         let mut passes = vec![BTreeSet::new(); self.file.patterns.len()];
+        let (mut places, mut namesakes) = (BTreeSet::new(), BTreeMap::new());
         for result in found.iter().filter(|result| result.status == Status::Passed) {
             passes[result.pattern].insert(&result.id);
+            if !self.file.ids_are_unique && places.insert((&result.id, result.start)) {
+                *namesakes.entry(result.id.clone()).or_default() += 1;
+            }
         }
         let most_passes = passes.iter().map(BTreeSet::len).max().unwrap_or(0);
         let counted = |regex: &Regex| {
@@ -249,6 +277,7 @@ impl LogFormat {
         let broke_off = !found.is_empty() && self.finished.is_some() && !self.is_finished(log);
         let overcounts = self.passes.as_ref().is_some_and(|regex| most_passes > counted(regex));
         Reading {
+            namesakes,
             doubt: broke_off.then_some(Breakdown::Crash).or(overcounts.then_some(Breakdown::Contradiction)),
             results: found.into_iter().map(|result| (result.id, result.status)).collect(),
         }

@@ -150,6 +150,12 @@ impl Task {
         }
     }
 
+    /// Whether its script checks its tests out of a later commit in its image.
+    pub fn takes_tests_from_history(&self) -> bool {
+        let last = script::last_of_set_up(&self.environment.script);
+        self.origin.format == Format::SweBenchPro && last.is_some_and(|line| line.contains("git checkout "))
+    }
+
     /// A name for its files and images. Different ids get different names.
     pub fn slug(&self) -> String {
         slug(&self.id)

@@ -77,7 +77,9 @@ pub fn pro(row: &mut Row, file: &Path) -> Result<Task> {
     set_up += "cd /app\n";
     // Its harness takes the tests from the image's history. Only a patch that lacks some of them needs that.
     if task.test_patch.is_empty() || task.test_patch.contains("\nBinary files ") {
-        set_up += plain(&column(row, "before_repo_set_cmd")).trim().lines().last().unwrap_or_default();
+        let commands = plain(&column(row, "before_repo_set_cmd"));
+        // If that failed in silence, the old tests would run.
+        set_up.extend(commands.trim().lines().last().map(|line| format!("{} || exit", line.trim_end_matches(';'))));
     }
     let argument = if selected.is_empty() { selected } else { quoted(&selected) };
     let logs = "/workspace/stdout.log /workspace/stderr.log";
@@ -97,8 +99,8 @@ fn scripts_of_pro(task: &Task, file: &Path) -> Result<Option<[String; 2]>> {
         return Ok(None);
     }
     for above in std::path::absolute(file)?.ancestors().skip(1).take(3) {
-        let folder = above.join("run_scripts").join(&task.id);
-        if let Some((run, parser)) = text_in(&folder, &["run_script.sh"])?.zip(text_in(&folder, &["parser.py"])?) {
+        let read = |name: &str| text_in(&above.join("run_scripts"), &[&format!("{}/{name}", task.id)]);
+        if let Some((run, parser)) = read("run_script.sh")?.zip(read("parser.py")?) {
             return Ok(Some([run, parser].map(|text| text.replace("\r\n", "\n"))));
         }
     }

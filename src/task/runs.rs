@@ -41,6 +41,8 @@ pub struct Runs {
 struct OneRun {
     passed: BTreeMap<String, bool>,
     #[serde(default)]
+    namesakes: BTreeMap<String, usize>,
+    #[serde(default)]
     reward: Option<f64>,
     breakdown: Option<Breakdown>,
     log: String,
@@ -122,7 +124,8 @@ impl Bench {
         let mut log = Captured::keeping(LOG_BYTES);
         log.push(ran.log.as_bytes());
         let log = String::from_utf8_lossy(&log.into_bytes()).into_owned();
-        Ok(OneRun { passed: ran.statuses.reported, reward: ran.statuses.reward, breakdown: ran.breakdown, log })
+        let Statuses { reported, namesakes, reward, .. } = ran.statuses;
+        Ok(OneRun { passed: reported, namesakes, reward, breakdown: ran.breakdown, log })
     }
 
     /// All cases of a subject have one reference, the clean tree, so they share its runs.
@@ -163,11 +166,8 @@ impl Bench {
                 Some(earlier) if self.repeats_quickly(workshop, tree, tests.as_deref(), &earlier).await? => earlier,
                 _ => self.shared_run(workshop, tree, tests.as_deref(), (round, tally.runs)).await?,
             };
-            tally.runs += 1;
+            tally.add_run(&ran.passed, &ran.namesakes);
             tally.reward = ran.reward.filter(|reward| *reward < 1.0);
-            for (test, passed) in &ran.passed {
-                *tally.passes.entry(test.clone()).or_default() += usize::from(*passed);
-            }
             if tally.runs >= times || ran.breakdown.is_some() {
                 return Ok(Runs { tally, breakdown: ran.breakdown, log: ran.log });
             }

@@ -1,6 +1,9 @@
 //! Changes a task's test script. One from SWE-bench has marks around its tests.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
+use regex::Regex;
 
 use super::logs::LogFormat;
 use crate::formats::diff;
@@ -15,6 +18,18 @@ pub struct Narrowed {
     pub command: String,
     /// Whether its results do not tell their files.
     pub ids_lack_file: bool,
+    /// By path, what the ids of a file's tests match, where the format says.
+    own_ids: BTreeMap<String, Regex>,
+}
+
+impl Narrowed {
+    /// Whether a result of its run may be one of a file's tests.
+    pub fn is_of(&self, file: &TestFile, test: &str) -> bool {
+        match self.ids_lack_file {
+            true => self.own_ids.get(&file.path).is_none_or(|own| own.is_match(test)),
+            false => file.holds(test),
+        }
+    }
 }
 
 /// A script in SWE-bench's form.
@@ -26,6 +41,11 @@ pub fn marked(set_up: &str, tests: &str) -> String {
 pub fn tests_of(script: &str) -> &str {
     let tests = script.split_once(START).map_or(script, |(_, tests)| tests);
     tests.split(END).next().unwrap_or_default()
+}
+
+/// The line just before its tests.
+pub fn last_of_set_up(script: &str) -> Option<&str> {
+    script.split_once(START)?.0.lines().last()
 }
 
 /// Before its tests, a SWE-bench script prints the code, which could look like results.
@@ -64,7 +84,12 @@ pub fn narrowed(script: &str, test_patch: &str, formats: &[LogFormat], files: &[
             let Some(command) = format.narrowed(line, files)? else { continue };
             // A line may run just these files already.
             if command != line || format.narrowed(line, &[])?.is_some_and(|other| other != line) {
+                let mut own_ids = BTreeMap::new();
+                for file in files {
+                    own_ids.extend(format.own_ids(file)?.map(|own| (file.path.clone(), own)));
+                }
                 return Ok(Some(Narrowed {
+                    own_ids,
                     script: format!("{}\n{command}\n", kept.join("\n").trim_start()),
                     command,
                     ids_lack_file: format.file.ids_lack_file,

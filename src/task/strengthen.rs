@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use super::bench::Bench;
+use super::bench::{Bench, Venue};
 use super::logs::LogFormat;
-use super::{Format, Task, harbor, rows, script, slug};
+use super::{Format, Task, harbor, polybench_ids, rows, script, slug};
 use crate::formats::tables::{self, Columns, TableFormat};
 use crate::record;
 use crate::source::Table;
@@ -31,6 +31,32 @@ fn ended(text: &str) -> String {
     if text.is_empty() || text.ends_with('\n') { text.to_owned() } else { format!("{text}\n") }
 }
 
+impl Task {
+    pub fn with_addition(mut self, library: &Library, more: Addition, in_own_image: bool) -> Result<Task> {
+        let formats = LogFormat::of_task(library, &self)?.unwrap_or_default();
+        let setting = &mut self.environment;
+        if let Some(narrowed) = script::narrowed(&setting.script, &self.test_patch, &formats, &more.files)? {
+            let patch = setting.script_adds_tests.then_some(more.patch.as_str());
+            setting.script = script::extended(&setting.script, patch, &narrowed.command);
+        } else {
+            ensure!(!in_own_image, "its own command cannot be told to run more tests");
+        }
+        // Without lists, all the tests that run count.
+        if !setting.tests.is_empty() {
+            setting.tests.extend(more.files.into_iter().flat_map(|it| it.names));
+        }
+        if !self.fail_to_pass.is_empty() {
+            self.fail_to_pass.extend(more.fail_to_pass);
+            self.pass_to_pass.extend(more.pass_to_pass);
+        }
+        self.test_patch = ended(&self.test_patch) + &more.patch;
+        if self.origin.format == Format::Case {
+            self.origin.format = Format::Pipeline;
+        }
+        Ok(self)
+    }
+}
+
 impl Bench {
     /// A Harbor task's new verifier is in its `script`.
     pub fn strengthened(&self, library: &Library, more: Addition) -> Result<Task> {
@@ -39,24 +65,7 @@ impl Bench {
             task.environment.script = self.stricter_verifier(&more)?;
             return Ok(task);
         }
-        let (setting, formats) = (&mut task.environment, LogFormat::of_task(library, &self.task)?.unwrap_or_default());
-        if let Some(narrowed) = script::narrowed(&setting.script, &task.test_patch, &formats, &more.files)? {
-            let patch = setting.script_adds_tests.then_some(more.patch.as_str());
-            setting.script = script::extended(&setting.script, patch, &narrowed.command);
-        }
-        // Without lists, all the tests that run count.
-        if !setting.tests.is_empty() {
-            setting.tests.extend(more.files.into_iter().flat_map(|it| it.names));
-        }
-        if !task.fail_to_pass.is_empty() {
-            task.fail_to_pass.extend(more.fail_to_pass);
-            task.pass_to_pass.extend(more.pass_to_pass);
-        }
-        task.test_patch = ended(&task.test_patch) + &more.patch;
-        if task.origin.format == Format::Case {
-            task.origin.format = Format::Pipeline;
-        }
-        Ok(task)
+        task.with_addition(library, more, matches!(self.place, Venue::Image(_)))
     }
 
     fn stricter_verifier(&self, more: &Addition) -> Result<String> {
@@ -69,7 +78,7 @@ impl Bench {
             "its verifier is no shell script"
         );
         let (narrowed, _) = self.narrowed(&more.files)?.context("no command can run more tests in its image")?;
-        let super::bench::Venue::Image(image) = &self.place else { anyhow::bail!("it did not run in its own image") };
+        let Venue::Image(image) = &self.place else { anyhow::bail!("it did not run in its own image") };
         Ok(format!(
             "#!/bin/bash\n{}bash -c \"$own\" \"$0\"\n{}\
              (cd {} && git apply /tmp/added-tests.patch && {}) ||\n  \
@@ -83,8 +92,8 @@ impl Bench {
 }
 
 fn as_polybench(task: &Task) -> Table {
-    let ids =
-        |tests: &[String]| serde_json::Value::from_iter(tests.iter().map(|id| super::polybench_ids::as_published(id)));
+    let published = |id: &String| if task.language == "python" { polybench_ids::as_published(id) } else { id.clone() };
+    let ids = |tests: &[String]| serde_json::Value::from_iter(tests.iter().map(published));
     let mut row = json!({
         "instance_id": task.id, "repo": task.repository, "base_commit": task.base, "problem_statement": task.statement,
         "patch": task.patch, "test_patch": task.test_patch, "language": task.language, "test_command": task.environment.script,
@@ -139,4 +148,18 @@ pub fn write_as_given(tasks: &[Task], folder: &Path) -> Result<()> {
         tables::write(&folder.join(name), container, &columns, rows.into_iter().map(Ok))?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_ids_of_python_are_spelt_anew() {
+        let listed = |language: &str| {
+            let task = Task { language: language.into(), fail_to_pass: vec!["packs (GZIP)".into()], ..Task::default() };
+            as_polybench(&task)["F2P"].clone()
+        };
+        assert_eq!([listed("javascript"), listed("python")], [r#"["packs (GZIP)"]"#, r#"["GZIP:packs:"]"#]);
+    }
 }

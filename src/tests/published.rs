@@ -8,7 +8,11 @@ use serde_json::json;
 use crate::sandbox::Ending;
 use crate::source::Json;
 use crate::spec::Library;
+use crate::task::added::Tried;
+use crate::task::bench::Ran;
+use crate::task::contract::{Contract, Tally};
 use crate::task::logs::{LogFormat, Statuses};
+use crate::task::strengthen::Addition;
 use crate::task::{Task, rows, script};
 use crate::toolchain::outcome::Breakdown;
 use crate::toolchain::test_files::TestFile;
@@ -76,6 +80,63 @@ fn a_row_of_pro_runs_the_scripts_beside_it() {
     std::fs::write(scripts.join("parser.py"), parser).unwrap();
     let task = read_beside(&file, fields).unwrap();
     assert_eq!(results_of(&task, folder.path()), [("a.js".into(), false), ("b c.js".into(), true)]);
+}
+
+/// A row of Pro, with scripts that pass its one test.
+fn row_of_pro(folder: &Path, test_patch: &str) -> anyhow::Result<Task> {
+    let scripts = folder.join("run_scripts/Shop__cart-1");
+    if !scripts.exists() {
+        std::fs::create_dir_all(&scripts)?;
+        std::fs::write(scripts.join("run_script.sh"), ":")?;
+        let results = r#"{"tests": [{"name": "a", "status": "PASSED"}]}"#;
+        std::fs::write(scripts.join("parser.py"), format!("import sys\nopen(sys.argv[3], 'w').write('{results}')"))?;
+    }
+    let fields = json!({
+        "fail_to_pass": "['a']", "before_repo_set_cmd": "git clean -fd\ngit checkout 1234567 -- a.js",
+        "selected_test_files_to_run": "[]", "dockerhub_tag": "cart", "test_patch": test_patch,
+    });
+    read_beside(&folder.join("rows.csv"), fields)
+}
+
+#[test]
+fn a_row_of_pro_never_runs_its_old_tests() {
+    let folder = tempfile::tempdir().unwrap();
+    let [whole, lacking] = [PATCH, ""].map(|test_patch| row_of_pro(folder.path(), test_patch).unwrap());
+    assert_eq!(results_of(&whole, folder.path()), [("a".into(), true)]);
+    assert_eq!(results_of(&lacking, folder.path()), []);
+    let refusal = |task| crate::export::imported::pack(&library(), task).err().map(|error| error.to_string());
+    assert_eq!(refusal(whole), None);
+    assert!(refusal(lacking).unwrap().starts_with("it takes its tests from its image's history"));
+}
+
+#[test]
+fn no_link_leads_out_of_the_scripts_of_pro() {
+    for linked in ["run_scripts/Shop__cart-1/run_script.sh", "run_scripts/Shop__cart-1"] {
+        let folder = tempfile::tempdir().unwrap();
+        row_of_pro(folder.path(), PATCH).unwrap();
+        let (link, outside) = (folder.path().join(linked), folder.path().join("outside"));
+        std::fs::rename(&link, &outside).unwrap();
+        std::os::unix::fs::symlink(outside, link).unwrap();
+        let problem = format!("{:#}", row_of_pro(folder.path(), PATCH).err().unwrap());
+        assert!(problem.ends_with("run_script.sh: it is not a file inside the folder"), "{problem}");
+    }
+}
+
+#[test]
+fn lists_grow_only_with_the_command_that_runs_them() {
+    let strengthened = |task: Task| {
+        let (files, fail_to_pass) = (vec![new_file("w.py", &["test_w"])], vec!["test_w".into()]);
+        task.with_addition(
+            &library(),
+            Addition { patch: String::new(), files, fail_to_pass, pass_to_pass: Vec::new() },
+            true,
+        )
+    };
+    let pro = row_of_pro(tempfile::tempdir().unwrap().path(), PATCH).unwrap();
+    assert_eq!(strengthened(pro).err().unwrap().to_string(), "its own command cannot be told to run more tests");
+    let sympy = strengthened(read(json!({ "test_command": "bin/test a.py", "F2P": ["test_a"] }))).unwrap();
+    assert!(sympy.environment.script.ends_with("bin/test -C --verbose w.py\n"));
+    assert_eq!(sympy.fail_to_pass, ["test_a", "test_w"]);
 }
 
 #[test]
@@ -206,4 +267,79 @@ fn commands_are_narrowed_to_a_file_or_to_one_test() {
     );
     let cargo = narrowed("cargo", "(A=b cargo test --lib --features full old) | cat", "cart/tests/adds.rs", "");
     assert!(cargo.starts_with("(A=b sh -c ") && cargo.contains("./cart/Cargo.toml --features full"), "{cargo}");
+}
+
+#[test]
+fn a_test_cannot_hide_behind_another_of_its_id() {
+    for (format, id, pass, unbuilt, end) in [
+        ("jest", "adds", "✓ adds\n", "● Test suite failed to run\n", "Tests: 1\n"),
+        ("sympy", "test_a", "test_a ok\nok\n", "b.py Failed to import\n", "tests finished: \n"),
+        ("go", "TestA", "--- PASS: TestA (0s)\n", "FAIL\tm/b [build failed]\n", "ok  \tm/a\n"),
+        ("cargo", "adds", "test adds ... ok\n", "error: could not compile `b`\n", "test result: ok\n"),
+    ] {
+        let formats = named(format);
+        let tally = |other: &str| {
+            let ending = Ending::Exit((other == unbuilt).into());
+            let (statuses, doubt) = Statuses::of_run(&formats, &[pass, other, end].concat(), &[], ending);
+            assert_eq!(doubt, None);
+            let mut tally = Tally::default();
+            tally.add_run(&statuses.reported, &statuses.namesakes);
+            tally
+        };
+        let contract = Contract::new([&[id.to_owned()], &[]], &tally(unbuilt), &tally(pass));
+        assert_eq!(contract.fail_to_pass, [id]);
+        assert_eq!(contract.namesakes[id], 2);
+        assert_eq!(contract.unmet(&tally(pass)), (vec![], vec![]));
+        assert_eq!([unbuilt, ""].map(|other| contract.unmet(&tally(other)).1), [[id], [id]]);
+    }
+    let twice = "t.py::a PASSED\nPASSED t.py::a\n= 1 passed in 1s =\n";
+    assert!(Statuses::of_run(&named("pytest"), twice, &[], Ending::Exit(0)).0.namesakes.is_empty());
+}
+
+fn new_file(path: &str, defined: &[&str]) -> TestFile {
+    let file =
+        json!({ "path": path, "package": "", "type": "T", "defined": defined, "names": [], "are_changed": false });
+    serde_json::from_value(file).unwrap()
+}
+
+fn tried(format: &str, command: &str, files: &[TestFile], log: &str, ending: Ending) -> Tried {
+    let formats = named(format);
+    let narrowed = script::narrowed(command, "", &formats, files).unwrap().unwrap();
+    let (statuses, breakdown) = Statuses::of_run(&formats, log, &[], ending);
+    Tried::of_narrowed(&narrowed, &formats, files, (&Ran { statuses, breakdown, log: log.into() }, ending), None)
+}
+
+#[test]
+fn a_file_that_does_not_load_is_not_hidden_by_one_that_passes() {
+    let files = [new_file("a.py", &["test_a"]), new_file("b.py", &["test_b"])];
+    let breakdown = |format, command, log| tried(format, command, &files, log, Ending::Exit(1)).breakdown;
+    for (format, command, log) in [
+        ("sympy", "bin/test x.py", "test_a ok\nb.py Failed to import\ntests finished: \n"),
+        ("go", "go test", "--- PASS: TestA (0s)\nFAIL\tm/b [build failed]\n"),
+        ("jest", "jest", "✓ a\n● Test suite failed to run\nTests: 1\n"),
+        ("vitest", "vitest", "✓ a\n⎯ Failed Suites 1\nTests 1\n"),
+        ("cargo", "cargo test", "test a ... ok\ntest result: ok\nerror: could not compile `b`\n"),
+        ("pytest", "pytest", "PASSED a.py::test_a\nERROR b.py\n= 1 passed in 1s =\n"),
+        (
+            "django",
+            "./runtests.py",
+            "test_a (a.T) ... ok\nb (unittest.loader._FailedTest) ... ERROR\nRan 2 tests in 1s\n",
+        ),
+    ] {
+        assert_eq!(breakdown(format, command, log), Some(Breakdown::BuildError), "{format}");
+    }
+    let elsewhere = "PASSED a.py::test_a\nPASSED b.py::test_b\nERROR c.py\n= 2 passed in 1s =\n";
+    assert_eq!(breakdown("pytest", "pytest", elsewhere), None);
+}
+
+#[test]
+fn a_file_of_rust_counts_only_its_own_tests() {
+    let ids = ["cart::tests::adds", "cart::tests::adds::case_1", "cart::tests::old", "till::cart::tests::adds", "top"];
+    let log = ids.map(|id| format!("test {id} ... ok\n")).concat() + "test result: ok\n";
+    let run = |path, defined| tried("cargo", "cargo test", &[new_file(path, &[defined])], &log, Ending::Exit(0));
+    let module = run("shop/src/cart/tests.rs", "adds");
+    assert!(module.command.contains("cart::tests::"), "{}", module.command);
+    assert_eq!(module.all_passed, ids[..2]);
+    assert!(run("src/cart/tests.rs", "never_compiled").all_passed.is_empty());
+    assert_eq!(run("tests/program.rs", "old").all_passed, ["cart::tests::old", "top"]);
 }

@@ -106,6 +106,16 @@ impl TestFile {
         Some(TestFile { names: only.names.clone(), runs_only: true, ..self.clone() })
     }
 
+    /// Whether it was there before the edit whose changed tests count.
+    pub fn is_old(&self) -> bool {
+        self.are_changed
+    }
+
+    /// Whether every test of it counts.
+    pub fn counts_whole(&self) -> bool {
+        self.functions.is_none()
+    }
+
     pub fn to_run(&self) -> ToRun<'_> {
         let only = self.only.as_ref().filter(|_| self.runs_only);
         let is_run = |name: &&String| only.is_none_or(|only| only.function == **name);

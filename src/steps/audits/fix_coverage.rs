@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,8 @@ use crate::steps::handles::BenchHandle;
 use crate::steps::wrong_input::WrongInput;
 use crate::steps::{Run, Step};
 use crate::store::TreeId;
-use crate::task::bench::Venue;
+use crate::task::added::Tried;
+use crate::task::bench::{Bench, Venue};
 use crate::toolchain::test_files::TestFile;
 
 /// Measures how much of a task's fix some tests run: its deleted lines before it, and its added lines after it.
@@ -28,6 +29,9 @@ pub struct FixCoverage {
     /// From the result of `added_tests`.
     #[schemars(length(min = 1))]
     files: Vec<TestFile>,
+    /// Tests that go from fail to pass. They count even if the edit left them as they were.
+    #[serde(default)]
+    cured: Vec<String>,
     /// A regex for the start of a line that is only a comment.
     comment: String,
 }
@@ -44,7 +48,7 @@ pub struct Covered {
 
 impl Step for FixCoverage {
     const NAME: &str = "fix_coverage";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     const RETRIED: bool = true;
     type Output = Covered;
 
@@ -63,11 +67,15 @@ impl Step for FixCoverage {
         let (start, fixed) = (&bench.trees.start, &bench.trees.fixed);
         let added = sources_changed_between(&run, &bench, start, fixed)?;
         let deleted = sources_changed_between(&run, &bench, fixed, start)?;
-        let tests: Vec<String> = self.files.iter().flat_map(|file| file.names.clone()).collect();
+        if environment.toolchain.coverage.is_none() {
+            return unavailable(format!("the toolchain {} has no coverage tool", environment.toolchain.name));
+        }
+        let tests = self.tests_to_run(&run, &bench).await?;
         let time = Duration::from_secs(bench.limits.seconds);
         let (mut covered, mut tool_works) = (Covered::default(), false);
         for (tree, files) in [(&self.after, added), (&self.before, deleted)] {
-            if files.is_empty() {
+            if files.is_empty() || tests.is_empty() {
+                files.iter().for_each(|file| covered.count(file, None, &comment));
                 continue;
             }
             let paths: Vec<String> = files.iter().map(|file| file.path.clone()).collect();
@@ -83,6 +91,24 @@ impl Step for FixCoverage {
         }
         Ok(covered)
     }
+}
+
+impl FixCoverage {
+    /// A file's other tests must earn nothing. Only a run tells which of its changed functions are tests.
+    async fn tests_to_run(&self, run: &Run, bench: &Bench) -> Result<Vec<String>> {
+        if self.files.iter().all(TestFile::counts_whole) {
+            return Ok(self.files.iter().flat_map(|file| file.names.clone()).collect());
+        }
+        let (tried, _) = bench.try_tests(run.workshop(), &run.tree(&self.after)?, &self.files).await?;
+        // A test's parameters may differ between the two trees.
+        let toolchain = bench.known_toolchain()?;
+        let functions = counting(&tried, &self.cured).map(|test| toolchain.report.function_of(test));
+        Ok(Vec::from_iter(functions.collect::<Result<BTreeSet<_>>>()?))
+    }
+}
+
+fn counting<'a>(tried: &'a Tried, cured: &'a [String]) -> impl Iterator<Item = &'a String> {
+    tried.passed.iter().chain(&tried.failed).chain(cured)
 }
 
 impl Covered {
@@ -126,5 +152,12 @@ mod tests {
         };
         assert_eq!(counted(coverage::of_file(&report, "f.py")), (6, vec![1, 4, 5, 6]));
         assert_eq!(counted(None), (6, vec![1, 4, 5, 6, 7, 8]));
+    }
+
+    #[test]
+    fn an_old_test_counts_only_if_it_goes_from_fail_to_pass() {
+        let all_passed = ["new", "old", "cured"].map(String::from).into();
+        let tried = Tried { passed: vec!["new".into()], failed: vec!["wrong".into()], all_passed, ..Tried::default() };
+        assert_eq!(counting(&tried, &["cured".into()]).collect::<Vec<_>>(), ["new", "wrong", "cured"]);
     }
 }

@@ -48,7 +48,7 @@ pub struct TaskTested {
 
 impl Step for TaskTests {
     const NAME: &str = "task_tests";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     const RETRIED: bool = true;
     type Output = TaskTested;
 

@@ -41,7 +41,7 @@ pub struct Logged {
 
 impl Step for TryTests {
     const NAME: &str = "try_tests";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     const RETRIED: bool = true;
     type Output = Logged;
 

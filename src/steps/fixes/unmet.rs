@@ -34,10 +34,9 @@ impl Step for Unmet {
     async fn run(self, run: Arc<Run>) -> Result<Shortfall> {
         let (contract, tally): (Contract, Tally) =
             (run.store().get_json(&self.required.id)?, run.store().get_json(&self.run.tally)?);
-        let mut unmet = contract.required.clone();
-        unmet.retain(|test| tally.passes.get(test) != Some(&tally.runs));
+        let (failed, unseen) = contract.unmet(&tally);
+        let unmet = failed.iter().chain(&unseen).cloned().collect();
         let reward = if self.run.breakdown.is_some() { 0.0 } else { tally.reward.unwrap_or(contract.reward(&unmet)) };
-        let (failed, unseen) = unmet.into_iter().partition(|test| tally.passes.contains_key(test));
         Ok(Shortfall { failed, unseen, reward })
     }
 }
