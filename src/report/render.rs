@@ -19,6 +19,7 @@ use crate::template;
 
 const HTML: &str = "report.html";
 const MARKDOWN: &str = "report.md";
+const MOST_LISTED: usize = 50;
 
 /// Gives the files that it wrote.
 pub fn write(dir: &Path, summary: &Summary, out: &Path) -> Result<Vec<PathBuf>> {
@@ -29,6 +30,7 @@ pub fn write(dir: &Path, summary: &Summary, out: &Path) -> Result<Vec<PathBuf>> 
         "run": summary, "graded": rows.graded, "rows": rows.rows.len(), "charts": figures.charts,
         "funnel": figures.funnel, "transforms": figures.transforms,
         "pairings": figures.pairings, "scores": figures.scores, "exposed": figures.exposure_warning(),
+        "not_passed": not_passed(&rows),
         "sections": output::sections(&summary.output),
         "output": Some(&summary.output).filter(|it| !it.is_null()).map(|it| format!("{it:#}")),
     }));
@@ -55,6 +57,14 @@ fn templates() -> Result<Environment<'static>> {
     templates.add_filter("md", |value: Value| markdown(&value.to_string()));
     templates.add_template(MARKDOWN, include_str!("report.md.j2"))?;
     Ok(templates)
+}
+
+/// The first of the results that failed or are in error.
+fn not_passed(rows: &Rows) -> Vec<Json> {
+    let listed = rows.rows.iter().filter(|row| rows.graded && row["outcome"] != "pass").take(MOST_LISTED);
+    let brief =
+        |row: &Json| Json::from_iter(["case", "agent", "outcome", "reason"].map(|name| (name, row[name].clone())));
+    listed.map(brief).collect()
 }
 
 /// Text for one line or table cell.

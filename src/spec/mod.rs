@@ -64,6 +64,12 @@ impl Kind {
         Kind::Detectors,
     ];
 
+    /// For a name that no library has, if the current folder would have it as a library.
+    pub fn hint_of_own_file(self, name: &str) -> Option<String> {
+        let path = format!("{}/{name}.toml", self.folder());
+        std::path::Path::new(&path).is_file().then(|| format!("to use {path}, add `--library .`"))
+    }
+
     pub fn folder(self) -> &'static str {
         match self {
             Kind::Specs => "specs",

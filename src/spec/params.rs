@@ -166,7 +166,8 @@ impl Param {
                 // The planner checks these, which have several parts.
                 Some((Kind::Providers | Kind::Agents, _)) => accepted.push(item.clone()),
                 Some((kind, all)) if !all.contains(&text) => {
-                    return Err((format!("unknown {kind} `{text}` in `{name}`"), suggest(&text, all)));
+                    let help = kind.hint_of_own_file(&text).unwrap_or_else(|| suggest(&text, all));
+                    return Err((format!("unknown {kind} `{text}` in `{name}`"), help));
                 }
                 _ => accepted.push(item.clone()),
             }

@@ -30,4 +30,7 @@ fn its_commands_print_its_output() {
     }
     assert_eq!(outputs, 1);
     assert!(place.path("runs/rank/report/report.html").is_file());
+    place.run("report runs/rank/solved").ok();
+    assert_eq!(place.read("runs/rank/solved/report/report.md").matches(" | flipper | fail | ").count(), 4);
+    place.run("run solve --set tasks=runs/rank/bugs --set agents=flipper").exits(2).says("add `--library .`");
 }

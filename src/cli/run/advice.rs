@@ -64,10 +64,7 @@ impl Run {
                 format!("{program} verify {dir} --sample 5{}", cache.unwrap_or_default()),
                 "replay cases with the project's own build tool",
             ),
-            (
-                format!("{program} run specs/construct.toml --set subject=DIR"),
-                "build a benchmark from your own project",
-            ),
+            (format!("{program} run construct --set subject=DIR"), "build a benchmark from your own project"),
         ];
         let next: String = next.iter().map(|(command, purpose)| format!("  # {purpose}\n  {command}\n")).collect();
         format!("The cases are in {}. Next:\n{next}", out.join(record::CASES).display())

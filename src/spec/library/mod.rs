@@ -180,7 +180,7 @@ impl Library {
     }
 
     pub fn suggest(&self, kind: Kind, name: &str) -> String {
-        suggest(name, self.names(kind))
+        kind.hint_of_own_file(name).unwrap_or_else(|| suggest(name, self.names(kind)))
     }
 
     /// A spec by its path, else by its name in the library. `beside` is the file that includes it.
