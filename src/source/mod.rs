@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 
 pub use mistake::{Mistake, Mistakes, as_fatal};
-pub use value::{Json, MAX_DEPTH, Table, is_template, items, plain};
+pub use value::{Json, MAX_DEPTH, Table, is_template, items, plain, texts};
 
 pub const MAX_FILE_BYTES: usize = 4 << 20;
 

@@ -11,6 +11,16 @@ pub fn plain(value: &Json) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
+/// Every text in a value, at any depth.
+pub fn texts(value: &Json) -> Vec<&str> {
+    match value {
+        Json::String(text) => vec![text],
+        Json::Array(items) => items.iter().flat_map(texts).collect(),
+        Json::Object(table) => table.values().flat_map(texts).collect(),
+        _ => Vec::new(),
+    }
+}
+
 /// A list's items, or any other value alone.
 pub fn items(value: &Json) -> &[Json] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)

@@ -8,7 +8,7 @@ use super::{Length, conversation};
 use crate::cli::{columns, quoted};
 use crate::record::case::GateRecord;
 use crate::record::{self, ATTEMPTS};
-use crate::source::{Json, plain};
+use crate::source::{Json, plain, texts};
 use crate::text::last_lines;
 
 const LOG_LINES: usize = 15;
@@ -47,16 +47,6 @@ pub fn render(dir: &Path, row: &Json, length: Length) -> Result<String> {
 pub fn file(dir: &Path, name: &str) -> Option<String> {
     let bytes = crate::store::patch::read(&record::inside(dir, name).ok()?).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-/// Every text in a value, at any depth.
-fn texts(value: &Json) -> Vec<&str> {
-    match value {
-        Json::String(text) => vec![text],
-        Json::Array(items) => items.iter().flat_map(texts).collect(),
-        Json::Object(table) => table.values().flat_map(texts).collect(),
-        _ => Vec::new(),
-    }
 }
 
 /// Names and texts. What is nested gets names such as `tokens.input`, unless it is a part of a case that reads well in one line.

@@ -12,7 +12,7 @@ use super::test_source::{TestFiles, short_name};
 use super::{attempt, gates, values};
 use crate::record::ATTEMPTS;
 use crate::record::lists::ids_of;
-use crate::source::{Json, items, plain};
+use crate::source::{Json, items, plain, texts};
 
 const FIELD_BYTES: usize = 4000;
 const MOST_DIFF_BYTES: usize = 200_000;
@@ -32,16 +32,6 @@ pub struct Entries<'a> {
 
 pub fn text<'a>(row: &'a Json, name: &str) -> Option<&'a str> {
     row[name].as_str().filter(|text| !text.trim().is_empty())
-}
-
-/// Every text in a value, at any depth.
-fn texts(value: &Json) -> Vec<&str> {
-    match value {
-        Json::String(text) => vec![text],
-        Json::Array(items) => items.iter().flat_map(texts).collect(),
-        Json::Object(table) => table.values().flat_map(texts).collect(),
-        _ => Vec::new(),
-    }
 }
 
 /// Such as `src/a.rs:3 in add`.
