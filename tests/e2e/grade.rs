@@ -217,7 +217,7 @@ fn a_broken_task_is_never_held_against_a_trial() {
     let row = fare::with_image(&place, fare::row(&place));
     let script = |with: &str| text(&row["eval_script"]).replace("python3 -m pytest -rA", with);
     let tasks = [
-        json!({ "instance_id": "unknown", "log_parser": "parse_log_karma" }),
+        json!({ "instance_id": "unknown", "log_parser": "parse_log_smoke" }),
         json!({ "instance_id": "silent", "eval_script": script("echo fine") }),
         json!({ "instance_id": "wrong", "patch": patch(&place, &[("NOTES", "x\n")]) }),
         json!({ "instance_id": "easy", "FAIL_TO_PASS": [fare::PASSING[0]] }),
@@ -234,7 +234,7 @@ fn a_broken_task_is_never_held_against_a_trial() {
         rows.iter().filter(|it| it["outcome"] != "error").map(|it| json!([it["case"], it["agent"], it["outcome"]]));
     assert_eq!(graded.collect::<Value>(), json!([["wrong", "gold", "fail"], ["easy", "empty", "pass"]]));
     let reasons = [
-        "`parse_log_karma`",
+        "`parse_log_smoke`",
         "no test result can be read",
         "reference fails",
         "pass without the fix",
