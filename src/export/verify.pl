@@ -13,7 +13,7 @@ my $plan = do "$here/plan.pl" or give_up("cannot read the plan: $@");
 my ( $reading, $commands ) = @{$plan}{qw(reading commands)};
 my @parts   = map { m{/(part-\d+)[.]patch\z}x } glob "$here/part-*.patch";
 my %patches = map { $_ => slurp("$here/$_.patch") } qw(fix test untransformed twin-bug twin-fix), @parts;
-my $scratch = "/tmp/verify.$$";
+my $scratch = sprintf '/tmp/verify.%d.%d', $$, rand 1e9;    # A process id may come again.
 my $account = defined $patch ? \*STDERR : \*STDOUT;
 
 # By a test's name: the file, the class and the name that its report has.

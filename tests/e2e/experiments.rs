@@ -41,6 +41,7 @@ fn bugs_that_an_analyzer_misses_are_scored_compared_and_repeated() {
 }
 
 #[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
 fn a_sweep_over_depths_is_scored_and_repeated() {
     let lists = ["bugs/0/cases.jsonl", "bugs/1/cases.jsonl", "graded/0/results.jsonl", "graded/1/results.jsonl"];
     let place = run_and_repeat("depth-sweep", "--set depths=0,2", &lists);

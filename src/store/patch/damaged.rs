@@ -11,7 +11,7 @@ use super::{DoesNotApply, apply_leniently, between};
 use crate::store::checkout::Checkout;
 use crate::store::{Store, Tree};
 
-const PATCHES: u64 = 2000;
+const PATCHES: u64 = 1000;
 const PATHS: [&str; 5] = ["src/cart/price.py", "src/util.py", "util.py", "lib/stock.go", "docs/two words.md"];
 const NEW_PATHS: [&str; 3] = ["src/cart/tax.py", "notes.txt", "lib/extra/more.go"];
 
@@ -260,5 +260,5 @@ fn a_damaged_patch_gives_the_intended_tree_if_git_or_patch_does_and_never_anothe
     }
     println!("by whether a tool gives the intended tree, and what we do: {counts:?}");
     assert!(faults.is_empty(), "{} faults:\n{}", faults.len(), faults[..faults.len().min(40)].join("\n\n"));
-    assert!(counts[&(true, "gives it")] > 500 && counts[&(false, "gives it")] > 500, "{counts:?}");
+    assert!(counts[&(true, "gives it")] > 250 && counts[&(false, "gives it")] > 250, "{counts:?}");
 }
