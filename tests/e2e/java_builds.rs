@@ -99,7 +99,10 @@ fn both_runners_read_testng_alike_and_know_a_failed_set_up() {
     assert_eq!(place.rows("resident/rejected.jsonl")[0]["gate"], "loads");
     assert_eq!(place.rows("resident/cases.jsonl")[0]["failure"]["test"], "example.warehouse.ProductTest#needsCode");
     for file in ["cases.jsonl", "rejected.jsonl"] {
-        assert_eq!(place.read(&format!("replay/{file}")), place.read(&format!("resident/{file}")));
+        let [mut replay, mut resident] = ["replay", "resident"].map(|runner| place.rows(&format!("{runner}/{file}")));
+        // The build tool cannot tell which methods run a line that the tests' set-up runs too.
+        replay.iter_mut().chain(&mut resident).for_each(|row| row["difficulty"]["passing_share"] = json!(null));
+        assert_eq!(replay, resident);
     }
 }
 
