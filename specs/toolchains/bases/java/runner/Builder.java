@@ -79,7 +79,7 @@ final class Builder {
                     return false;
                 }
                 try {
-                    compile(set, sources);
+                    compileWithUsed(set, sources, edited);
                 } catch (SourceSet.Errors errors) {
                     // A source set without edits may need more than the compiler that we run.
                     if (isEdited && errors.areSure) {
@@ -95,6 +95,24 @@ final class Builder {
     private boolean touchesRewritten(SourceSet set, Set<Path> sources) {
         return sources.stream().flatMap(source -> set.classes.getOrDefault(source, Collections.emptyList()).stream())
                 .anyMatch(each -> rewritten.contains(set.fileOf(each.name)));
+    }
+
+    /** The compiler also takes a new file that the set leaves to a later one, if one of its own files uses it. */
+    private void compileWithUsed(SourceSet set, Set<Path> sources, List<Path> edited) throws IOException, SourceSet.Errors {
+        try {
+            compile(set, sources);
+        } catch (SourceSet.Errors errors) {
+            Set<Path> withNew = new TreeSet<>(sources);
+            edited.stream().filter(set::leavesNewFile).forEach(withNew::add);
+            if (withNew.equals(sources)) {
+                throw errors;
+            }
+            try {
+                compile(set, withNew);
+            } catch (SourceSet.Errors again) {
+                throw new SourceSet.Errors(again.getMessage(), false);
+            }
+        }
     }
 
     private void compile(SourceSet set, Set<Path> sources) throws IOException, SourceSet.Errors {

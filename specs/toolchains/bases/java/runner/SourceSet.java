@@ -120,6 +120,12 @@ final class SourceSet {
         return classes.containsKey(source) || isTaken && !isTakenLater(source);
     }
 
+    /** Whether a file that the build has not seen is under its roots, and belongs to a later set. */
+    boolean leavesNewFile(Path source) {
+        return isUnderRoot(source) && isTakenLater(source)
+                && laterSets.stream().noneMatch(later -> later.classes.containsKey(source));
+    }
+
     private boolean isTakenLater(Path source) {
         return laterSets.stream().anyMatch(later -> later.holds(source));
     }
