@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 use tokio::sync::{Mutex, OnceCell};
@@ -29,6 +29,7 @@ pub struct Sandboxes {
     /// Who is at work in each image.
     holders: Mutex<HashMap<String, HashSet<String>>>,
     engine: OnceCell<Result<Engine, String>>,
+    apptainer: OnceLock<Result<Apptainer, String>>,
     chosen: Mutex<HashMap<String, Arc<dyn Sandbox>>>,
 }
 
@@ -42,6 +43,7 @@ impl Sandboxes {
             pulled: Mutex::default(),
             holders: Mutex::default(),
             engine: OnceCell::new(),
+            apptainer: OnceLock::new(),
             chosen: Mutex::default(),
         }
     }
@@ -193,10 +195,11 @@ impl Sandboxes {
         Ok(())
     }
 
-    fn apptainer(&self) -> Result<Apptainer> {
-        let remedy = "install it, or load the cluster's module for it";
-        Apptainer::find(self.store.clone(), &self.scratch)
-            .map_err(|error| unfit(format!("Apptainer does not work: {error:#}"), remedy))
+    fn apptainer(&self) -> Result<&Apptainer> {
+        let find = || Apptainer::find(self.store.clone(), &self.scratch).map_err(|error| format!("{error:#}"));
+        self.apptainer.get_or_init(find).as_ref().map_err(|error| {
+            unfit(format!("Apptainer does not work: {error}"), "install it, or load the cluster's module for it")
+        })
     }
 
     async fn engine(&self) -> Result<&Engine> {
@@ -229,10 +232,12 @@ impl Sandboxes {
     }
 
     pub async fn has_image(&self, image: &str) -> bool {
-        match (self.kind_for_images().await, self.engine().await) {
-            (Kind::Apptainer, _) => self.apptainer().is_ok_and(|apptainer| apptainer.has_image(image)),
-            (_, Ok(engine)) => engine.has_image(image).await,
-            (_, Err(_)) => false,
+        if self.kind_for_images().await == Kind::Apptainer {
+            return self.apptainer().is_ok_and(|apptainer| apptainer.has_image(image));
+        }
+        match self.engine().await {
+            Ok(engine) => engine.has_image(image).await,
+            Err(_) => false,
         }
     }
 
