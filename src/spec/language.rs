@@ -104,7 +104,7 @@ pub enum Grammar {
     Python,
     Rust,
     Typescript,
-    /// TypeScript with JSX. The type in an old cast, `<T>x`, is passed over.
+    /// TypeScript with JSX. A file that has an old cast, `<T>x`, is parsed as `typescript`.
     Tsx,
 }
 

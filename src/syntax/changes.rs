@@ -26,7 +26,7 @@ impl File {
             });
             // Some grammars have text that is in no child.
             let is_unexplained = gone.is_empty() && come.is_empty() && !has_left_out;
-            if is_whole || old.kind_id() != new.kind_id() || is_unexplained {
+            if is_whole || old.kind() != new.kind() || is_unexplained {
                 changes.push(Change { code: [old.text(), new.text()].join("\n"), node: old });
             } else if gone.len() == come.len() {
                 pending

@@ -6,11 +6,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Result, anyhow, ensure};
 use ast_grep_core::AstGrep;
 use ast_grep_core::matcher::MatcherExt;
-use ast_grep_language::SupportLang;
 use serde::{Deserialize, Serialize};
 
 use super::variables::Variables;
-use super::{Doc, Language, Matcher, Node, Span, covers, layout};
+use super::{Doc, Language, Matcher, Node, Span, covers, grammars, layout};
 use crate::store::tree::differing_ranges;
 
 pub const MAX_SOURCE_BYTES: usize = 8 << 20;
@@ -38,18 +37,6 @@ pub struct Function {
     pub start: usize,
 }
 
-/// TSX takes the old cast `<T>x` for an element, so it parses a copy in which the type is blank.
-fn without_old_casts(text: &str) -> Option<AstGrep<Doc>> {
-    let plain =
-        AstGrep::try_new(text, SupportLang::TypeScript).ok().filter(|it| !it.root().get_inner_node().has_error())?;
-    let mut blanked = text.as_bytes().to_vec();
-    for cast in plain.root().dfs().filter(|node| node.kind() == "type_assertion") {
-        blanked[cast.child(0)?.range()].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
-    }
-    let parsed = Doc::try_new(str::from_utf8(&blanked).ok()?, SupportLang::Tsx).ok()?;
-    Some(AstGrep::doc(Doc { src: text.to_owned(), ..parsed }))
-}
-
 impl File {
     /// Parsing starts from one of the `recent` files if it is mostly the same text.
     pub(super) fn parse(language: Arc<Language>, bytes: &[u8], recent: Vec<Arc<File>>) -> Result<File> {
@@ -61,8 +48,9 @@ impl File {
             Some(parsed) => parsed,
             None => AstGrep::try_new(&text, language.matchers.grammar).map_err(|error| anyhow!(error))?,
         };
-        let needs_casts = parsed.root().get_inner_node().has_error() && language.matchers.grammar == SupportLang::Tsx;
-        let parsed = needs_casts.then(|| without_old_casts(&text)).flatten().unwrap_or(parsed);
+        let is_broken = parsed.root().get_inner_node().has_error();
+        let again = is_broken.then(|| grammars::second_reading(&text, language.matchers.grammar));
+        let parsed = again.flatten().unwrap_or(parsed);
         let (words, indent_unit, variables) = Default::default();
         Ok(File { language, parsed, latin1: utf8.is_err(), words, indent_unit, variables })
     }
@@ -70,7 +58,8 @@ impl File {
     fn reparsed(&self, text: &str) -> Option<AstGrep<Doc>> {
         let (old, new) = differing_ranges(self.text().as_bytes(), text.as_bytes());
         // Recovery from errors depends on the earlier tree, and a result must not depend on what was parsed before.
-        if old.len().max(new.len()) * 4 > text.len() || self.is_broken() {
+        let is_usual = !self.is_broken() && *self.parsed.lang() == self.language.matchers.grammar;
+        if old.len().max(new.len()) * 4 > text.len() || !is_usual {
             return None;
         }
         let inserted_text = text.get(new)?.into();
@@ -288,21 +277,4 @@ fn touches(a: &Span, b: &Span) -> bool {
 
 fn name_of<'a>(node: Node<'a>, matcher: &Matcher) -> Option<Node<'a>> {
     matcher.match_node(node)?.get_env().get_match("NAME").cloned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn typescript_has_both_old_casts_and_elements() {
-        let library = crate::spec::Library::default();
-        let language = Arc::new(
-            Language::compile(&library.get(crate::spec::Kind::Languages, "typescript").unwrap(), &library).unwrap(),
-        );
-        for text in ["const a = <number>b;", "const f = <T>(x: T) => x;", "const e = <p>{a < 1}</p>;"] {
-            let file = language.parse(text.as_bytes()).unwrap();
-            assert!(!file.is_broken() && file.text() == text, "{text}");
-        }
-    }
 }

@@ -3,11 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use ast_grep_config::{DeserializeEnv, SerializableRuleCore};
 use ast_grep_core::tree_sitter::LanguageExt;
 use ast_grep_language::SupportLang;
 
-use super::Matcher;
+use super::{Matcher, grammars};
 use crate::source::{At, Json, Mistake, Table};
 use crate::spec::rule;
 use crate::text::suggest;
@@ -37,10 +36,7 @@ impl Matchers {
         let mut utils = serde_json::Map::new();
         self.collect_shared(rule, &mut utils);
         // A lone relation would give the related node, and not the one that it holds for.
-        let core = serde_json::json!({ "rule": { "all": [rule] }, "utils": utils });
-        let core: SerializableRuleCore = serde_json::from_value(core).map_err(|error| error.to_string())?;
-        core.get_matcher(DeserializeEnv::new(self.grammar))
-            .map_err(|error| anyhow::Error::new(error).root_cause().to_string())
+        Matcher::compile(serde_json::json!({ "rule": { "all": [rule] }, "utils": utils }), self.grammar)
     }
 
     /// Only the shared matchers that a rule reaches are compiled with it.
@@ -114,20 +110,23 @@ impl Matchers {
     }
 
     fn unknown_kind(&self, selector: &str) -> Option<Unknown> {
-        let grammar = self.grammar.get_ts_language();
-        let ids = (0..=u16::MAX).take(grammar.node_kind_count()).filter(|id| grammar.node_kind_is_named(*id));
-        let kinds: BTreeSet<&str> = ids.filter_map(|id| grammar.node_kind_for_id(id)).collect();
+        let mut kinds = BTreeSet::new();
+        for grammar in [self.grammar].into_iter().chain(grammars::second_of(self.grammar)) {
+            let grammar = grammar.get_ts_language();
+            let ids = (0..=u16::MAX).take(grammar.node_kind_count()).filter(|id| grammar.node_kind_is_named(*id));
+            kinds.extend(ids.filter_map(|id| grammar.node_kind_for_id(id)).map(str::to_owned));
+        }
         // A selector may join several kinds, and have pseudo-classes such as `:has`.
         let words = crate::text::regex(r":nth[\w-]*\([^)]*\)|:[\w-]+|[\w-]+").expect("a valid regex");
         let mut names = words.find_iter(selector).map(|word| word.as_str()).filter(|word| !word.starts_with(':'));
-        let name = names.find(|name| !kinds.contains(name) && *name != "ERROR")?;
+        let name = names.find(|name| !kinds.contains(*name) && *name != "ERROR")?;
 
         // Grammars differ most in a kind's last word: `if_statement` and `if_expression`.
         let first_word = |kind: &str| kind.split('_').next().unwrap_or_default().to_owned();
         let likeness = |kind: &str| {
             strsim::normalized_damerau_levenshtein(name, kind) + f64::from(first_word(kind) == first_word(name)) / 2.0
         };
-        let mut nearest = Vec::from_iter(kinds);
+        let mut nearest = Vec::from_iter(kinds.iter().map(String::as_str));
         nearest.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
         let (best, others) = nearest[..KINDS_SUGGESTED.min(nearest.len())].split_first()?;
         Some(Unknown {

@@ -11,6 +11,7 @@ pub mod edits;
 mod examples;
 pub mod excerpt;
 mod file;
+mod grammars;
 mod helper;
 mod inline_tests;
 pub mod instrument;
@@ -42,12 +43,12 @@ use ast_grep_language::SupportLang;
 
 pub use examples::Detail;
 pub use file::{File, Function, MAX_SOURCE_BYTES};
+use grammars::Matcher;
 pub use language::{Language, Languages};
 pub use loops::ENDLESS_LOOP;
 
 type Doc = StrDoc<SupportLang>;
 type Node<'a> = ast_grep_core::Node<'a, Doc>;
-type Matcher = ast_grep_config::RuleCore;
 pub type Span = std::ops::Range<usize>;
 
 fn covers(outer: &Span, inner: &Span) -> bool {

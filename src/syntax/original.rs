@@ -37,7 +37,7 @@ impl Originals {
 
 /// The children in which two nodes differ, if they are otherwise the same.
 fn only_difference<'a, 'b>(ours: &Node<'a>, theirs: &Node<'b>) -> Option<(Node<'a>, Node<'b>)> {
-    if ours.kind_id() != theirs.kind_id() || ours.children().len() != theirs.children().len() {
+    if ours.kind() != theirs.kind() || ours.children().len() != theirs.children().len() {
         return None;
     }
     let mut differing = ours.children().zip(theirs.children()).filter(|(ours, theirs)| ours.text() != theirs.text());
