@@ -8,7 +8,7 @@ use crate::source::{At, Json, Mistakes, Source, Table};
 use crate::spec::file::Spec;
 use crate::spec::gate::GateFile;
 use crate::spec::{Kind, Library, library, params};
-use crate::template::{Expr, Form};
+use crate::template::{self, Expr, Form};
 use crate::text::suggest;
 
 /// The fields of a verdict that a gate cannot provide. It may provide a `code`, which then hides the verdict's.
@@ -55,6 +55,8 @@ impl Compiler<'_> {
             }
             listed => self.mistakes.take(listed)?,
         };
+        let listed = template::flatten(listed).map_err(|error| at.mistake(error.to_string(), "give a list of gates"));
+        let listed = self.mistakes.take(listed)?;
         let names = self.with_followers(listed.iter().map(ToString::to_string).collect());
         let mut gates = Vec::new();
         for (index, name) in names.iter().enumerate() {

@@ -33,6 +33,9 @@ pub struct BugTypeFile {
     /// Whether the bug belongs to a function or to a whole type.
     #[serde(default)]
     pub extent: Extent,
+    /// Whether an edit by its rules must draw no new warning from the compiler or the linter.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tidy: bool,
     /// What makes its bugs, if neither rules nor an agent do: the name of an injector, or `combine`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub made_by: Option<String>,

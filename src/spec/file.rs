@@ -68,7 +68,8 @@ pub struct Step {
     pub uses: Option<String>,
     /// Another spec, by its name or its path from this file. It runs in a folder of its own, with `with` as its params.
     pub spec: Option<String>,
-    /// Gates to run in order, up to the first refusal: a list, or a template of `params` that gives one.
+    /// Gates to run in order, up to the first refusal: a list, or a template of `params` that gives one. An item that
+    /// gives a list stands for its items.
     pub gates: Option<Json>,
     /// A template whose value is the step's result.
     pub value: Option<Json>,

@@ -81,6 +81,8 @@ pub struct ToolchainFile {
     pub analysis: Option<Vec<String>>,
     pub coverage: Option<Coverage>,
     #[serde(default)]
+    pub style: Style,
+    #[serde(default)]
     pub limits: Limits,
 }
 
@@ -113,6 +115,19 @@ pub struct Workspace {
     /// Folders to put first on the `PATH`.
     pub path: Vec<String>,
     pub env: Table<String>,
+}
+
+/// The project's formatter and linter, which keep an edit from standing out. An empty command is not run.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Style {
+    /// Prints the file `path` as the formatter would write it. If it fails, the file stays as it is.
+    pub format: Vec<String>,
+    /// Prints the warnings of the compiler or a linter, for at least the files `paths`. Its exit code is not read.
+    pub lint: Vec<String>,
+    /// A regex for one warning in that output. Its group `message` must not hold a line number. By default, it takes
+    /// lines such as `FILE:LINE:COLUMN: MESSAGE`.
+    pub warning: Option<String>,
 }
 
 /// How to see which lines some tests run.

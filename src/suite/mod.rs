@@ -11,6 +11,7 @@ pub mod replay;
 pub mod resident;
 pub mod runner;
 pub mod screen;
+mod style;
 pub mod switchboard;
 pub mod trace;
 

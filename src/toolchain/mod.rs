@@ -9,6 +9,7 @@ pub mod portable;
 pub mod report;
 mod roles;
 pub mod runtime;
+pub mod style;
 pub mod test_files;
 pub mod vars;
 
@@ -70,6 +71,7 @@ pub struct Toolchain {
     pub copies: Option<Expr>,
     pub analysis: Option<Expr>,
     pub coverage: Option<(Option<Expr>, Expr)>,
+    pub style: style::StyleCommands,
     pub hiding: Option<Expr>,
     pub evades_hiding: Option<Regex>,
     pub needs_hidden: Option<Regex>,
@@ -236,6 +238,7 @@ impl Toolchain {
             source_root: files.at("root").regex(&file.files.root).map_err(Mistakes::from)?,
             report: report::ResultReader::compile(&file.report, &at.at("report"))?,
             failures: failures::FailureReader::compile(&file.failures, &at.at("failures")).map_err(Mistakes::from)?,
+            style: style::StyleCommands::compile(&file.style, &at.at("style"))?,
             diagnoser: diagnosis::Diagnoser::compile(&file, &at)?,
             versions: file
                 .runtime

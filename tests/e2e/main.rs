@@ -65,6 +65,7 @@ mod slurm;
 mod solve;
 mod soundness;
 mod starters;
+mod style;
 mod subjects;
 mod support;
 mod task_images;

@@ -1,7 +1,9 @@
 //! A project's tree, its environment, its suite, and runs of its tests.
 
 mod baseline;
+mod lint;
 mod prepare;
+mod reformat;
 mod subject;
 pub mod test;
 mod try_settings;
@@ -13,5 +15,7 @@ pub const PRIMITIVES: &[Primitive] = &[
     primitive::<prepare::Prepare>(),
     primitive::<baseline::MeasureBaseline>(),
     primitive::<test::Test>(),
+    primitive::<reformat::Reformat>(),
+    primitive::<lint::Lint>(),
     primitive::<try_settings::TrySettings>(),
 ];
