@@ -52,7 +52,7 @@ pub fn set_lists(task: &mut Task, contract: &Contract) {
 
 /// Gives a case the statement that `solve` would, and says how many of its exposing tests that leaves hidden.
 pub async fn set_statement(services: &Services, task: &mut Task, bench: &Bench, lists: &Contract) -> Result<usize> {
-    let account = bench.account(&services.workshop, &services.catalog.library, lists, Detail::Example).await?;
+    let account = bench.account(&services.workshop, &services.catalog.library, lists, Detail::Usual).await?;
     let scope = Scope::default().with_all(template::value(&account));
     task.statement = services.catalog.prompt("fix-statement")?.text(&scope)?;
     Ok(account.hidden_tests)

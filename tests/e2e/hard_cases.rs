@@ -150,6 +150,11 @@ fn each_of_several_bugs_is_needed_shown_and_scored() {
     assert_eq!(places, ["shop/labels.py", "shop/prices.py"]);
     let prompt = posed(&place, &case, "");
     assert!(["2 separate bugs", "net(5, 0)", "label(1, 1, 0)"].iter().all(|it| prompt.contains(it)), "{prompt}");
+    std::fs::remove_dir_all(place.path("mine")).unwrap();
+    construct(&place, "--set combine=2 --set bug_types=division-by-zero --set cases=1 --set statement_detail=files")
+        .ok();
+    let prompt = posed(&place, &case, "");
+    assert!(prompt.contains("- shop/labels.py\n- shop/prices.py") && !prompt.contains("net(5, 0)"), "{prompt}");
 
     // It exposes one bug, in the file that was named for the other, and leaves the second file empty.
     let witness = "printf 'from shop.prices import net\\ndef test_a():\\n    net(1, 0)\\n' > tests/test_labels.py";

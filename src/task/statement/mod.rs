@@ -34,9 +34,13 @@ const VERSION: u32 = 3;
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Detail {
+    /// The case's own `statement_detail`, or else `example`.
+    Usual,
     /// How a test fails.
     Symptom,
-    /// Also that test's code, up to its failure.
+    /// That, and the files that the fix changes.
+    Files,
+    /// How a test fails, and its code up to that point.
     Example,
     /// Also the lines of production code on the failure's trace.
     Trace,
@@ -67,6 +71,9 @@ pub struct Account {
     others: Vec<Account>,
     /// For a missing feature, what is to be written.
     removed: Option<Removed>,
+    /// The files that the fix changes, if they are told.
+    #[serde(default)]
+    files: Vec<String>,
 }
 
 impl Account {
@@ -74,8 +81,8 @@ impl Account {
         self.others = self.others.into_iter().map(|other| other.with_detail(detail, case)).collect::<Result<_>>()?;
         Ok(match detail {
             Detail::Trace => self,
-            Detail::Example => Account { trace: Vec::new(), ..self },
-            Detail::Symptom => Account {
+            Detail::Usual | Detail::Example => Account { trace: Vec::new(), ..self },
+            Detail::Symptom | Detail::Files => Account {
                 message: cases::without_place(&self.message, case)?,
                 example: None,
                 set_up: Vec::new(),
@@ -122,7 +129,12 @@ impl Bench {
         };
         store.remember(&key, &whole)?;
         let (symptom, bugs) = (cases::symptom_of(library, &case)?, case.parts.len().max(1));
-        Account { symptom, bugs, removed: case.removed.clone(), ..whole }.with_detail(detail, &case)
+        let detail = match self.task.extra.get("statement_detail").filter(|_| detail == Detail::Usual) {
+            Some(own) => Detail::deserialize(own).context("the case's `statement_detail` is wrong")?,
+            None => detail,
+        };
+        let files = if detail == Detail::Files { self.trees.fixed.differences(&self.trees.start) } else { Vec::new() };
+        Account { symptom, bugs, removed: case.removed.clone(), files, ..whole }.with_detail(detail, &case)
     }
 
     async fn observe(
