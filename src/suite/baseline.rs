@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::Traced;
 use super::chosen::Chosen;
@@ -18,9 +19,10 @@ use crate::fault::unfit;
 use crate::hash;
 use crate::record::baseline::{MeasuredTest, Measurement, SetAside};
 use crate::sandbox::Bounds;
+use crate::source::plain;
 use crate::store::Tree;
 use crate::toolchain::outcome::{Breakdown, Outcome, Results};
-use crate::workshop::downloads::failed_setup;
+use crate::workshop::downloads::{failed_setup, kept_log};
 use crate::workshop::environment::Environment;
 use crate::workshop::worker::Workshop;
 
@@ -153,11 +155,11 @@ impl<'a> Baseline<'a> {
                 Some(format!("{} has no test that passes{state}", self.subject()))
             }
             Some(Breakdown::Missing) | None => None,
-            Some(_) => {
-                tracing::warn!(
-                    "{}: the suite's run broke off{state}; tests that did not run are left out",
-                    self.subject()
-                );
+            Some(breakdown) => {
+                let problem =
+                    format!("{}: the suite's run broke off{state} ({})", self.subject(), plain(&json!(breakdown)));
+                let kept = kept_log(self.workshop, &problem, &outcome.log);
+                tracing::warn!("{problem}, so tests that did not run are left out{kept}");
                 None
             }
         };

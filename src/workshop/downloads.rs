@@ -93,10 +93,8 @@ pub fn failed_setup(workshop: &Workshop, toolchain: &Toolchain, problem: &str, l
     if let Err(full) = workshop.store.space.check() {
         return full;
     }
-    let file = workshop.store.dir().join("logs").join(format!("{}.log", hash::of(problem)));
-    let kept = write_atomically(&file, log.as_bytes()).map(|()| format!("; the whole log is in {}", file.display()));
+    let kept = kept_log(workshop, problem, log);
     let Diagnosis { quote, cause } = toolchain.diagnoser.diagnose(log);
-    let kept = kept.unwrap_or_default();
     if let Some((cause, remedy)) = cause {
         return unfit(
             format!("{problem}{quote}\n  likely cause: {cause}"),
@@ -106,6 +104,13 @@ pub fn failed_setup(workshop: &Workshop, toolchain: &Toolchain, problem: &str, l
     let advice = toolchain.file.advice.as_ref().map(|advice| format!("\n  help: {advice}")).unwrap_or_default();
     let remedy = format!("make the project build and pass its tests with its own build tool{kept}{advice}");
     unfit(format!("{problem}{quote}"), format!("{remedy}\n  help: {SETTINGS}"))
+}
+
+/// Saves the log of a problem, and gives a clause that says where.
+pub fn kept_log(workshop: &Workshop, problem: &str, log: &str) -> String {
+    let file = workshop.store.dir().join("logs").join(format!("{}.log", hash::of(problem)));
+    let kept = write_atomically(&file, log.as_bytes()).map(|()| format!("; the whole log is in {}", file.display()));
+    kept.unwrap_or_default()
 }
 
 /// A path that may start with `~` or with a variable.

@@ -155,6 +155,9 @@ fn each_of_several_bugs_is_needed_shown_and_scored() {
         .ok();
     let prompt = posed(&place, &case, "");
     assert!(prompt.contains("- shop/labels.py\n- shop/prices.py") && !prompt.contains("net(5, 0)"), "{prompt}");
+    std::fs::remove_dir_all(place.path("mine")).unwrap();
+    let prompt = posed(&place, &case, "--set statement=count");
+    assert!(prompt.contains("2 separate bugs") && !prompt.contains("shop/") && !prompt.contains("Zero"), "{prompt}");
 
     // It exposes one bug, in the file that was named for the other, and leaves the second file empty.
     let witness = "printf 'from shop.prices import net\\ndef test_a():\\n    net(1, 0)\\n' > tests/test_labels.py";

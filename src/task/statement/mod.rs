@@ -36,6 +36,8 @@ const VERSION: u32 = 3;
 pub enum Detail {
     /// The case's own `statement_detail`, or else `example`.
     Usual,
+    /// Only how many bugs there are.
+    Count,
     /// How a test fails.
     Symptom,
     /// That, and the files that the fix changes.
@@ -50,7 +52,7 @@ pub enum Detail {
 pub struct Account {
     /// The bug type's, in the case's language.
     symptom: Option<String>,
-    /// Of the failure, such as an exception's class.
+    /// Of the failure, such as an exception's class. Empty if no failure is told.
     kind: String,
     message: String,
     /// The test up to its failure, or none.
@@ -81,6 +83,10 @@ impl Account {
         self.others = self.others.into_iter().map(|other| other.with_detail(detail, case)).collect::<Result<_>>()?;
         Ok(match detail {
             Detail::Trace => self,
+            Detail::Count => {
+                let Account { bugs, removed, shown_test, hidden_tests, .. } = self;
+                Account { bugs, removed, shown_test, hidden_tests, ..Account::default() }
+            }
             Detail::Usual | Detail::Example => Account { trace: Vec::new(), ..self },
             Detail::Symptom | Detail::Files => Account {
                 message: cases::without_place(&self.message, case)?,

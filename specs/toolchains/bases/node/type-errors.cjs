@@ -24,7 +24,9 @@ function printErrors(name) {
   const written = ts.readConfigFile(settings, ts.sys.readFile).config ?? {};
   const { options, fileNames } = ts.parseJsonConfigFileContent(written, ts.sys, path.dirname(settings));
   const declarations = fileNames.filter((/** @type {string} */ it) => it.endsWith(".d.ts"));
-  const program = ts.createProgram([file, ...declarations], { ...options, noEmit: true });
+  // Reading the comments of the standard library would take a third of the time.
+  const host = { ...ts.createCompilerHost(options), jsDocParsingMode: ts.JSDocParsingMode?.ParseForTypeErrors };
+  const program = ts.createProgram([file, ...declarations], { ...options, noEmit: true }, host);
   for (const error of program.getSemanticDiagnostics(program.getSourceFile(file))) {
     console.log(`${name}:1: TS${error.code} ${ts.flattenDiagnosticMessageText(error.messageText, " ")}`);
   }
