@@ -121,11 +121,11 @@ pub struct Workspace {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Style {
-    /// Prints the file `path` as the formatter would write it. If it fails, the file stays as it is.
+    /// Prints the file `path` as the formatter would write it. If it exits with 1, the file stays as it is.
     pub format: Vec<String>,
-    /// Prints the warnings of the compiler or a linter, for at least the files `paths`. Its exit code is not read.
+    /// Prints the warnings of the compiler or a linter, for at least the files `paths`. It may exit with any code below 126.
     pub lint: Vec<String>,
-    /// A regex for one warning in that output. Its group `message` must not hold a line number. By default, it takes
+    /// A regex for one warning in that output. Warnings are compared by its group `message`. By default, it takes
     /// lines such as `FILE:LINE:COLUMN: MESSAGE`.
     pub warning: Option<String>,
 }

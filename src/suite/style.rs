@@ -5,10 +5,13 @@ use anyhow::{Result, bail};
 use crate::sandbox::{Bounds, Ending, Output};
 use crate::store::Tree;
 use crate::template::{Expr, Value};
-use crate::text::without_colours;
+use crate::text::{last_lines, without_colours};
 use crate::toolchain::arguments;
 use crate::workshop::environment::Environment;
 use crate::workshop::worker::Workshop;
+
+/// A shell's exit codes from this one on say that a program was not found, or was killed.
+const CANNOT_START: i32 = 126;
 
 impl Environment {
     /// The tree with its edited files formatted. A file that the project itself has not formatted is left as it is.
@@ -57,8 +60,8 @@ impl Environment {
         let output = worker.run(&command, Bounds::seconds(self.machine.limits.setup_seconds)).await?;
         worker.release();
         // Its silence would pass for a clean result.
-        if !matches!(output.ending, Ending::Exit(_)) || output.was_killed() {
-            bail!("`{}` {}", command.arguments.join(" "), output.ending);
+        if !matches!(output.ending, Ending::Exit(0..CANNOT_START)) {
+            bail!("`{}` {}{}", command.arguments.join(" "), output.ending, last_lines(&output.log(), 5));
         }
         Ok(output)
     }

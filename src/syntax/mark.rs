@@ -74,6 +74,9 @@ impl Mark {
 
     /// The same bug after any edit: where its code has gone, or else where that was.
     pub fn followed(&self, before: &File, after: &File) -> Mark {
+        if let Some(span) = after_new_layout(&self.span, before.text(), after.text()) {
+            return Mark { span: whole_nodes(after, &span), clean: None, needs: self.needs.clone() };
+        }
         let mut shift = 0;
         let changed: Vec<(Span, Span)> = edits::between(before, after)
             .into_iter()
@@ -120,6 +123,19 @@ impl Mark {
     }
 }
 
+/// Where the words of a span are, if the edit changed only white space and punctuation, as a formatter does.
+fn after_new_layout(span: &Span, before: &str, after: &str) -> Option<Span> {
+    let letters = |text: &str| Vec::from_iter(text.char_indices().filter(|(_, letter)| letter.is_alphanumeric()));
+    let (old, new) = (letters(before), letters(after));
+    if before == after || !old.iter().map(|(_, letter)| letter).eq(new.iter().map(|(_, letter)| letter)) {
+        return None;
+    }
+    let index = |offset: usize| old.partition_point(|(at, _)| *at < offset);
+    let own = &new[index(span.start)..index(span.end)];
+    let ((start, _), (last, letter)) = own.first().zip(own.last())?;
+    Some(*start..last + letter.len_utf8())
+}
+
 /// Whether an edit deletes the end of a function that has no closing token, so that what follows the gap is outside it.
 fn ends_function(clean: &File, edit: &Splice) -> bool {
     let deleted = &clean.text()[edit.start..edit.end];
@@ -144,4 +160,17 @@ fn whole_nodes(file: &File, span: &Span) -> Span {
     let run = touched.first().zip(touched.last()).map(|(first, last)| first.start..last.end);
     // Outside a function the node may be a long table, and nothing is rewritten around it.
     run.filter(|run| covers(run, span) || file.function_at(span).is_none()).unwrap_or(node.range())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_formatter_does_not_move_a_bug_to_the_same_word_elsewhere() {
+        let (before, after) = ("f(low, 'a', low)", "f(\n    low,\n    \"a\",\n    low,\n)");
+        let second = |text: &str| text.rfind("low").map(|start| start..start + 3);
+        assert_eq!(after_new_layout(&second(before).unwrap(), before, after), second(after));
+        assert_eq!(after_new_layout(&(2..5), before, "g(low, 'a', low)"), None);
+    }
 }

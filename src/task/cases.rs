@@ -35,9 +35,10 @@ fn task(library: &Library, statement: &Expr, folder: &Path, lock: &LockFile, row
         record::inside(folder, &case.patch).and_then(|it| Ok(String::from_utf8(crate::store::patch::read(&it)?)?));
     let bug = bug.with_context(|| format!("reading {}", case.patch))?;
     let (message, symptom) = (without_place(&case.failure.message, &case)?, symptom_of(library, &case)?);
+    let tells_failure = row.get("statement_detail").is_none_or(|detail| detail != "count");
+    let (kind, message) = if tells_failure { (case.failure.kind.as_str(), message.as_str()) } else { ("", "") };
     let values = json!({
-        "symptom": symptom, "kind": case.failure.kind, "message": message, "bugs": case.parts.len().max(1),
-        "removed": case.removed,
+        "symptom": symptom, "kind": kind, "message": message, "bugs": case.parts.len().max(1), "removed": case.removed,
     });
     let mut task = Task {
         statement: statement.text(&Scope::default().with_all(template::value(&values)))?,

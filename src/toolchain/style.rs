@@ -25,10 +25,12 @@ impl StyleCommands {
         found.finish(Some(StyleCommands { format, lint, warning }))
     }
 
-    /// Sorted. A message that comes again is numbered, so that one more of a known kind is new too.
+    /// Sorted, and without their numbers, which may be those of lines. A message that comes again is counted, so that
+    /// one more of a known kind is new too.
     pub fn warnings_in(&self, log: &str) -> Vec<String> {
-        let found = self.warning.captures_iter(log);
-        let mut messages = Vec::from_iter(found.map(|it| it.name("message").unwrap_or(it.get_match()).as_str()));
+        let number = crate::text::regex(r"\b\d+\b").expect("a valid regex");
+        let found = self.warning.captures_iter(log).map(|it| it.name("message").unwrap_or(it.get_match()));
+        let mut messages = Vec::from_iter(found.map(|message| number.replace_all(message.as_str(), "N")));
         messages.sort_unstable();
         let numbered = messages.chunk_by(|a, b| a == b).flat_map(|same| same.iter().enumerate());
         numbered.map(|(index, it)| if index == 0 { it.to_string() } else { format!("{it} ({})", index + 1) }).collect()
@@ -42,7 +44,8 @@ mod tests {
     #[test]
     fn a_warning_is_known_by_its_message_and_count_but_not_by_its_line() {
         let style = StyleCommands { format: None, lint: None, warning: Regex::new(USUAL_WARNING).unwrap() };
-        let log = "# stock\n./b.go:9:2: unreachable code\na.go:3: redundant or\n./b.go:40:2: unreachable code\n";
-        assert_eq!(style.warnings_in(log), ["redundant or", "unreachable code", "unreachable code (2)"]);
+        let log =
+            "# stock\n./b.go:9:2: unreachable code\na.go:3: F811 unused from line 12\n./b.go:40:2: unreachable code\n";
+        assert_eq!(style.warnings_in(log), ["F811 unused from line N", "unreachable code", "unreachable code (2)"]);
     }
 }

@@ -8,4 +8,4 @@ while [ -z "$edition" ] && [ "$folder" != . ]; do
   folder=$(dirname "$folder")
   [ ! -f "$folder/Cargo.toml" ] || edition=$(sed -n 's/^edition *= *.\([0-9]\{4\}\).*/\1/p' "$folder/Cargo.toml" | head -n 1)
 done
-exec rustfmt --edition "${edition:-2015}" <"$1"
+rustfmt --edition "${edition:-2015}" <"$1" || exit 1

@@ -25,7 +25,7 @@ pub struct Follow {
 
 impl Step for Follow {
     const NAME: &str = "follow";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     type Output = Bug;
 
     async fn depends_on(&self, run: &Run) -> Result<String> {

@@ -84,8 +84,8 @@ impl Account {
         Ok(match detail {
             Detail::Trace => self,
             Detail::Count => {
-                let Account { bugs, removed, shown_test, hidden_tests, .. } = self;
-                Account { bugs, removed, shown_test, hidden_tests, ..Account::default() }
+                let hidden_tests = case.exposing.as_ref().map_or(self.hidden_tests + 1, Vec::len);
+                Account { bugs: self.bugs, removed: self.removed, hidden_tests, ..Account::default() }
             }
             Detail::Usual | Detail::Example => Account { trace: Vec::new(), ..self },
             Detail::Symptom | Detail::Files => Account {
