@@ -5,13 +5,16 @@ use serde_json::json;
 use crate::c_projects::SANDBOX;
 use crate::support::{Place, text};
 
-/// The project has `n + 1`, which gets a bug with odd spaces, and `n + 7`, which gets the bug `warned`.
-fn assert_formats_and_refuses(place: &Place, language: &str, subject: &str, warned: &str, warning: &str) {
-    let rule = |name: &str, pattern: &str, with: &str| {
+/// The file `source` has `n + 1`, which gets a bug with odd spaces, and `n + 7`, which gets the bug `warned`.
+fn assert_formats_and_refuses(place: &Place, [language, subject, source]: [&str; 3], warned: &str, warning: &str) {
+    let before = place.read(&format!("shop/{source}"));
+    let rule = |name: &str, clean: &str, with: &str| {
         let edits = format!("edits = [{{ replace = '{{{{ node }}}}', with = '{with}' }}]");
-        format!("[[languages.{language}.rules]]\nname = '{name}'\nmatch.pattern = '{pattern}'\n{edits}\n")
+        let examples =
+            format!("examples = [{{ before = {}, after = {} }}]", json!(before), json!(before.replace(clean, with)));
+        format!("[[languages.{language}.rules]]\nname = '{name}'\nmatch.pattern = '{clean}'\n{edits}\n{examples}\n")
     };
-    let rules = rule("crowded", "$N + 1", "n   +   2") + &rule("warned", "$N + 7", warned);
+    let rules = rule("crowded", "n + 1", "n   +   2") + &rule("warned", "n + 7", warned);
     place.write("lib/bug-types/odd.toml", format!("description = 'Odd.'\ncategory = 'logic'\ntidy = true\n{rules}"));
     let sets = format!("--set subject={subject} --set bug_types=odd --set cases=2 --set repeats=0");
     place.run(&format!("run construct --library lib {sets} --out bench {SANDBOX}")).exits(1);
@@ -35,7 +38,7 @@ fn ruff_formats_a_bug_and_only_its_new_warnings_count() {
     place.write("shop/setup.cfg", "").write("shop/steps.py", code).write("shop/tests/test_steps.py", tests);
     let subject = "description = ''\nfolder = '../../shop'\ntoolchain = 'pytest'\noverrides.vars.packages = ['ruff']";
     place.write("lib/subjects/linted.toml", subject);
-    assert_formats_and_refuses(&place, "python", "linted", r#"n + len(f"a")"#, "F541");
+    assert_formats_and_refuses(&place, ["python", "linted", "steps.py"], r#"n + len(f"a")"#, "F541");
 }
 
 #[test]
@@ -49,7 +52,12 @@ fn gofmt_and_vet_see_each_bug() {
         .write("shop/go.mod", "module shop\ngo 1.20\n")
         .write("shop/steps.go", code)
         .write("shop/steps_test.go", tests);
-    assert_formats_and_refuses(&place, "go", "shop", "len(map[bool]int{n > 0 || n > 0: 1})", "redundant or");
+    assert_formats_and_refuses(
+        &place,
+        ["go", "shop", "steps.go"],
+        "len(map[bool]int{n > 0 || n > 0: 1})",
+        "redundant or",
+    );
 }
 
 #[test]
@@ -61,7 +69,7 @@ fn rustfmt_and_rustc_see_each_bug() {
     let tests = "#[test]\nfn steps() { assert_eq!([shop::near(0), shop::far(0)], [1, 7]); }\n";
     place.write("shop/Cargo.toml", "[package]\nname = \"shop\"\nversion = \"0.1.0\"\nedition = \"2021\"\n");
     place.write("shop/src/lib.rs", code).write("shop/tests/steps.rs", tests);
-    assert_formats_and_refuses(&place, "rust", "shop", "0", "unused variable");
+    assert_formats_and_refuses(&place, ["rust", "shop", "src/lib.rs"], "0", "unused variable");
 }
 
 #[test]
@@ -76,5 +84,5 @@ fn prettier_and_the_type_checker_see_each_bug() {
     place.write("shop/package.json", json!({ "name": "shop", "type": "module", "devDependencies": tools }).to_string());
     place.write("shop/tsconfig.json", "{}").write("shop/test/steps.test.ts", tests);
     place.write("shop/src/steps.ts", function("near", 1) + &function("far", 7));
-    assert_formats_and_refuses(&place, "typescript", "shop", r#"n + "7""#, "TS2322");
+    assert_formats_and_refuses(&place, ["typescript", "shop", "src/steps.ts"], r#"n + "7""#, "TS2322");
 }
