@@ -52,6 +52,7 @@ fn gofmt_and_vet_see_each_bug() {
         .write("shop/go.mod", "module shop\ngo 1.20\n")
         .write("shop/steps.go", code)
         .write("shop/steps_test.go", tests);
+    place.write("shop/old.go", "package shop\n\nfunc Old() {\n\treturn\n\tprintln()\n}\n");
     assert_formats_and_refuses(
         &place,
         ["go", "shop", "steps.go"],
