@@ -48,7 +48,7 @@ pub struct ToolchainFile {
     /// Programs that must be installed.
     pub tools: Vec<Tool>,
     /// Values for the commands. Templates, which can call `exists(path)` and `read(path)`, and see `files.within` as
-    /// `within`. One that nothing reads is a mistake.
+    /// `within` and `limits.memory_mb` as `memory_mb`. One that nothing reads is a mistake.
     #[serde(default)]
     pub vars: Table,
     /// What else to try when a project does not build, or has no test that passes.

@@ -159,7 +159,9 @@ impl<'a> Baseline<'a> {
                 let problem =
                     format!("{}: the suite's run broke off{state} ({})", self.subject(), plain(&json!(breakdown)));
                 let kept = kept_log(self.workshop, &problem, &outcome.log);
-                tracing::warn!("{problem}, so tests that did not run are left out{kept}");
+                let lacks_memory = breakdown == Breakdown::OutOfMemory;
+                let remedy = if lacks_memory { "; a subject file can raise `overrides.limits.memory_mb`" } else { "" };
+                tracing::warn!("{problem}, so tests that did not run are left out{remedy}{kept}");
                 None
             }
         };

@@ -188,7 +188,7 @@ impl Toolchain {
             analysis: file.analysis.as_ref().map(|it| command(it, at.at("analysis"))),
             test_all: command(&file.test.all, test.at("all")),
             test_some: Expr::closed(&file.test.some, &test.at("some"), &["vars", "tests", "replay"], &mut found),
-            vars: Expr::closed(&file.vars, &at.at("vars"), &["exists", "read", "within"], &mut found),
+            vars: Expr::closed(&file.vars, &at.at("vars"), &["exists", "read", "within", "memory_mb"], &mut found),
             env: Expr::closed(&file.env, &at.at("env"), &IN_COMMANDS, &mut found),
             test_file: Expr::closed(&file.test.file, &test.at("file"), &["test"], &mut found),
             test_file_contains: file

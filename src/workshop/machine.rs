@@ -87,6 +87,7 @@ impl Machine {
             Ok::<_, minijinja::Error>(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
         });
         let scope = Scope::default().with("exists", exists).with("read", read);
+        let scope = scope.with("memory_mb", toolchain.file.limits.memory_mb);
         machine.vars = toolchain.vars.eval(&scope.with("within", toolchain.file.files.within.trim_end_matches('/')))?;
         machine.beside_tree.clone_from(&toolchain.file.prepare.beside_tree);
         machine.env = Some(toolchain.env.clone());

@@ -222,3 +222,16 @@ fn a_wrapper_is_used_and_another_compiler_falls_back_to_the_build_tool() {
     place.run(&line).ok().says("the build uses the compiler eclipse").says("runs its build tool");
     assert_eq!(place.rows("out/cases.jsonl")[0]["replay"][1], "mvnw");
 }
+
+#[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
+fn without_a_cgroup_a_jvm_still_fits_its_heap_to_the_limit() {
+    let spec = r#"
+        output = "{{ ran.stdout }}"
+        steps.subject = { uses = "subject", with.source = "example-java" }
+        steps.environment = { uses = "prepare", forward = ["subject"] }
+        steps.ran = { uses = "command", forward = ["environment"], with.run = ["java", "-XX:+PrintFlagsFinal", "-version"] }"#;
+    let flags = text(&Place::new().output_of(spec, "--sandbox bubblewrap"));
+    let heap = flags.lines().find(|line| line.contains(" MaxHeapSize ")).unwrap();
+    assert!(heap.contains(&format!("= {} ", 1 << 30)), "{heap}");
+}
