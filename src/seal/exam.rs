@@ -230,7 +230,8 @@ impl Environment {
             for Expectation { tree, identities, times } in expected {
                 let mut log = String::new();
                 for _ in 0..*times {
-                    let outcome = self.run_fast(&mut worker, tree, &trial.tests, limit).await?;
+                    // Some things are drawn once for a process, such as the order of Java's `Set.of`.
+                    let outcome = self.run_fast(&mut worker, tree, &trial.tests, limit, true).await?;
                     let outcome = outcome.context("it cannot build the tree")?;
                     let holds = match identities {
                         Some(identities) => self.is_as_expected(&outcome, identities)?,

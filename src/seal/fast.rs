@@ -36,20 +36,21 @@ impl Environment {
         let machine = self.fast_machine()?;
         let run = async {
             let mut worker = workshop.lease(machine, tree).await?;
-            let outcome = self.run_fast(&mut worker, tree, tests, limit).await?;
+            let outcome = self.run_fast(&mut worker, tree, tests, limit, false).await?;
             worker.release();
             anyhow::Ok(outcome)
         };
         run.await.inspect_err(|error| tracing::debug!("the build tool takes over: {error:#}")).ok()?
     }
 
-    /// With no tests, the tree is only built. None if the runner cannot build it.
+    /// With no tests, the tree is only built. None if the runner cannot build it. A direct runner is always `fresh`.
     pub(super) async fn run_fast(
         &self,
         worker: &mut Worker,
         tree: &Tree,
         tests: &[String],
         limit: Duration,
+        fresh: bool,
     ) -> Result<Option<Outcome>> {
         if self.toolchain.direct.is_some() {
             if tests.iter().map(String::len).sum::<usize>() > MOST_NAME_BYTES {
@@ -71,7 +72,7 @@ impl Environment {
             Build::Unsupported => return Ok(None),
         };
         for test in tests {
-            outcome.add(self.test_resident(worker, test, limit, false).await?);
+            outcome.add(self.test_resident(worker, test, limit, fresh).await?);
             if outcome.breakdown.is_some() {
                 break;
             }

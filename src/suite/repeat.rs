@@ -9,6 +9,7 @@ use super::direct::DirectRun;
 use super::lines::Reach;
 use super::runner::Request;
 use super::screen::Part;
+use crate::store::Tree;
 use crate::toolchain::outcome::Outcome;
 use crate::workshop::worker::Workshop;
 
@@ -20,11 +21,12 @@ pub enum Shortcut {
 }
 
 impl Suite {
-    /// A shortcut with its outcome, if it gives just the `known` identities.
+    /// A shortcut with its outcome, if it gives just the `known` identities, or else shows that the tests vary.
     pub async fn shortcut(
         &self,
         workshop: &Workshop,
         request: Request<'_>,
+        untransformed: &Tree,
         known: &[String],
     ) -> Result<Option<(Shortcut, Outcome)>> {
         if !self.is_fast(request) || request.fresh {
@@ -35,11 +37,19 @@ impl Suite {
         } else if request.tree.id == self.environment.tree.id && self.runs_lists() {
             Shortcut::Parts(Vec::from_iter(request.tests.iter().map(|test| (test.clone(), Reach::WHOLE))))
         } else {
-            let found = self.failing_parts(workshop, request, |outcome| outcome.identities() == known).await?;
-            return Ok(found.map(|(parts, outcome)| (Shortcut::Parts(parts), outcome)));
+            let Some(parts) = self.parts_to_repeat(workshop, request, untransformed).await? else { return Ok(None) };
+            Shortcut::Parts(parts)
         };
         let outcome = self.run_shortcut(workshop, request, &shortcut).await?;
-        Ok((outcome.breakdown.is_none() && outcome.identities() == known).then_some((shortcut, outcome)))
+        if outcome.breakdown.is_some() {
+            return Ok(None);
+        }
+        // If the shortcut is what changes the result, it does so each time.
+        let stands = outcome.identities() == known || {
+            let again = self.run_shortcut(workshop, request, &shortcut).await?;
+            again.breakdown.is_none() && again.identities() != outcome.identities()
+        };
+        Ok(stands.then_some((shortcut, outcome)))
     }
 
     /// Gives the first of `times` more runs that differs from `first`.

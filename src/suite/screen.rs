@@ -172,20 +172,18 @@ impl Suite {
         Ok(outcome)
     }
 
-    /// The parts of some tests that run a tree's edit, with their outcome, if those alone fail in just the given ways.
-    pub async fn failing_parts(
+    /// The parts of some tests that run a bug, if the runner can take them as one list. They are found on the tree with
+    /// the bug alone, because the baseline knows nothing of the types and fields that transformations add.
+    pub async fn parts_to_repeat(
         &self,
         workshop: &Workshop,
         request: Request<'_>,
-        is_as_known: impl Fn(&Outcome) -> bool,
-    ) -> Result<Option<(Vec<Part>, Outcome)>> {
+        untransformed: &Tree,
+    ) -> Result<Option<Vec<Part>>> {
         if !self.runs_lists() || !self.is_fast(request) || request.fresh {
             return Ok(None);
         }
-        let parts = self.parts_running(workshop, request.tree, request.tests).await?;
-        let Some(parts) = parts.filter(|parts| !parts.is_empty()) else { return Ok(None) };
-        let outcome = self.run_parts(workshop, request.tree, &parts, false).await?;
-        Ok((outcome.breakdown.is_none() && is_as_known(&outcome)).then_some((parts, outcome)))
+        Ok(self.parts_running(workshop, untransformed, request.tests).await?.filter(|parts| !parts.is_empty()))
     }
 }
 

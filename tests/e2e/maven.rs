@@ -235,3 +235,25 @@ fn without_a_cgroup_a_jvm_still_fits_its_heap_to_the_limit() {
     let heap = flags.lines().find(|line| line.contains(" MaxHeapSize ")).unwrap();
     assert!(heap.contains(&format!("= {} ", 1 << 30)), "{heap}");
 }
+
+#[test]
+#[ignore = "takes a minute or more; run by tests/run --full"]
+fn each_repeat_of_a_scored_witness_has_a_new_jvm() {
+    let spec = r#"
+        output = "{{ repeated.holds }}"
+        steps.subject = { uses = "subject", with.source = "example-java" }
+        steps.environment = { uses = "prepare", forward = ["subject"] }
+
+        [steps.tree]
+        uses = "edit"
+        with.tree = "{{ environment.tree }}"
+        with.write."src/test/java/OnceTest.java" = """class OnceTest { @org.junit.jupiter.api.Test void runs() {
+            org.junit.jupiter.api.Assertions.assertNull(System.setProperty("has.run", "yes")); } }"""
+
+        [steps.repeated]
+        uses = "rehearse"
+        forward = ["environment"]
+        with.trial = { tests = ["OnceTest"], command = ["mvn", "test"], seconds = 60 }
+        with.runs = [{ tree = "{{ tree }}", identities = [], times = 3 }]"#;
+    assert_eq!(Place::new().output_of(spec, "--sandbox bubblewrap"), true);
+}

@@ -34,11 +34,11 @@ fn only_a_steady_narrow_bug_in_the_projects_own_code_is_a_case() {
     module(&place, "broad", SIZE, many);
     let wrapped = "def test_wrapped():\n    try: size(None)\n    except AttributeError: raise KeyError\n";
     module(&place, "mixed", SIZE, &format!("{plain}{wrapped}"));
-    // It fails with the bug five times, and then no more.
+    // It passes with the bug just once, on the first of the repeats.
     let count = json!(place.path("failures"));
     let flaky = format!(
         "import MODULE\ndef test_none():\n    try: MODULE.size(None)\n    except AttributeError:\n        \
-         with open({count}, 'a') as file:\n            file.write('x')\n            if file.tell() <= 5: raise\n"
+         with open({count}, 'a') as file:\n            file.write('x')\n            if file.tell() != 6: raise\n"
     );
     module(&place, "flaky", SIZE, &flaky);
     place.write("shop/tests/test_idle.py", "def test_nothing(): pass\n");

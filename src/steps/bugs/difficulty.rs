@@ -71,8 +71,12 @@ impl Step for MeasureDifficulty {
         let request = Request { runner: self.runner, ..Request::new(&buggy, std::slice::from_ref(&self.witness)) };
         let fails =
             |outcome: &Outcome| !outcome.is_pass() && outcome.failures().all(|it| self.exposing.contains(&it.test));
-        let witnessed = match suite.failing_parts(workshop, request, fails).await? {
-            Some((_, outcome)) => outcome,
+        let quick = match suite.parts_to_repeat(workshop, request, &alone).await? {
+            Some(parts) => Some(suite.run_parts(workshop, &buggy, &parts, false).await?),
+            None => None,
+        };
+        let witnessed = match quick.filter(|outcome| outcome.breakdown.is_none() && fails(outcome)) {
+            Some(outcome) => outcome,
             None => suite.run(workshop, request).await?,
         };
         let mut frames = witnessed.failures().flat_map(|failure| failure.frames.iter().chain(&failure.origin));

@@ -42,7 +42,7 @@ pub struct Rehearsed {
 
 impl Step for Rehearse {
     const NAME: &str = "rehearse";
-    const VERSION: Option<u32> = Some(1);
+    const VERSION: Option<u32> = Some(2);
     type Output = Rehearsed;
 
     async fn run(self, run: Arc<Run>) -> Result<Rehearsed> {

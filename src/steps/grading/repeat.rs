@@ -41,7 +41,7 @@ pub struct Repeated {
 
 impl Step for Repeat {
     const NAME: &str = "repeat";
-    const VERSION: Option<u32> = Some(2);
+    const VERSION: Option<u32> = Some(3);
     const RETRIED: bool = true;
     type Output = Repeated;
 

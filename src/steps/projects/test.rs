@@ -39,6 +39,8 @@ pub struct Test {
     /// The `identities` of an earlier run. A quicker way is taken if it gives just those, such as running only the
     /// methods that run the edit. Traces may then lack their lines.
     like: Option<Vec<String>>,
+    /// With `like`: the tree before any transformation, whose edit then picks the methods.
+    untransformed: Option<TreeId>,
     /// Any value. A new one runs the same tests again instead of recalling their result.
     #[serde(default, rename = "round")]
     _round: Json,
@@ -80,7 +82,7 @@ impl Step for Test {
     const NAME: &str = "test";
     const VERSION: Option<u32> = Some(2);
     const RETRIED: bool = true;
-    const HINTS: &[&str] = &["screen", "like"];
+    const HINTS: &[&str] = &["screen", "like", "untransformed"];
     type Output = Tested;
 
     async fn run(self, run: Arc<Run>) -> Result<Tested> {
@@ -89,8 +91,9 @@ impl Step for Test {
         let suite = run.suite(&self.suite)?;
         let workshop = run.workshop();
         let screening = if self.screen { suite.screen(workshop, request).await? } else { Screening::Unknown };
+        let untransformed = run.tree(self.untransformed.as_ref().unwrap_or(&self.tree))?;
         let quick = match &self.like {
-            Some(known) => suite.shortcut(workshop, request, known).await?,
+            Some(known) => suite.shortcut(workshop, request, &untransformed, known).await?,
             None => None,
         };
         let (shortcut, first) = match (screening, quick) {
