@@ -173,8 +173,9 @@ fn each_gate_refuses_what_it_is_for() {
 fn a_failure_that_does_not_repeat_is_refused() {
     let place = Place::new();
     // On the host a test can leave a mark outside its worker, and so fail only the first time. Screening would use that up.
-    let once =
-        format!("let odd = if std::fs::create_dir({:?}).is_ok() {{ 0 }} else {{ cents % ways }};", place.path("mark"));
+    let is_first = format!("std::fs::create_dir({:?}).is_ok()", place.path("mark"));
+    // So would the run that checks a reformatted tree.
+    let once = format!("#[rustfmt::skip] let odd = if {is_first} {{ 0 }} else {{ cents % ways }};");
     let rule = format!(
         "name = 'once'\nmatch.pattern = 'let odd = $_;'\nrewrite = '{once}'\nexamples = [{{ before = '', after = '' }}]"
     );
