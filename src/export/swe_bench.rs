@@ -60,8 +60,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let reader =
             file("verify.pl", r#"exec 'sh', '-c', 'echo packed lines: $(grep -cE "^[A-Za-z0-9+/]{120}$" eval.sh)'"#);
-        std::fs::write(folder.path().join("eval.sh"), eval_script(&tar::pack([Ok(reader)].into_iter()).unwrap()))
-            .unwrap();
+        std::fs::write(folder.path().join("eval.sh"), eval_script(&tar::pack([Ok(reader)]).unwrap())).unwrap();
         let mut bash = std::process::Command::new("/bin/bash");
         bash.arg("eval.sh").current_dir(&folder).env_clear().env("PATH", "/usr/bin:/bin").env("TMPDIR", folder.path());
         let log = String::from_utf8(bash.output().unwrap().stdout).unwrap();
