@@ -91,9 +91,11 @@ impl Step for Test {
         let suite = run.suite(&self.suite)?;
         let workshop = run.workshop();
         let screening = if self.screen { suite.screen(workshop, request).await? } else { Screening::Unknown };
-        let untransformed = run.tree(self.untransformed.as_ref().unwrap_or(&self.tree))?;
         let quick = match &self.like {
-            Some(known) => suite.shortcut(workshop, request, &untransformed, known).await?,
+            Some(known) => {
+                let untransformed = run.tree(self.untransformed.as_ref().unwrap_or(&self.tree))?;
+                suite.shortcut(workshop, request, &untransformed, known).await?
+            }
             None => None,
         };
         let (shortcut, first) = match (screening, quick) {
