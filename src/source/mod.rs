@@ -191,7 +191,7 @@ impl At {
     }
 
     pub fn regex(&self, pattern: &str) -> Result<regex::Regex, Mistake> {
-        regex::Regex::new(pattern).map_err(|error| {
+        crate::text::regex(pattern).map(Arc::unwrap_or_clone).map_err(|error| {
             let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
             self.mistake(format!("broken regex: {cause}"), "escape brackets and other signs with `\\`")
         })

@@ -80,7 +80,7 @@ pub struct Primitive {
     pub output: fn() -> Schema,
     most_calls: MostCalls,
     shape: ShapeOfCall,
-    call: for<'a> fn(&'a Dispatcher, Json, &'a str, &'a At) -> LocalBoxFuture<'a, Result<Json>>,
+    call: for<'a> fn(&'a Dispatcher, Value, &'a str, &'a At) -> LocalBoxFuture<'a, Result<Json>>,
 }
 
 const fn primitive<S: Step>() -> Primitive {
@@ -133,11 +133,8 @@ pub struct Dispatcher {
 impl Primitives for Dispatcher {
     async fn call(&self, name: &str, inputs: Value, path: &str, at: &At) -> Result<Value> {
         let primitive = primitives().find(|it| it.name == name).context("the plan names only primitives that exist")?;
-        let inputs = template::to_json(&inputs)
-            .map_err(|error| at.at("with").mistake(format!("{error:#}"), "check the template"))?;
-        Ok(template::value(
-            &(primitive.call)(self, inputs, path, at).await.map_err(|error| wrong_input::placed(error, at))?,
-        ))
+        let result = (primitive.call)(self, inputs, path, at).await;
+        Ok(template::from_json(result.map_err(|error| wrong_input::placed(error, at))?))
     }
 }
 
@@ -146,7 +143,17 @@ impl Dispatcher {
         Dispatcher { run }
     }
 
-    async fn call_cached<S: Step>(&self, mut inputs: Json, path: &str, at: &At) -> Result<Json> {
+    async fn call_cached<S: Step>(&self, inputs: Value, path: &str, at: &At) -> Result<Json> {
+        // A step with no key needs no JSON of its inputs, which may be all the candidates of a run.
+        if S::VERSION.is_none()
+            && S::PATHS.is_none()
+            && template::is_whole(&inputs)
+            && let Ok(step) = S::deserialize(inputs.clone())
+        {
+            return Ok(serde_json::to_value(step.run(self.run.clone()).await?)?);
+        }
+        let mut inputs = template::to_json(&inputs)
+            .map_err(|error| at.at("with").mistake(format!("{error:#}"), "check the template"))?;
         if let Some((key, kept)) = S::PATHS.zip(self.run.catalog().library.kept()) {
             inputs.get_mut(key).into_iter().for_each(|paths| kept.follow_moves(paths));
         }

@@ -2,6 +2,7 @@
 //!
 //! Only text from data files is compiled. Values are never evaluated again, so users' text stays text.
 
+mod compact;
 mod filters;
 mod names;
 mod rows;
@@ -17,6 +18,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Serde, ValueKind};
 use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 
+pub use compact::from_json;
 pub use filters::{flatten, invalid, merge, quoted, regex};
 pub use minijinja::Value;
 pub use scope::Scope;
@@ -260,6 +262,16 @@ pub fn table<const N: usize>(pairs: [(&str, Value); N]) -> Value {
 pub fn entries(map: &Value) -> Vec<(String, Value)> {
     let pairs = map.as_object().filter(|_| map.kind() == ValueKind::Map).and_then(|it| it.try_iter_pairs());
     pairs.into_iter().flatten().map(|(key, value)| (key.to_string(), value)).collect()
+}
+
+/// Whether nothing in a value is undefined.
+pub fn is_whole(value: &Value) -> bool {
+    match value.kind() {
+        ValueKind::Undefined => false,
+        ValueKind::Seq | ValueKind::Iterable => value.try_iter().is_ok_and(|mut items| items.all(|it| is_whole(&it))),
+        ValueKind::Map => entries(value).iter().all(|(_, it)| is_whole(it)),
+        _ => true,
+    }
 }
 
 /// Unlike serializing, this refuses an undefined value inside a list or map instead of making it null.

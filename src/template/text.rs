@@ -13,7 +13,9 @@ use crate::source::{At, Mistake};
 const MOST_TOKENS: usize = 1000;
 
 pub struct Template {
-    program: Program,
+    /// Compiled anew when first used. A program is large, and most are for languages that a run never meets.
+    program: OnceLock<Program>,
+    is_text: bool,
     /// The names that it uses, each with its attributes.
     pub(super) names: Vec<String>,
     source: String,
@@ -24,6 +26,17 @@ enum Program {
     /// Exactly one `{{ }}`, which keeps its value's type.
     Typed(Box<Expression<'static, 'static>>),
     Text(Box<Environment<'static>>),
+}
+
+impl Program {
+    fn compile(source: String, is_text: bool) -> Result<Program, Error> {
+        if !is_text {
+            return Ok(Program::Typed(Box::new(ENVIRONMENT.compile_expression_owned(source)?)));
+        }
+        let mut own = ENVIRONMENT.clone();
+        own.add_template_owned("", source)?;
+        Ok(Program::Text(Box::new(own)))
+    }
 }
 
 impl Template {
@@ -43,36 +56,29 @@ impl Template {
             return Err(at.mistake(message, "split it"));
         }
         filters::check_names(&tokens, &ENVIRONMENT, at)?;
-        let (program, source) = match lone_expression(trimmed, &tokens, &spans) {
-            Some(inner) => {
-                let expression = ENVIRONMENT.compile_expression_owned(inner.to_owned()).map_err(broken)?;
-                (Program::Typed(Box::new(expression)), inner)
-            }
-            None => {
-                let mut own = ENVIRONMENT.clone();
-                own.add_template_owned("", text.to_owned()).map_err(broken)?;
-                (Program::Text(Box::new(own)), text)
-            }
-        };
+        let inner = lone_expression(trimmed, &tokens, &spans);
+        let (is_text, source) = (inner.is_none(), inner.unwrap_or(text).to_owned());
+        Program::compile(source.clone(), is_text).map_err(broken)?;
         let names = names::used_by(text).map_err(broken)?;
-        Ok(Arc::new(Template { program, names, source: source.to_owned(), term: OnceLock::new() }))
+        Ok(Arc::new(Template { program: OnceLock::new(), is_text, names, source, term: OnceLock::new() }))
     }
 
     pub(super) fn eval(&self, scope: &Scope) -> Result<Value, Error> {
-        match &self.program {
+        let compile = || Program::compile(self.source.clone(), self.is_text).expect("it has compiled before");
+        match self.program.get_or_init(compile) {
             Program::Typed(expression) => expression.eval(scope.value()),
             Program::Text(own) => own.get_template("")?.render(scope.value()).map(Value::from),
         }
     }
 
     pub(super) fn is_text(&self) -> bool {
-        matches!(self.program, Program::Text(_))
+        self.is_text
     }
 
     pub fn term(&self) -> &Term {
-        self.term.get_or_init(|| match self.program {
-            Program::Typed(_) => Term::of_expression(&self.source),
-            Program::Text(_) => Term::of_text(&self.source),
+        self.term.get_or_init(|| match self.is_text {
+            true => Term::of_text(&self.source),
+            false => Term::of_expression(&self.source),
         })
     }
 }

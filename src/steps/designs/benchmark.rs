@@ -128,7 +128,8 @@ fn tally(cases: &[&Candidate]) -> BTreeMap<String, Variety> {
 fn write_all(run: &Run, folder: &str, list: &str, candidates: &[&Candidate]) -> Result<()> {
     let rows =
         candidates.iter().map(|it| it.write(run, folder).with_context(|| format!("writing the candidate {}", it.id)));
-    run.folder.write(list, &record::lines(rows.collect::<Result<Vec<_>>>()?)?)?;
+    let lines = rows.map(|row| record::lines([row?])).collect::<Result<Vec<_>>>()?;
+    run.folder.write(list, &lines.concat())?;
     let current: HashSet<&str> = candidates.iter().map(|it| it.id.as_str()).collect();
     for entry in run.folder.dir.join(folder).read_dir().into_iter().flatten().flatten() {
         if !current.contains(&*entry.file_name().to_string_lossy()) && entry.path().join(PATCH).exists() {
