@@ -206,8 +206,13 @@ fn a_copy_of_the_code_that_hides_edits_is_noticed() {
 fn a_wrapper_is_used_and_another_compiler_falls_back_to_the_build_tool() {
     let place = Place::new();
     place.copy("examples/warehouse", "warehouse");
-    let wrap =
-        ["-B", "-q", "org.apache.maven.plugins:maven-wrapper-plugin:3.3.2:wrapper", "-Dmaven=3.9.9", "-Dtype=bin"];
+    let wrap = [
+        "-B",
+        "-q",
+        "org.apache.maven.plugins:maven-wrapper-plugin:3.3.2:wrapper",
+        "-Dmaven=3.9.9",
+        "-Dtype=only-script",
+    ];
     let repository = format!("-Dmaven.repo.local={}", place.path("repository").display());
     finish(bare("mvn").args(wrap).arg(repository).current_dir(place.path("warehouse"))).ok();
     let eclipse = "<version>3.11.0</version><configuration><compilerId>eclipse</compilerId></configuration>\
@@ -220,7 +225,7 @@ fn a_wrapper_is_used_and_another_compiler_falls_back_to_the_build_tool() {
         in_docker()
     );
     place.run(&line).ok().says("the build uses the compiler eclipse").says("runs its build tool");
-    assert_eq!(place.rows("out/cases.jsonl")[0]["replay"][1], "mvnw");
+    assert_eq!(place.rows("out/cases.jsonl")[0]["replay"][1], "./mvnw");
 }
 
 #[test]

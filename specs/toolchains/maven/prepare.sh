@@ -17,7 +17,8 @@ command -v unzip >/dev/null || PATH=$PATH:$tools/stand-ins
 
 # Without the extension there is no model of the build, and the resident runner's check will say so.
 mkdir -p "$scratch/extension/META-INF/sisu"
-home=$("$@" --version | sed -n 's/^Maven home: //p')
+"$@" --version >"$scratch/version" || { cat "$scratch/version"; exit 1; }
+home=$(sed -n 's/^Maven home: //p' "$scratch/version")
 if compile -cp "$home/lib/*" -d "$scratch/extension" "$tools"/extension/*.java; then
   printf 'pipeline.extension.%s\n' ModelWriter Modules >"$scratch/extension/META-INF/sisu/javax.inject.Named"
 fi
