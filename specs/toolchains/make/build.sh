@@ -14,4 +14,4 @@ if [ "$now" != "$(cat .built-from 2>/dev/null)" ]; then
   find . -name '*.o' -exec rm {} +
   echo "$now" >.built-from
 fi
-make "$@"
+exec sh "$(dirname "$0")/default-goal.sh" "$@"

@@ -20,7 +20,7 @@ fi
 
 COMMANDS=$(mktemp)
 export COMMANDS
-make -B "CC=sh $0 --compile cc -w" "CXX=sh $0 --compile c++ -w" "$@"
+sh "$(dirname "$0")/default-goal.sh" -B "CC=sh $0 --compile cc -w" "CXX=sh $0 --compile c++ -w" "$@"
 # These objects have no sanitizers.
 find . -name '*.o' -exec rm {} +
 printf '[%s]\n' "$(paste -sd, "$COMMANDS")" >compile_commands.json

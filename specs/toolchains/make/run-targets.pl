@@ -38,7 +38,7 @@ sub test {
     local %ENV = ( %ENV, sanitizer_options() );
 
     # What the default target made is gone by now, apart from the objects.
-    my ( $built, $log ) = make();
+    my ( $built, $log ) = result_of( 'sh', "$tools/default-goal.sh", @options );
     if ( !$built ) {
         print $log;
         return 1;
@@ -47,7 +47,7 @@ sub test {
     for my $target (@targets) {
         mark_trace($target) if $mode eq 'traced';
         my ($start) = POSIX::times();
-        my ( $passed, $output ) = make($target);
+        my ( $passed, $output ) = result_of( 'make', @options, $target );
         my $seconds = ( ( POSIX::times() )[0] - $start ) / POSIX::sysconf( POSIX::_SC_CLK_TCK() );
         push @runs, { target => $target, passed => $passed, output => $output, seconds => $seconds };
         $status = 1 if !$passed;
@@ -68,8 +68,8 @@ sub report {
     return;
 }
 
-sub make {
-    my @goal   = @_;
-    my $output = output_of( 'sh', '-c', 'exec make "$@" 2>&1', 'sh', @options, @goal );
+sub result_of {
+    my @command = @_;
+    my $output  = output_of( 'sh', '-c', 'exec "$@" 2>&1', 'sh', @command );
     return ( $? == 0, $output );
 }
