@@ -23,7 +23,10 @@ fn run(arguments: &[String], log: &Path) -> Result<String, String> {
     match status.code() {
         Some(0) => Ok(said),
         Some(TIMED_OUT) => Err(format!("over {MOST_SECONDS} s")),
-        _ => Err(after("likely cause: ").or(after("error: ")).or(said.lines().last()).unwrap_or_default().into()),
+        _ => {
+            let cause = ["likely cause: ", "error: ", "candidates: "].into_iter().find_map(after);
+            Err(cause.or(said.lines().last()).unwrap_or_default().into())
+        }
     }
 }
 

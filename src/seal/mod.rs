@@ -224,7 +224,7 @@ impl Environment {
     }
 
     fn files_of<'a>(&self, store: &Store, tree: &Tree, tests: impl Iterator<Item = &'a String>) -> Result<Vec<String>> {
-        let files: Result<Vec<_>> = tests.map(|test| self.toolchain.files_of_test(store, tree, test)).collect();
+        let files: Result<Vec<_>> = tests.map(|test| self.files_of_test(store, tree, test)).collect();
         Ok(files?.concat())
     }
 

@@ -105,7 +105,7 @@ impl Environment {
                 classes.entry(self.toolchain.class_of(&test)?).or_default().tests.push(test);
             }
             for (name, class) in &mut classes {
-                class.files = self.toolchain.files_of_test(store, &self.tree, name)?;
+                class.files = self.files_of_test(store, &self.tree, name)?;
             }
             let (removed, litter) = (passing.tree.differences(&self.tree), passing.litter);
             suite = Some(CleanSuite { removed, needs_downloads: draft.downloads != downloads, litter, classes });

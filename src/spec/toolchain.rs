@@ -252,6 +252,10 @@ pub struct Test {
     pub file: String,
     /// A regex for that file's text, with its path as a first line. A template.
     pub file_contains: Option<String>,
+    /// The files that define `test`, if those regexes find none. Only test files among them count. Templates, which
+    /// also see `vars`.
+    #[serde(default)]
+    pub other_files: Vec<String>,
     /// The names that run all the tests of one file, from its `path`, its `package`, its main `type` and the functions
     /// `defined` outside any type. Where one test is enough, `function` and its `owner` are not empty. Templates.
     pub of_file: Option<Vec<String>>,

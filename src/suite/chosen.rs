@@ -48,11 +48,13 @@ impl<'a> Chosen<'a> {
         if self.patterns.is_empty() {
             return Ok(());
         }
-        let Environment { tree, toolchain, .. } = self.environment;
+        let tree = &self.environment.tree;
         let mut spellings = BTreeMap::new();
         for name in tests.keys() {
-            spellings
-                .insert(name.clone(), [toolchain.files_of_test(self.store, tree, name)?, vec![name.clone()]].concat());
+            spellings.insert(
+                name.clone(),
+                [self.environment.files_of_test(self.store, tree, name)?, vec![name.clone()]].concat(),
+            );
         }
         let fits = |set: &GlobSet, name: &String| spellings[name].iter().any(|spelling| set.is_match(spelling));
         if let Some((pattern, _)) = self.patterns.iter().find(|(_, set)| !tests.keys().any(|name| fits(set, name))) {

@@ -61,6 +61,7 @@ pub struct Toolchain {
     pub out_of_memory: Option<Regex>,
     test_file: Expr,
     test_file_contains: Option<Expr>,
+    pub test_other_files: Expr,
     test_of_file: Option<Expr>,
     pub report: report::ResultReader,
     pub failures: failures::FailureReader,
@@ -196,6 +197,12 @@ impl Toolchain {
                 .file_contains
                 .as_ref()
                 .map(|it| Expr::closed(it, &test.at("file_contains"), &["test"], &mut found)),
+            test_other_files: Expr::closed(
+                &file.test.other_files,
+                &test.at("other_files"),
+                &["vars", "test"],
+                &mut found,
+            ),
             test_of_file: file.test.of_file.as_ref().map(|it| {
                 Expr::closed(
                     it,

@@ -18,8 +18,8 @@ use crate::sandbox::Bounds;
 use crate::source::Table;
 use crate::store::{Store, Tree, TreeId, snapshot, write_atomically};
 use crate::syntax::File;
-use crate::template::{self, Value};
-use crate::toolchain::{Role, Toolchain};
+use crate::template::{self, Scope, Value};
+use crate::toolchain::{Role, Toolchain, arguments};
 
 pub struct Environment {
     pub id: String,
@@ -46,6 +46,17 @@ impl Environment {
         let language = &self.toolchain.language;
         let is_source = self.role(path) == Role::Production && language.reads(path);
         Ok(tree.read_if_present(store, path)?.filter(|_| is_source).and_then(|bytes| language.parse(&bytes).ok()))
+    }
+
+    /// The files that define a test, with those that only preparing could find.
+    pub fn files_of_test(&self, store: &Store, tree: &Tree, test: &str) -> Result<Vec<String>> {
+        let mut files = self.toolchain.files_of_test(store, tree, test)?;
+        if files.is_empty() {
+            let scope = Scope::default().with("vars", &self.machine.vars).with("test", test);
+            files = arguments(&self.toolchain.test_other_files, &scope)?;
+            files.retain(|path| self.role(path) == Role::Test && tree.entry(path).is_some());
+        }
+        Ok(files)
     }
 
     /// Whether a file of the clean tree is generated or vendored.

@@ -48,6 +48,8 @@ macro_rules! projects {
 
 projects! {
     ctest_judges_by_output: Project { write: judged_by_output, id: "jartest", ..PLAIN },
+    ctest_program_of_other_files: Project { write: named_otherwise, says: "POST_BUILD_TEST is turned off", id: "all", ..PLAIN },
+    make_whose_default_target_tests: Project { write: tested_by_default, id: "test", ..PLAIN },
     googletest_cases: Project { write: googletest, says: "JAR_BUILD_TESTS is turned on", id: "unit#", ..PLAIN },
     catch2_cases: Project { write: catch2, says: "2 usable tests", id: "unit#", ..PLAIN },
     generic_c_by_name: Project { write: generic_c, says: "3 usable tests", ..PLAIN },
@@ -93,6 +95,28 @@ add_test(NAME jartest COMMAND jartest)
 set_tests_properties(jartest PROPERTIES PASS_REGULAR_EXPRESSION "Fail 0")
 "#;
     place.write("p/jar.cpp", JAR).write("p/jartest.cpp", test).write("p/CMakeLists.txt", [JAR_LISTS, lists].concat());
+}
+
+const COUNTS: &str = "int count(int);\nint counts() { return count(2) == 4; }\n";
+
+/// No file is named after the test, and the build runs it.
+fn named_otherwise(place: &Place) {
+    let lists = r#"add_executable(runner test_jar/main.cpp test_jar/cases.cpp)
+target_link_libraries(runner jar)
+add_test(NAME all COMMAND runner)
+option(JAR_POST_BUILD_TEST "" ON)
+if(JAR_POST_BUILD_TEST)
+  add_custom_command(TARGET runner POST_BUILD COMMAND runner)
+endif()
+"#;
+    place.write("p/jar.cpp", JAR).write("p/CMakeLists.txt", [JAR_LISTS, lists].concat());
+    place.write("p/test_jar/main.cpp", "int counts();\nint main() { return !counts(); }\n");
+    place.write("p/test_jar/cases.cpp", COUNTS);
+}
+
+fn tested_by_default(place: &Place) {
+    place.write("p/jar.cpp", JAR).write("p/tests.cpp", [COUNTS, "int main() { return !counts(); }\n"].concat());
+    place.write("p/Makefile", "test: jar.o tests.o\n\t$(CXX) $^ -o run\n\t./run\n.PHONY: test\n");
 }
 
 /// One program from two files, which CTest knows only as a whole and only under an option.
@@ -227,4 +251,30 @@ fn the_generic_toolchain_asks_for_its_test_command() {
     generic(&place, "examples/playlist", "");
     let ran = place.run(&format!("run construct --library . --set subject=p --out bench {SANDBOX}"));
     ran.exits(3).says("no command that runs the tests").says("overrides.vars.test");
+}
+
+/// The only test that runs `count` is a script.
+fn scripted(place: &Place, more_lists: &str) {
+    let lists = r#"add_executable(tool tool.cpp)
+target_link_libraries(tool jar)
+add_test(NAME golden COMMAND sh -c "$<TARGET_FILE:tool> | grep -x 4")
+"#;
+    place.write("p/jar.cpp", JAR).write("p/CMakeLists.txt", [JAR_LISTS, lists, more_lists].concat());
+    place.write("p/tool.cpp", "#include <cstdio>\nint count(int);\nint main() { std::printf(\"%d\\n\", count(2)); }\n");
+}
+
+#[test]
+#[ignore = "takes a minute; run by tests/run --full"]
+fn a_project_that_can_give_no_case_is_told_why() {
+    let place = Place::new();
+    let construct = |bug_type: &str| {
+        place.run(&format!("run construct --set subject=p --set bug_types={bug_type} --out {bug_type} {SANDBOX}"))
+    };
+    scripted(&place, "");
+    construct("uninitialised-read").exits(3).says("no source file is known for `golden`").says("test.other_files");
+
+    scripted(&place, "add_executable(unit tests/unit.cpp)\ntarget_link_libraries(unit jar)\nadd_test(unit unit)\n");
+    place.write("p/tests/unit.cpp", "int share(int, int);\nint main() { return share(4, 0); }\n");
+    construct("uninitialised-read").exits(1).says("no failing test has a known file");
+    construct("double-free").exits(1).says("no bug type fits the 3 functions that its usable tests reach");
 }

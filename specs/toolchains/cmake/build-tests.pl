@@ -9,6 +9,7 @@ use File::Basename qw(dirname);
 use List::Util     qw(any first);
 use lib dirname(__FILE__);
 use Direct qw(read_file write_file output_of files_below listing);
+use Programs;
 
 # The tree that was last built, and the targets which that build left out.
 my ( $TREE, $LEFT_OUT ) = ( '_build/pipeline-tree', '_build/pipeline-left-out' );
@@ -116,17 +117,12 @@ sub targets_of_tests {
     my @built = files_below('_build');
     return if any { m{/CTestTestfile[.]cmake\z} && read_file($_) =~ /FIXTURES_|REQUIRED_FILES/ } @built;
 
-    my %target_at;
-    for my $script ( grep { m{[.]dir/link[.]txt\z} } @built ) {
-        my ( $folder, $target ) = $script =~ m{\A_build/(.*?)(CMakeFiles/[^/]+)/link[.]txt\z} or next;
-        my ($program) = read_file($script) =~ / -o (\S+)/ or next;
-        $target_at{ abs_path( $program =~ m{\A/} ? $program : "_build/$folder$program" ) // q{} } = "$folder$target/all";
-    }
+    my %target_at = Programs::targets_among(@built);
     my ( $listed, %target_of ) = output_of(qw(ctest --test-dir _build -N -V));
     while ( $listed =~ /^(\d+): Test command: (\/\S+)(?:.*\n)+? *Test +#\1: (.*)$/mg ) {
         my ( $program, $name ) = ( $2, $3 );
         my $target = $target_at{ abs_path($program) // q{} };
         $target_of{$name} = exists $target_of{$name} ? q{} : $target // q{};
     }
-    return map { $_ => $target_of{$_} } grep { $target_of{$_} } keys %target_of;
+    return map { $_ => "$target_of{$_}/all" } grep { $target_of{$_} } keys %target_of;
 }

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: prepare.sh DEPS SCRATCH BUILD_COMMAND...
-# Builds once, and writes the settings that later builds start from: the options that turn the tests on, and where the
+# Builds once, and writes the settings that later builds start from: the options for the tests, and where the
 # downloads of FetchContent are.
 set -eu
 deps=$1 scratch=$2 settings=$PIPELINE_CMAKE_SETTINGS
@@ -9,10 +9,16 @@ if [ -f "$scratch/ca.pem" ]; then
   export SSL_CERT_FILE="$scratch/ca.pem" GIT_SSL_CAINFO="$scratch/ca.pem"
 fi
 
+list_sources() {
+  perl "$(dirname "$0")/list-sources.pl" >"$scratch/vars.json"
+}
+
 # Trees with the same build files share the settings, and other runs may be using them.
 if [ -f "$settings" ]; then
   cp "$settings.warnings" "$deps/warnings.txt"
-  exec "$@"
+  "$@"
+  list_sources
+  exit
 fi
 export PIPELINE_CMAKE_SETTINGS="$settings.draft"
 : >"$PIPELINE_CMAKE_SETTINGS"
@@ -47,6 +53,15 @@ if ctest --test-dir _build -N | grep -q '^Total Tests: 0$' && [ -n "$(options_fo
   rm -rf _build
   build "$@"
 fi
+
+# A build that runs the tests would fail with each bug that they expose.
+running=$(sed -nE 's/^(\w*(POST_?BUILD\w*TEST|TESTS?_(AFTER|ON|DURING)_BUILD|AUTO_?RUN\w*TEST)\w*):BOOL=(ON|YES|TRUE|1)$/\1/Ip' _build/CMakeCache.txt)
+for option in $running; do
+  echo "the build would run the tests, so its option $option is turned off" >>"$settings.warnings"
+  set_variable "$option" OFF BOOL
+  cmake "-D$option=OFF" _build
+done
+list_sources
 
 fetched=fetched/$(basename "$settings" .cmake)
 for source in _build/_deps/*-src; do

@@ -46,7 +46,7 @@ impl Step for FindSlot {
         ranked.sort();
         let with_files = ranked
             .into_iter()
-            .map(|(.., test)| (test, environment.toolchain.files_of_test(run.store(), &environment.tree, test)));
+            .map(|(.., test)| (test, environment.files_of_test(run.store(), &environment.tree, test)));
         let (test, files) = { with_files }
             .find(|(_, files)| !files.as_ref().is_ok_and(Vec::is_empty))
             .context("no test's file can be found")?;

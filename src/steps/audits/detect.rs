@@ -45,7 +45,7 @@ fn text_of_tests(run: &Run, bench: &Bench) -> Result<String> {
     match &bench.place {
         Venue::Toolchain(environment, _) => {
             for test in bench.names_of(Which::Exposing)?.iter().flatten() {
-                paths.extend(environment.toolchain.files_of_test(run.store(), whole, test)?);
+                paths.extend(environment.files_of_test(run.store(), whole, test)?);
             }
         }
         Venue::Image(image) if paths.is_empty() => {

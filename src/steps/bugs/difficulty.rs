@@ -130,7 +130,7 @@ fn distance(store: &Store, suite: &Suite, witness: &str, site: &Location) -> Res
         texts.insert(path, String::from_utf8_lossy(&tree.read(store, path)?).into_owned());
     }
     let mut test_code = String::new();
-    for path in environment.toolchain.files_of_test(store, tree, witness)? {
+    for path in environment.files_of_test(store, tree, witness)? {
         match environment.source(store, tree, &path)? {
             Some(file) => test_code.extend(file.inline_tests().into_iter().map(|(_, text)| text)),
             None => test_code += &String::from_utf8_lossy(&tree.read(store, &path)?),

@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::load::rules_digest;
-use crate::fault::bad_input;
+use crate::fault::{bad_input, unfit};
 use crate::hash;
+use crate::report::wording::counted;
 use crate::source::{Json, Table, as_fatal};
 use crate::steps::handles::{Named, SuiteHandle};
 use crate::steps::{Run, Step, in_background};
@@ -33,6 +34,9 @@ pub struct Sites {
     /// without rules, any.
     #[serde(default)]
     by_function: bool,
+    /// Whether it is an error that no test could be a witness, since none has a known file.
+    #[serde(default)]
+    needs_witness: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -90,8 +94,14 @@ impl Step for Sites {
     async fn run(self, run: Arc<Run>) -> Result<Vec<Site>> {
         let suite = run.suite(&self.suite)?;
         in_background(move || {
+            if self.needs_witness {
+                check_some_test_has_a_file(&run, &suite)?;
+            }
             // A broken rule would break at every run, so it ends this one.
             let found = self.find(&run, &suite).map_err(as_fatal)?;
+            if found.is_empty() {
+                warn_of_no_sites(&suite);
+            }
             let mut types: Vec<Vec<Site>> = found.into_values().map(|sites| spread(sites, &self.seed)).collect();
             hash::shuffle(&mut types, &self.seed, |sites| sites[0].bug_type.clone());
             Ok(types.into_iter().flatten().collect())
@@ -158,6 +168,31 @@ impl Sites {
         }
         Ok(found)
     }
+}
+
+/// A witness must have a file, which is what is hidden from an agent.
+fn check_some_test_has_a_file(run: &Run, suite: &Suite) -> Result<()> {
+    let environment = &suite.environment;
+    let reaching = Vec::from_iter(suite.measurement.tests.iter().filter(|test| !test.reaches.is_empty()));
+    for test in &reaching {
+        if !environment.files_of_test(run.store(), &environment.tree, &test.name)?.is_empty() {
+            return Ok(());
+        }
+    }
+    let Some(example) = reaching.first() else { return Ok(()) };
+    let problem = format!(
+        "no test of {} can be a witness: no source file is known for `{}` or any other, as when tests are scripts",
+        environment.subject.name, example.name
+    );
+    Err(unfit(problem, "name a test's files in `overrides.test.other_files`, and check `overrides.files.tests`"))
+}
+
+fn warn_of_no_sites(suite: &Suite) {
+    let reached = counted((0..suite.functions.len()).filter(|id| suite.is_reached(*id)).count(), "function");
+    let set_aside = suite.measurement.set_aside.first();
+    let set_aside = set_aside.map_or(String::new(), |it| format!("; `{}` is set aside ({})", it.test, it.reason));
+    let subject = &suite.environment.subject.name;
+    tracing::warn!("{subject}: no bug type fits the {reached} that its usable tests reach{set_aside}");
 }
 
 fn whole_functions(suite: &Suite, bug_type: &str, functions: &BTreeSet<usize>) -> Vec<Site> {

@@ -70,7 +70,7 @@ impl Step for ChooseWitness {
         let mut exposing: Vec<_> = exposing.collect();
         hash::shuffle(&mut exposing, &(&self.seed, &self.bug.tree), |(test, ..)| *test);
         // A test whose file cannot be found could not be hidden from an agent.
-        let files_of = |test| environment.toolchain.files_of_test(run.store(), &environment.tree, test);
+        let files_of = |test| environment.files_of_test(run.store(), &environment.tree, test);
         let chosen = exposing
             .into_iter()
             .map(|it| (files_of(it.0), it))

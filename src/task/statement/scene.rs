@@ -86,7 +86,7 @@ impl Scene<'_> {
     }
 
     pub fn sighting<'f>(&self, failure: &'f Failure) -> Result<Sighting<'f>> {
-        let mut files = self.environment.toolchain.files_of_test(self.store, self.tree, &failure.test)?;
+        let mut files = self.environment.files_of_test(self.store, self.tree, &failure.test)?;
         for frame in failure.frames.iter().rev() {
             let path = self.path_of(frame, &files);
             files.extend(path.filter(|path| self.environment.is_for_tests(path) && !files.contains(path)));
