@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::Instant;
 
 const CASES: usize = 5;
-const MOST_SECONDS: u64 = 1800;
+const MOST_SECONDS: u64 = 600;
 /// That of the program `timeout`.
 const TIMED_OUT: i32 = 124;
 

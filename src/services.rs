@@ -63,7 +63,11 @@ impl Services {
         let Some(name) = &subject.toolchain else {
             let known = library.names(Kind::Toolchains).join(", ");
             return Err(unfit(
-                format!("no toolchain knows the project {}", subject.name),
+                format!(
+                    "no toolchain knows the project {}{}",
+                    subject.name,
+                    self.finder().near_miss(&Tree::load(store, &subject.tree)?)?
+                ),
                 format!(
                     "give the folder that holds its build file; the toolchains are {known}\n  \
                      help: for any other build, `pipeline new subject DIR` writes a file that takes its commands"

@@ -157,6 +157,18 @@ impl Finder<'_> {
         Ok(detected.into_iter().next().map(|(name, ..)| name))
     }
 
+    /// For the end of a message: a build file of the project that toolchains would know, if it named their test runner.
+    pub fn near_miss(&self, tree: &Tree) -> Result<String> {
+        let mut by_file = Table::<Vec<String>>::new();
+        for (name, toolchain) in self.toolchains()? {
+            for file in toolchain.detect.into_iter().filter(|file| tree.entry(file).is_some()) {
+                by_file.entry(file).or_default().push(name.clone());
+            }
+        }
+        let said = |(file, names): (&String, &Vec<String>)| format!(": its {file} is for none of {}", names.join(", "));
+        Ok(by_file.first().map(said).unwrap_or_default())
+    }
+
     /// By priority: the name and the file of each toolchain that knows a project, and the text of its build file.
     pub(super) fn detect_by(
         &self,

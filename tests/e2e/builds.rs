@@ -49,6 +49,7 @@ macro_rules! projects {
 projects! {
     ctest_judges_by_output: Project { write: judged_by_output, id: "jartest", ..PLAIN },
     ctest_program_of_other_files: Project { write: named_otherwise, says: "POST_BUILD_TEST is turned off", id: "all", ..PLAIN },
+    cmake_without_ctest: Project { write: unregistered, says: "named as tests are run", id: "jar_test", ..PLAIN },
     make_whose_default_target_tests: Project { write: tested_by_default, id: "test", ..PLAIN },
     googletest_cases: Project { write: googletest, says: "JAR_BUILD_TESTS is turned on", id: "unit#", ..PLAIN },
     catch2_cases: Project { write: catch2, says: "2 usable tests", id: "unit#", ..PLAIN },
@@ -114,8 +115,18 @@ endif()
     place.write("p/test_jar/cases.cpp", COUNTS);
 }
 
-fn tested_by_default(place: &Place) {
+fn jar_with_one_test(place: &Place) {
     place.write("p/jar.cpp", JAR).write("p/tests.cpp", [COUNTS, "int main() { return !counts(); }\n"].concat());
+}
+
+fn unregistered(place: &Place) {
+    jar_with_one_test(place);
+    let lists = "add_executable(jar_test tests.cpp)\ntarget_link_libraries(jar_test jar)\n";
+    place.write("p/CMakeLists.txt", JAR_LISTS.replace("enable_testing()\n", lists));
+}
+
+fn tested_by_default(place: &Place) {
+    jar_with_one_test(place);
     place.write("p/Makefile", "test: jar.o tests.o\n\t$(CXX) $^ -o run\n\t./run\n.PHONY: test\n");
 }
 
@@ -277,4 +288,12 @@ fn a_project_that_can_give_no_case_is_told_why() {
     place.write("p/tests/unit.cpp", "int share(int, int);\nint main() { return share(4, 0); }\n");
     construct("uninitialised-read").exits(1).says("no failing test has a known file");
     construct("double-free").exits(1).says("no bug type fits the 3 functions that its usable tests reach");
+}
+
+#[test]
+fn a_package_with_an_unknown_test_runner_is_told_which_are_known() {
+    let place = Place::new();
+    place.write("p/package.json", r#"{ "scripts": { "test": "tape test.js" } }"#).write("p/index.js", "");
+    let ran = place.run(&format!("run construct --set subject=p {SANDBOX}"));
+    ran.exits(3).says("its package.json is for none of jest, mocha, node-test, vitest");
 }

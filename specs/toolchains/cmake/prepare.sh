@@ -39,19 +39,31 @@ build() {
   "$@"
 }
 
+has_no_tests() {
+  ctest --test-dir _build -N | grep -q '^Total Tests: 0$'
+}
+
 options_for_tests() {
   sed -nE 's/^((\w+_)?(BUILD|UNIT)?TEST(S|ING)?):BOOL=(OFF|NO|FALSE|0)$/\1/Ip' _build/CMakeCache.txt |
     grep -viE '(^|_)(no|skip|disable|without|install|fuzz\w*|bench\w*|perf\w*|slow|long|cuda|gpu|integration|gtest|gmock)_' || true
 }
 
 build "$@"
-if ctest --test-dir _build -N | grep -q '^Total Tests: 0$' && [ -n "$(options_for_tests)" ]; then
+if has_no_tests && [ -n "$(options_for_tests)" ]; then
   for option in $(options_for_tests); do
     echo "the project has no tests by default, so its option $option is turned on" >>"$settings.warnings"
     set_variable "$option" ON BOOL
   done
   rm -rf _build
   build "$@"
+fi
+
+if has_no_tests; then
+  cp "$(dirname "$0")/register-tests.cmake" "$settings.tests"
+  if cmake "-DCMAKE_PROJECT_INCLUDE=$settings.tests" _build && ! has_no_tests; then
+    echo "the project registers no test with CTest, so its programs that are named as tests are run" >>"$settings.warnings"
+    set_variable CMAKE_PROJECT_INCLUDE "\${CMAKE_CURRENT_LIST_DIR}/$(basename "$settings").tests" FILEPATH
+  fi
 fi
 
 # A build that runs the tests would fail with each bug that they expose.

@@ -1,0 +1,20 @@
+# For a project that registers no test: each program that is named as a test becomes one.
+include_guard(GLOBAL)
+enable_testing()
+
+function(pipeline_register_tests folder)
+  get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    get_target_property(type ${target} TYPE)
+    get_target_property(is_left_out ${target} EXCLUDE_FROM_ALL)
+    if(type STREQUAL "EXECUTABLE" AND NOT is_left_out AND target MATCHES "(^|[_-])([Uu]nit)?[Tt]ests?($|[_-])")
+      add_test(NAME ${target} COMMAND ${target} WORKING_DIRECTORY "${folder}")
+    endif()
+  endforeach()
+  get_property(inner_folders DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)
+  foreach(inner IN LISTS inner_folders)
+    pipeline_register_tests("${inner}")
+  endforeach()
+endfunction()
+
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL pipeline_register_tests "${CMAKE_SOURCE_DIR}")
