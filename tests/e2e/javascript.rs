@@ -147,7 +147,7 @@ fn resident_jest_agrees_with_plain_jest() {
 #[test]
 #[ignore = "takes a minute or more; run by tests/run --full"]
 fn resident_vitest_agrees_with_plain_vitest() {
-    let manifest = r#"{ "type": "module", "devDependencies": { "vite": "6.3.5", "vitest": "3.2.4" } }"#;
+    let manifest = r#"{ "type": "module", "devDependencies": { "vite": "6.4.6", "vitest": "3.2.7" } }"#;
     let imports = "import { describe, expect, test } from 'vitest'; import { sides } from '../src/sides';";
     both_runners_agree(manifest, "export ", imports);
 }

@@ -1,9 +1,10 @@
 // The options and variables with which a test runner is started.
 "use strict";
 const path = require("node:path");
-const { inTree, layout } = require("./project.cjs");
+const { DEPS, inTree, layout } = require("./project.cjs");
 
 const checksTypes = process.env.PIPELINE_TYPECHECK === "true";
+const UNTYPED = path.join(DEPS, "own/node_modules/vitest-untyped.mjs");
 
 /** @type {Record<string, (results: string) => string[]>} */
 const OPTIONS = {
@@ -19,7 +20,7 @@ const OPTIONS = {
   vitest: (results) => [
     "--reporter=default",
     "--reporter=json",
-    ...(checksTypes ? [] : [`--reporter=${path.join(__dirname, "vitest-untyped.mjs")}`]),
+    ...(checksTypes ? [] : [`--reporter=${UNTYPED}`]),
     `--outputFile.json=${results}`,
     "--coverage.enabled=false",
   ],

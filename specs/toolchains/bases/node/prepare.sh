@@ -30,6 +30,10 @@ install() {
 [ -f "$deps/installed" ] || install "$@"
 touch "$deps/install-warnings.txt"
 cp "$deps/install-warnings.txt" "$deps/warnings.txt"
+# Vite refuses a file outside the project, unless it is under a node_modules. Another run may be reading this one.
+mkdir -p "$deps/own/node_modules"
+cp -f "$tools/vitest-untyped.mjs" "$deps/own/new.mjs"
+mv -f "$deps/own/new.mjs" "$deps/own/node_modules/vitest-untyped.mjs"
 node "$tools/run.cjs" "$runner" --version
 # The links beside the tree were made before there were any downloads.
 [ -e ../node_modules ] || ln -s "$deps/visible/node_modules" ../node_modules
