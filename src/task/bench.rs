@@ -105,7 +105,7 @@ pub fn selection(store: &Store, environment: &Environment, task: &Task) -> Resul
     let (toolchain, mut classes) = (&environment.toolchain, BTreeSet::new());
     for test in task.fail_to_pass.iter().chain(&task.pass_to_pass) {
         if classes.insert(toolchain.class_of(test)?)
-            && toolchain.files_of_test(store, &environment.tree, test)?.is_empty()
+            && environment.files_of_test(store, &environment.tree, test)?.is_empty()
         {
             return Ok(None);
         }

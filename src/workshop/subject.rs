@@ -144,23 +144,32 @@ impl Finder<'_> {
     pub fn detect(&self, files: &Manifest) -> Result<Option<String>> {
         let read = |path: &str| files.get(path).map(|entry| self.workshop.store.get(&entry.hash)).transpose();
         let detected = self.detect_by(read)?;
-        let endings = HashSet::<&str>::from_iter(files.keys().filter_map(|path| Some(path.rsplit_once('.')?.1)));
         for (name, toolchain, _) in &detected {
-            for language in toolchain.other_languages.iter().chain([&toolchain.language]) {
-                let Some(file) = self.library.peek(Kind::Languages, language)? else { continue };
-                if items(&file.json()?["extensions"]).iter().filter_map(|it| it.as_str()).any(|it| endings.contains(it))
-                {
-                    return Ok(Some(name.clone()));
-                }
+            if self.has_language_of(toolchain, files.keys())? {
+                return Ok(Some(name.clone()));
             }
         }
         Ok(detected.into_iter().next().map(|(name, ..)| name))
+    }
+
+    fn has_language_of<'p>(&self, toolchain: &ToolchainFile, paths: impl Iterator<Item = &'p String>) -> Result<bool> {
+        let endings = HashSet::<&str>::from_iter(paths.filter_map(|path| Some(path.rsplit_once('.')?.1)));
+        for language in toolchain.other_languages.iter().chain([&toolchain.language]) {
+            let Some(file) = self.library.peek(Kind::Languages, language)? else { continue };
+            if items(&file.json()?["extensions"]).iter().filter_map(|it| it.as_str()).any(|it| endings.contains(it)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// For the end of a message: a build file of the project that toolchains would know, if it named their test runner.
     pub fn near_miss(&self, tree: &Tree) -> Result<String> {
         let mut by_file = Table::<Vec<String>>::new();
         for (name, toolchain) in self.toolchains()? {
+            if !self.has_language_of(&toolchain, tree.entries().map(|(path, _)| path))? {
+                continue;
+            }
             for file in toolchain.detect.into_iter().filter(|file| tree.entry(file).is_some()) {
                 by_file.entry(file).or_default().push(name.clone());
             }

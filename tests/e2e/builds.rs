@@ -1,5 +1,7 @@
 //! The ways in which projects in C, C++, Python, Go and Rust are laid out and built, and the generic toolchain.
 
+use serde_json::json;
+
 use crate::c_projects::SANDBOX;
 use crate::support::{Place, text};
 
@@ -10,11 +12,12 @@ struct Project {
     says: &'static str,
     /// How each witness's id starts.
     id: &'static str,
+    files: Option<&'static [&'static str]>,
     /// What the lock must hold.
     locked: &'static [&'static str],
 }
 
-const PLAIN: Project = Project { write: |_| {}, says: "has a resident runner", id: "", locked: &[] };
+const PLAIN: Project = Project { write: |_| {}, says: "has a resident runner", id: "", files: None, locked: &[] };
 
 fn check(project: &Project) {
     let place = Place::new();
@@ -22,8 +25,9 @@ fn check(project: &Project) {
     let run = |line: &str| place.run(&format!("{line} --jobs 1 {SANDBOX}")).ok();
     let sets = "--set subject=p --set cases=1 --set repeats=1";
     run(&format!("run construct --library . {sets} --out bench")).says(PLAIN.says).says(project.says);
-    let witness = text(&place.rows("bench/cases.jsonl")[0]["witness"]["tests"][0]);
-    assert!(witness.starts_with(project.id), "{witness}");
+    let witness = &place.rows("bench/cases.jsonl")[0]["witness"];
+    assert!(text(&witness["tests"][0]).starts_with(project.id), "{witness}");
+    assert!(project.files.is_none_or(|files| witness["files"] == json!(files)), "{witness}");
     for version in project.locked {
         assert!(place.read("bench/pipeline.lock").contains(version), "{version}");
     }
@@ -48,7 +52,12 @@ macro_rules! projects {
 
 projects! {
     ctest_judges_by_output: Project { write: judged_by_output, id: "jartest", ..PLAIN },
-    ctest_program_of_other_files: Project { write: named_otherwise, says: "POST_BUILD_TEST is turned off", id: "all", ..PLAIN },
+    ctest_program_of_other_files: Project {
+        write: named_otherwise,
+        says: "POST_BUILD_TEST is turned off",
+        files: Some(&["test_jar/cases.cpp", "test_jar/main.cpp"]),
+        ..PLAIN
+    },
     cmake_without_ctest: Project { write: unregistered, says: "named as tests are run", id: "jar_test", ..PLAIN },
     make_whose_default_target_tests: Project { write: tested_by_default, id: "test", ..PLAIN },
     googletest_cases: Project { write: googletest, says: "JAR_BUILD_TESTS is turned on", id: "unit#", ..PLAIN },
@@ -102,8 +111,9 @@ const COUNTS: &str = "int count(int);\nint counts() { return count(2) == 4; }\n"
 
 /// No file is named after the test, and the build runs it.
 fn named_otherwise(place: &Place) {
-    let lists = r#"add_executable(runner test_jar/main.cpp test_jar/cases.cpp)
-target_link_libraries(runner jar)
+    let lists = r#"add_library(cases OBJECT test_jar/cases.cpp)
+add_executable(runner test_jar/main.cpp)
+target_link_libraries(runner cases jar)
 add_test(NAME all COMMAND runner)
 option(JAR_POST_BUILD_TEST "" ON)
 if(JAR_POST_BUILD_TEST)
@@ -127,7 +137,15 @@ fn unregistered(place: &Place) {
 
 fn tested_by_default(place: &Place) {
     jar_with_one_test(place);
-    place.write("p/Makefile", "test: jar.o tests.o\n\t$(CXX) $^ -o run\n\t./run\n.PHONY: test\n");
+    // The build also runs a program that writes a source, and needs its own shell.
+    place
+        .write("p/gen.cpp", "#include <cstdio>\nint main() { return std::fclose(std::fopen(\"made.cpp\", \"w\")); }\n");
+    let makefile = "SHELL := /bin/bash
+.PHONY: test
+test: jar.o tests.o made.o\n\t[[ -f jar.o ]] && $(CXX) $^ -o run\n\t./run\n\t@echo done
+made.cpp: gen.cpp\n\t$(CXX) $< -o gen\n\t./gen
+";
+    place.write("p/Makefile", makefile);
 }
 
 /// One program from two files, which CTest knows only as a whole and only under an option.

@@ -9,8 +9,9 @@ if [ -f "$scratch/ca.pem" ]; then
   export SSL_CERT_FILE="$scratch/ca.pem" GIT_SSL_CAINFO="$scratch/ca.pem"
 fi
 
+# Without the list, as in an image whose Perl lacks JSON::PP, a test's files are found by its name alone.
 list_sources() {
-  perl "$(dirname "$0")/list-sources.pl" >"$scratch/vars.json"
+  perl "$(dirname "$0")/list-sources.pl" >"$scratch/vars.json" || rm "$scratch/vars.json"
 }
 
 # Trees with the same build files share the settings, and other runs may be using them.
@@ -29,7 +30,21 @@ set_variable() {
   printf 'set(%s "%s" CACHE %s "")\n' "$1" "$2" "$3" >>"$PIPELINE_CMAKE_SETTINGS"
 }
 
+# A build that runs the tests would fail with each bug that they expose.
+runs_tests='POST_?BUILD\w*TEST|TESTS?_(AFTER|ON|DURING)_BUILD|AUTO_?RUN\w*TEST'
 build() {
+  build_with_googletest "$@" && status=0 || status=$?
+  running=$(sed -nE "s/^(\w*($runs_tests)\w*):BOOL=(ON|YES|TRUE|1)\$/\1/Ip" _build/CMakeCache.txt 2>/dev/null || true)
+  [ -n "$running" ] || return "$status"
+  for option in $running; do
+    echo "the build would run the tests, so its option $option is turned off" >>"$settings.warnings"
+    set_variable "$option" OFF BOOL
+    cmake "-D$option=OFF" _build
+  done
+  "$@"
+}
+
+build_with_googletest() {
   "$@" && return
   [ -d _build/_deps/googletest-src ] || [ -d _build/_deps/googletest-subbuild ] || return 1
   [ ! -f _build/_deps/googletest-src/CMakeLists.txt ] && [ -d /usr/src/googletest ] || return 1
@@ -45,7 +60,8 @@ has_no_tests() {
 
 options_for_tests() {
   sed -nE 's/^((\w+_)?(BUILD|UNIT)?TEST(S|ING)?):BOOL=(OFF|NO|FALSE|0)$/\1/Ip' _build/CMakeCache.txt |
-    grep -viE '(^|_)(no|skip|disable|without|install|fuzz\w*|bench\w*|perf\w*|slow|long|cuda|gpu|integration|gtest|gmock)_' || true
+    grep -viE '(^|_)(no|skip|disable|without|install|fuzz\w*|bench\w*|perf\w*|slow|long|cuda|gpu|integration|gtest|gmock)_' |
+    grep -viE "$runs_tests" || true
 }
 
 build "$@"
@@ -66,13 +82,6 @@ if has_no_tests; then
   fi
 fi
 
-# A build that runs the tests would fail with each bug that they expose.
-running=$(sed -nE 's/^(\w*(POST_?BUILD\w*TEST|TESTS?_(AFTER|ON|DURING)_BUILD|AUTO_?RUN\w*TEST)\w*):BOOL=(ON|YES|TRUE|1)$/\1/Ip' _build/CMakeCache.txt)
-for option in $running; do
-  echo "the build would run the tests, so its option $option is turned off" >>"$settings.warnings"
-  set_variable "$option" OFF BOOL
-  cmake "-D$option=OFF" _build
-done
 list_sources
 
 fetched=fetched/$(basename "$settings" .cmake)
