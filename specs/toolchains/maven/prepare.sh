@@ -15,9 +15,14 @@ shift 3
 # Without unzip, mvnw downloads another archive, which does not have the checksum that the project pins.
 command -v unzip >/dev/null || PATH=$PATH:$tools/stand-ins
 
+# A wrapper downloads Maven now, perhaps with a JVM that does not read MAVEN_OPTS.
+if ! JAVA_TOOL_OPTIONS=${JAVA_TOOL_OPTIONS:-}$(network_options) "$@" --version >"$scratch/version"; then
+  cat "$scratch/version"
+  exit 1
+fi
+
 # Without the extension there is no model of the build, and the resident runner's check will say so.
 mkdir -p "$scratch/extension/META-INF/sisu"
-"$@" --version >"$scratch/version" || { cat "$scratch/version"; exit 1; }
 home=$(sed -n 's/^Maven home: //p' "$scratch/version")
 if compile -cp "$home/lib/*" -d "$scratch/extension" "$tools"/extension/*.java; then
   printf 'pipeline.extension.%s\n' ModelWriter Modules >"$scratch/extension/META-INF/sisu/javax.inject.Named"
