@@ -293,7 +293,6 @@ add_test(NAME golden COMMAND sh -c "$<TARGET_FILE:tool> | grep -x 4")
 }
 
 #[test]
-#[ignore = "takes a minute; run by tests/run --full"]
 fn a_project_that_can_give_no_case_is_told_why() {
     let place = Place::new();
     let construct = |bug_type: &str| {
