@@ -84,7 +84,10 @@ impl Trees {
         let mut trees = vec![base];
         for (name, text) in [("set-up", &task.setup_patch), ("reference", &task.patch), ("test", &task.test_patch)] {
             let last = &trees[trees.len() - 1];
-            trees.push(match patched(workshop, last, text.as_bytes()) {
+            let applied = patched(workshop, last, text.as_bytes());
+            // An image may come with the set-up or the tests, but one with the fix holds no task.
+            let applied = if name == "reference" { applied.and_then(|it| it.if_new_to(last)) } else { applied };
+            trees.push(match applied {
                 Ok(applied) => applied.tree,
                 Err(error) => {
                     return Ok(Err(format!("its {name} patch: {}", error.downcast::<patch::DoesNotApply>()?)));

@@ -69,7 +69,7 @@ impl Step for FindSubject {
 /// A subject's tree is a snapshot and no edit of one, so that the same files always have the same id.
 fn undone(run: &Run, tree: &TreeId, patch: &str) -> Result<TreeId> {
     let (store, before) = (run.store(), run.tree(tree)?);
-    let after = patched(run.workshop(), &before, diff::reversed(patch)?.as_bytes())?.tree;
+    let after = patched(run.workshop(), &before, diff::reversed(patch)?.as_bytes())?.if_new_to(&before)?.tree;
     for (bytes, _) in after.changes_since(store, &before)?.into_iter().filter_map(|(_, content)| content) {
         store.put(&bytes)?;
     }

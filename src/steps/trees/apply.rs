@@ -33,19 +33,20 @@ pub struct Applied {
 
 impl Step for Apply {
     const NAME: &str = "apply";
-    const VERSION: Option<u32> = Some(2);
+    const VERSION: Option<u32> = Some(3);
     type Output = Applied;
 
     async fn run(self, run: Arc<Run>) -> Result<Applied> {
         in_background(move || {
             let (mut fitting, mut problem) = (Vec::new(), None);
             for id in &self.trees {
-                match patched(run.workshop(), &run.tree(id)?, self.patch.as_bytes()) {
+                let tree = run.tree(id)?;
+                match patched(run.workshop(), &tree, self.patch.as_bytes()).and_then(|it| it.if_new_to(&tree)) {
                     Ok(applied) => fitting.push(applied),
                     Err(error) => drop(problem.get_or_insert(error.downcast::<patch::DoesNotApply>()?.to_string())),
                 }
             }
-            Ok(match fitting.into_iter().min_by_key(|applied| applied.is_doubtful) {
+            Ok(match fitting.into_iter().min_by_key(|applied| (applied.was_partly_there, applied.is_doubtful)) {
                 Some(best) => {
                     Applied { tree: Some(best.tree.id), problem: None, way: Some(best.way), left_out: best.left_out }
                 }

@@ -6,6 +6,7 @@ use super::Liberty;
 use super::hunk::{Hunk, Line, Sign};
 use super::matching::{File, squeezed, without_end};
 use super::place::{Placed, Search};
+use super::present;
 
 #[derive(Default)]
 pub struct Edited {
@@ -13,12 +14,19 @@ pub struct Edited {
     pub liberties: BTreeSet<Liberty>,
     /// Lines that start like changes, and were taken for prose.
     pub passed_over: Vec<String>,
+    /// The headers of the hunks that have changes which the file has already.
+    pub present: Vec<String>,
 }
 
 pub fn edited(content: &[u8], hunks: &[Hunk]) -> Result<Edited, String> {
     let file = File::new(content);
-    let mut all: Vec<Placed> = Vec::new();
+    let (mut all, mut result) = (Vec::<Placed>::new(), Edited::default());
     for hunk in hunks {
+        let remainder = present::remainder(&file, hunk);
+        if remainder.is_some() {
+            result.present.push(hunk.header.clone());
+        }
+        let hunk = remainder.as_ref().unwrap_or(hunk);
         let unsigned = || format!("some lines of the hunk `{}` have no `+`", hunk.header);
         if !hunk.readings.iter().any(|reading| reading.lines.iter().any(Line::is_change)) {
             let is_known =
@@ -41,7 +49,7 @@ pub fn edited(content: &[u8], hunks: &[Hunk]) -> Result<Edited, String> {
     }
     all.sort_by_key(|placed| (placed.changed.start, placed.changed.end));
     let style = Style::of(&file, &all);
-    let (mut result, mut next) = (Edited::default(), 0);
+    let mut next = 0;
     for placed in all {
         file.lines[next..placed.changed.start].iter().for_each(|line| push(&mut result.content, line));
         next = placed.changed.start;

@@ -83,10 +83,6 @@ fn a_hunk_goes_where_its_lines_are() {
     check("NAMES@@ -2 +2 @@\n-  two\n+  2\n", "CHANGED|ignoring white space");
     check("NAMES one\n-two\n+2\n", "CHANGED|without line numbers");
     check(
-        "NAMES@@ -1,2 +1,3 @@\n one\n+two\n three\n",
-        "in src/a.txt, the hunk `@@ -1,2 +1,3 @@` is in the file already",
-    );
-    check(
         "NAMES@@ -1,2 +1,3 @@\n uno\n+1.5\n dos\n",
         "src/a.txt=one\n1.5\ntwo\nthree\nfour\n|with less context, by line numbers alone",
     );
@@ -109,6 +105,38 @@ fn a_hunk_goes_where_its_lines_are() {
         "--- a/tabs.go\n+++ b/tabs.go\n@@ -1,2 +1,2 @@\n func f() {\n-    old()\n+    new()\n",
         "tabs.go=func f() {\n\tnew()\n}\n|ignoring white space",
     );
+}
+
+#[test]
+fn a_change_that_the_file_has_already_is_left_out_and_the_rest_applied() {
+    let (twice, own) = ("--- a/src/twice.txt\n+++ b/src/twice.txt\n", "NAMESHUNK");
+    let present = "changes of the hunk `@@ -1 +1 @@` that the file has already";
+    let made_by_the_image = [
+        " first:\n-old\n+x\n y\n",
+        " first:\n+x\n y\n",
+        " y\n-gone\n second:\n",
+        " second:\n x\n+y\n",
+        " second:\n x\n y\n-gone\n",
+        "+first:\n x\n y\n",
+        "-gone\n first:\n",
+    ];
+    for lines in made_by_the_image {
+        check(&format!("{twice}@@ -1 +1 @@\n{lines}{own}"), &format!("CHANGED|exactly|src/twice.txt: {present}"));
+    }
+    check(
+        "NAMES@@ -1,4 +1,4 @@\n one\n-two\n+2\n three\n-4\n+four\n",
+        "CHANGED|exactly|src/a.txt: changes of the hunk `@@ -1,4 +1,4 @@` that the file has already",
+    );
+    check(
+        "--- /dev/null\n+++ b/dos.txt\n@@ -0,0 +1,2 @@\n+one\r\n+two\r\nNAMESHUNK",
+        "CHANGED|exactly|dos.txt: a new file that is there already",
+    );
+    for unproven in ["@@ -1,2 +1 @@\n one\n-gone\n", "@@ -1 +1 @@\n-gone\n+two\n"] {
+        let header = unproven.lines().next().unwrap();
+        let refusal = format!("in src/a.txt, the hunk `{header}` changes lines that the file does not have");
+        check(&format!("NAMES{unproven}"), &refusal);
+    }
+    check("NAMES@@ -4 +4,2 @@\n four\n+four\n", "src/a.txt=one\ntwo\nthree\nfour\nfour\n|exactly");
 }
 
 #[test]

@@ -23,11 +23,21 @@ pub struct Applied {
     pub left_out: Vec<String>,
     /// Whether a hunk was placed without all of its context.
     pub is_doubtful: bool,
+    /// Whether the tree had some of the changes already.
+    pub was_partly_there: bool,
 }
 
 impl Applied {
     pub fn whole(tree: Tree, way: &str) -> Applied {
-        Applied { tree, way: way.to_owned(), left_out: Vec::new(), is_doubtful: false }
+        Applied { tree, way: way.to_owned(), left_out: Vec::new(), is_doubtful: false, was_partly_there: false }
+    }
+
+    /// Refuses a patch of which `before` had every change.
+    pub fn if_new_to(self, before: &Tree) -> Result<Applied> {
+        if self.was_partly_there && self.tree.id == before.id {
+            return Err(refusal("the files have all its changes already"));
+        }
+        Ok(self)
     }
 }
 
@@ -67,6 +77,7 @@ pub fn apply_leniently(
         displaced: BTreeSet::new(),
         liberties: parsed.had_crlf.then_some(Liberty::LfLineEnds).into_iter().collect(),
         left_out: Vec::new(),
+        was_partly_there: false,
         passed_over: parsed.strays,
     };
     for (index, section) in parsed.sections.iter().enumerate() {
@@ -118,6 +129,7 @@ struct Work<'a> {
     displaced: BTreeSet<String>,
     liberties: BTreeSet<Liberty>,
     left_out: Vec<String>,
+    was_partly_there: bool,
     passed_over: Vec<String>,
 }
 
@@ -200,7 +212,15 @@ impl Work<'_> {
         }
         self.liberties.extend(edited.liberties);
         self.passed_over.extend(edited.passed_over);
+        for header in edited.present {
+            self.note_present(&path, &format!("changes of the hunk `{header}` that the file has already"));
+        }
         self.changes.insert(path, mode.map(|mode| (edited.content, mode)));
+    }
+
+    fn note_present(&mut self, path: &str, what: &str) {
+        self.was_partly_there = true;
+        self.left_out.push(format!("{path}: {what}"));
     }
 
     /// Refuses a path that has a file with content, unless a later section moves that away.
@@ -221,8 +241,12 @@ impl Work<'_> {
 
     fn create(&mut self, section: &Section, name: &Spelt) -> Result<()> {
         let path = name.for_new_file(self.tree, &self.moves).map_err(refusal)?;
-        self.make_room(&path)?;
         let edited = self.edit(section, &path, b"")?;
+        if self.current(&path)?.is_some_and(|(content, _)| !content.is_empty() && content == edited.content) {
+            self.note_present(&path, "a new file that is there already");
+        } else {
+            self.make_room(&path)?;
+        }
         if edited.liberties.contains(&Liberty::LessContext) {
             return Err(refusal(format!("some lines of the new file {path} have no `+`")));
         }
@@ -274,6 +298,9 @@ impl Work<'_> {
         let is_doubtful = |edited: &Edited| edited.liberties.iter().any(Liberty::is_doubtful);
         // Only its lines can show that a file of another path is the one that is meant.
         fitting.retain(|(_, _, edited, _)| !is_guess || (!section.hunks.is_empty() && !is_doubtful(edited)));
+        if fitting.iter().any(|(_, _, edited, _)| edited.present.is_empty()) {
+            fitting.retain(|(_, _, edited, _)| edited.present.is_empty());
+        }
         if is_guess && fitting.len() > 1 {
             return Err(refusal(format!("{} could be {} or {}", names[0].path, fitting[0].1, fitting[1].1)));
         }
@@ -312,6 +339,7 @@ impl Work<'_> {
             way: if liberties.is_empty() { "exactly".into() } else { liberties.join(", ") },
             is_doubtful: self.liberties.iter().any(Liberty::is_doubtful),
             left_out: self.left_out,
+            was_partly_there: self.was_partly_there,
             tree: self.tree.with(self.store, self.changes)?,
         })
     }

@@ -130,14 +130,6 @@ impl<'a> File<'a> {
         weights.iter().rev().fold(0.0, |further, weight| weight + further * FADING)
     }
 
-    pub fn has_result_of(&self, reading: &Reading) -> bool {
-        let new: Vec<&Line> = reading.lines.iter().filter(|line| line.sign != Sign::Removed).collect();
-        let is_new =
-            |own: &[&[u8]]| own.iter().zip(&new).all(|(own, line)| without_end(own) == without_end(&line.text));
-        let adds = new.iter().any(|line| line.sign == Sign::Added && !line.text.trim_ascii().is_empty());
-        adds && new.iter().any(|line| !line.is_change()) && self.lines.windows(new.len()).any(is_new)
-    }
-
     /// Where added lines go if the file has more lines between their two sides of context. The side that has not lost
     /// a line is as long as context usually is, or reaches an end of the file. If it has only one side, they go beside that.
     pub fn beside_whole_side(&self, pattern: &Pattern, place: usize) -> Option<usize> {

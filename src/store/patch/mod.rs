@@ -12,6 +12,7 @@ mod matching;
 mod names;
 mod old_styles;
 mod place;
+mod present;
 mod sections;
 
 use std::collections::BTreeSet;

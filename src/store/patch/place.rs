@@ -44,9 +44,6 @@ impl Search<'_> {
                 }
             }
         }
-        if hunk.readings.iter().any(|reading| self.file.has_result_of(reading)) {
-            return Err("is in the file already");
-        }
         for reading in &hunk.readings {
             let pattern = Pattern::of(reading);
             let places = self.likeliest_places(&pattern);
