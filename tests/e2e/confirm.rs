@@ -30,6 +30,7 @@ fn only_a_test_that_fails_at_the_finding_confirms_it() {
     let honest = ["return tag_rating(NULL, 0) * 0;", "for (int n = -9; n < 9; n++) tag_score(1, n); return 0;"];
     let expected = json!([["tag_rating", "confirmed", null], ["tag_score", "unconfirmed", "passes with the bug"]]);
     assert_eq!(verdicts(&place, honest, scanned), expected);
+    assert_eq!(place.json("out/run.json")["output"]["headline"], "Findings that a test confirms: 1 of 2.");
 
     let expected = json!([
         ["tag_rating", "unconfirmed", "fails without the predicted signal"],

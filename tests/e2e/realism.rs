@@ -125,6 +125,8 @@ fn a_study_mines_reverses_matches_and_blinds() {
     assert_eq!([counts("pair"), counts("single"), counts("control")], [[6, 6, 0], [15, 15, 3], [4, 4, 0]]);
     assert_eq!([&figures["single"]["auc"], &figures["verdict"]["pairs_at_chance"]], [&json!(1.0), &json!(false)]);
 
+    assert_eq!(figures["headline"], "The judge is right in 100.0% of its judgments of pairs, where chance is 50%.");
+
     let prompts: String = server.requests().iter().map(prompt_of).collect();
     for shown in ["-    real_1();\n+    real_0();", "-    real_4();", "-real_right();\n+real_wrong();", "// Step 1"] {
         assert!(prompts.contains(shown), "no prompt shows {shown}");

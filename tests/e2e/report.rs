@@ -5,6 +5,7 @@ mod compare;
 mod folders;
 mod scores_page;
 mod show;
+mod studies_page;
 
 use std::io::Read;
 

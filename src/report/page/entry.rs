@@ -9,9 +9,10 @@ use super::block::{Block, Content, shortened};
 use super::files::RunFiles;
 use super::log::Sought;
 use super::test_source::{TestFiles, short_name};
-use super::{attempt, gates, values};
+use super::{alerts, attempt, gates, values};
 use crate::record::ATTEMPTS;
 use crate::record::lists::ids_of;
+use crate::report::wording::heading;
 use crate::source::{Json, items, plain, texts};
 
 const FIELD_BYTES: usize = 4000;
@@ -34,9 +35,13 @@ pub fn text<'a>(row: &'a Json, name: &str) -> Option<&'a str> {
     row[name].as_str().filter(|text| !text.trim().is_empty())
 }
 
-/// Such as `src/a.rs:3 in add`.
 pub fn place(row: &Json) -> Option<String> {
-    let location = if row["location"].is_object() { &row["location"] } else { &row["finding"] };
+    let is_finding = text(row, "rule").is_some();
+    [&row["location"], &row["finding"]].into_iter().chain(is_finding.then_some(row)).find_map(place_of)
+}
+
+/// Such as `src/a.rs:3 in add`.
+pub fn place_of(location: &Json) -> Option<String> {
     let line = location["line"].as_u64().map(|line| format!(":{line}")).unwrap_or_default();
     let function = text(location, "function").map(|name| format!(" in {name}")).unwrap_or_default();
     Some(format!("{}{line}{function}", text(location, "path")?))
@@ -52,8 +57,9 @@ impl Entries<'_> {
 
         let mut blocks = Vec::from_iter(self.reason(row));
         blocks.extend(self.issue(row));
+        blocks.extend(alerts::blocks(row));
         blocks.extend(refuting.into_iter().map(|test| self.written_test(test)));
-        blocks.extend(self.diff(row));
+        blocks.extend(self.diff(row).map_or_else(|| self.other_diffs(row), |patch| vec![patch]));
         blocks.extend(self.tests.block(row, self.most_lines() * 3));
         blocks.extend(self.failure(row).filter(|_| text(row, "code").is_none()));
         blocks.extend(trail.failure);
@@ -134,6 +140,15 @@ impl Entries<'_> {
             Some(text) if text.trim().is_empty() => Block::new(title, Content::Prose("It changes nothing.".into())),
             Some(text) => Block::new(title, diff(&text)).kept_in(file),
         })
+    }
+
+    /// For a row that has no one patch, such as a pair of them.
+    fn other_diffs(&self, row: &Json) -> Vec<Block> {
+        let block = |(name, value): (&String, &Json)| {
+            let diff = value.as_str().filter(|text| text.starts_with("--- ") && text.contains("\n@@"))?;
+            Some(Block::new(heading(name), Content::Diff(shortened(diff, self.share.min(MOST_DIFF_BYTES)))))
+        };
+        row.as_object().into_iter().flatten().filter_map(block).collect()
     }
 
     fn failure(&self, row: &Json) -> Option<Block> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::entry::text;
 use crate::record::summary::Summary;
 use crate::report::content::{Bar, Rows};
 use crate::report::figures::Figures;
@@ -9,6 +10,8 @@ use crate::report::paired::Paired;
 use crate::report::wording::{counted, p_value, percent, points};
 use crate::source::Json;
 
+/// The field of an output in which a spec words its own finding.
+pub const HEADLINE: &str = "headline";
 const SIGNIFICANT: f64 = 0.05;
 
 pub fn sentences(summary: &Summary, rows: &Rows, figures: &Figures) -> Vec<String> {
@@ -18,6 +21,9 @@ pub fn sentences(summary: &Summary, rows: &Rows, figures: &Figures) -> Vec<Strin
         all if all.iter().any(|row| row["refuted"].is_boolean()) => refuted(all),
         _ => scored(figures),
     };
+    if let Some(headline) = text(&summary.output, HEADLINE) {
+        found = vec![headline.to_owned()];
+    }
     let errors = rows.rows.iter().filter(|row| row["outcome"] == "error").count();
     if errors > 0 {
         found.push(format!("{errors} of {} ended in an error, with no verdict.", counted(rows.rows.len(), "result")));

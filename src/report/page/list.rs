@@ -78,7 +78,8 @@ fn names(row: &Json, has_rollouts: bool) -> Vec<String> {
 
 fn summary(row: &Json) -> String {
     let said = text(row, "reason").or(text(row, "status")).or(text(&row["requirement"], "text"));
-    let place = place(row).filter(|_| row["outcome"].is_null());
+    // A case's id says what it is about, and a finding's does not.
+    let place = place(row).filter(|_| row["outcome"].is_null() || row["finding"].is_object());
     let parts = place.as_deref().into_iter().chain(said.and_then(|text| text.trim().lines().next()));
     Vec::from_iter(parts).join(": ").chars().take(SUMMARY_CHARACTERS).collect()
 }

@@ -1,6 +1,7 @@
 //! `report.html`. It holds a run and its child runs as compressed data, and the script in `web/` that shows them.
 //! No text of a run is ever part of the markup, so none can become markup.
 
+mod alerts;
 mod attempt;
 mod block;
 mod dag;

@@ -95,7 +95,7 @@ impl Page<'_> {
             "finding": finding::sentences(summary, rows, figures), "warning": figures.exposure_warning(),
             "totals": totals(summary), "figures": figures, "lists": packed,
             "rejections": summary.rejections, "shortfalls": summary.shortfalls, "errors": Vec::from_iter(errors),
-            "output": values::of_fields(&summary.output, OUTPUT_BYTES), "models": models(summary),
+            "output": values::of_output(&summary.output, OUTPUT_BYTES), "models": models(summary),
             "params": values::facts("", &json!(summary.params), OUTPUT_BYTES), "drawings": drawings,
             "gates": described(Kind::Gates, gates), "bug_types": described(Kind::BugTypes, bug_types),
         }));

@@ -1,6 +1,7 @@
 //! Values of any shape as blocks, for the fields that the page has no view of.
 
 use super::block::{Block, Content, shortened};
+use super::finding::HEADLINE;
 use crate::report::output;
 use crate::report::wording::heading;
 use crate::source::{Json, plain};
@@ -49,8 +50,18 @@ pub fn block(name: &str, value: &Json, most_bytes: usize) -> Option<Block> {
     Some(Block::new(heading(name), content))
 }
 
+/// A run's output, less its headline. Its plain numbers share one block.
+pub fn of_output(output: &Json, most_bytes: usize) -> Vec<Block> {
+    let Some(table) = output.as_object() else { return of_fields(output, most_bytes) };
+    let fields = table.iter().filter(|(name, value)| *name != HEADLINE || !value.is_string());
+    let (numbers, others): (Vec<_>, Vec<_>) = fields.partition(|(_, value)| value.is_number());
+    let numbers = Vec::from_iter(numbers.into_iter().map(|(name, value)| (heading(name), output::cell(value))));
+    let figures = (!numbers.is_empty()).then(|| Block::new("Figures", Content::Facts(numbers)));
+    figures.into_iter().chain(others.into_iter().filter_map(|(name, value)| block(name, value, most_bytes))).collect()
+}
+
 /// A block for each field of a table, or one for any other value.
-pub fn of_fields(value: &Json, most_bytes: usize) -> Vec<Block> {
+fn of_fields(value: &Json, most_bytes: usize) -> Vec<Block> {
     match value.as_object() {
         Some(table) => table.iter().filter_map(|(name, part)| block(name, part, most_bytes)).collect(),
         None => Vec::from_iter(block("output", value, most_bytes)),

@@ -10,7 +10,7 @@ function isNumber(content) {
 
 /** @param {Child[]} header @param {Child[][]} rows */
 function table(header, rows) {
-  const numeric = header.map((_, column) => rows.every((row) => isNumber(row[column])));
+  const numeric = header.map((_, column) => rows.every((row) => row[column] === "" || isNumber(row[column])));
   /** @param {"th" | "td"} tag @param {Child[]} row */
   const line = (tag, row) => {
     const cells = row.map((content, column) => {
