@@ -9,8 +9,8 @@ use crate::store::TreeId;
 use crate::store::patch;
 use crate::task::bench::patched;
 
-/// Applies a patch, given as text, to the first of several trees that the patch fits. A tree that matches all the
-/// patch's context lines is preferred.
+/// Applies a patch, given as text, to the first of several trees that the patch fits. A tree that has none of the
+/// changes yet is preferred, and then one that matches all the patch's context lines.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Apply {

@@ -16,12 +16,12 @@ const HUNK: &str = "@@ -1,3 +1,3 @@\n one\n-two\n+2\n three\n";
 const CHANGED: &str = "src/a.txt=one\n2\nthree\nfour\n";
 
 /// The changed files, the way and what was left out; or the refusal.
-fn outcome(patch: &str) -> String {
+fn outcome_on(files: &[(&str, &str)], patch: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(&folder.path().join("cache")).unwrap();
-    let files = FILES.map(|(path, text)| (path.to_owned(), Some((text.as_bytes().to_vec(), Mode::File))));
+    let files = files.iter().map(|(path, text)| (path.to_string(), Some((text.as_bytes().to_vec(), Mode::File))));
     let link = ("link".to_owned(), Some((b"..".to_vec(), Mode::Symlink)));
-    let tree = Tree::empty(&store).unwrap().with(&store, files.into_iter().chain([link])).unwrap();
+    let tree = Tree::empty(&store).unwrap().with(&store, files.chain([link])).unwrap();
     let applied = match apply_leniently(&store, &tree, patch.as_bytes(), folder.path(), &|_| false) {
         Ok(applied) => applied,
         Err(error) => return error.downcast::<DoesNotApply>().unwrap().0,
@@ -38,7 +38,7 @@ fn outcome(patch: &str) -> String {
 #[track_caller]
 fn check(patch: &str, expected: &str) {
     let filled = |text: &str| text.replace("NAMES", NAMES).replace("HUNK", HUNK).replace("CHANGED", CHANGED);
-    assert_eq!(outcome(&filled(patch)), filled(expected));
+    assert_eq!(outcome_on(&FILES, &filled(patch)), filled(expected));
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn a_hunk_goes_where_its_lines_are() {
 
 #[test]
 fn a_change_that_the_file_has_already_is_left_out_and_the_rest_applied() {
-    let (twice, own) = ("--- a/src/twice.txt\n+++ b/src/twice.txt\n", "NAMESHUNK");
+    let twice = "--- a/src/twice.txt\n+++ b/src/twice.txt\n";
     let present = "changes of the hunk `@@ -1 +1 @@` that the file has already";
     let made_by_the_image = [
         " first:\n-old\n+x\n y\n",
@@ -121,7 +121,7 @@ fn a_change_that_the_file_has_already_is_left_out_and_the_rest_applied() {
         "-gone\n first:\n",
     ];
     for lines in made_by_the_image {
-        check(&format!("{twice}@@ -1 +1 @@\n{lines}{own}"), &format!("CHANGED|exactly|src/twice.txt: {present}"));
+        check(&format!("{twice}@@ -1 +1 @@\n{lines}NAMESHUNK"), &format!("CHANGED|exactly|src/twice.txt: {present}"));
     }
     check(
         "NAMES@@ -1,4 +1,4 @@\n one\n-two\n+2\n three\n-4\n+four\n",
@@ -137,6 +137,31 @@ fn a_change_that_the_file_has_already_is_left_out_and_the_rest_applied() {
         check(&format!("NAMES{unproven}"), &refusal);
     }
     check("NAMES@@ -4 +4,2 @@\n four\n+four\n", "src/a.txt=one\ntwo\nthree\nfour\nfour\n|exactly");
+}
+
+#[test]
+fn new_lines_that_only_look_present_do_not_drop_a_change() {
+    let result = |file: &str, hunk: &str| outcome_on(&[("f", file)], &format!("--- a/f\n+++ b/f\n{hunk}"));
+    let examples = [
+        (
+            "lock\nwork\nlock\nlog \nwork\n",
+            "@@ -3,3 +3,2 @@\n lock\n-log\n work\n",
+            "f=lock\nwork\nlock\nwork\n|ignoring white space",
+        ),
+        ("\nx\nlog\n\nz\n", "@@ -3,2 +3,1 @@\n-log\n \n", "f=\nx\n\nz\n|exactly"),
+        ("@a\nget\nB\nget\n", "@@ -4,1 +4,2 @@\n+@a\n get\n", "f=@a\nget\nB\n@a\nget\n|exactly"),
+        ("get\nB\nget\nx\n", "@@ -1,1 +1,2 @@\n get\n+x\n", "f=get\nx\nB\nget\nx\n|exactly"),
+        ("x\nx\n", "@@ -2,1 +2,2 @@\n x\n+x\n", "f=x\nx\nx\n|exactly"),
+        ("a\nb\nc\n", "@@ -1,3 +1,3 @@\n a\n-b\n+B\n c\n-- \n2.39.5\n\n", "f=a\nB\nc\n|exactly"),
+        (
+            "x\na\n\nb\n\nc\nd\n",
+            "@@ -1,4 +1,7 @@\n x\n a\n+\n+b\n \n+c\n d\n",
+            "exactly|f: changes of the hunk `@@ -1,4 +1,7 @@` that the file has already",
+        ),
+    ];
+    for (file, hunk, expected) in examples {
+        assert_eq!(result(file, hunk), expected);
+    }
 }
 
 #[test]

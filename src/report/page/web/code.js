@@ -22,9 +22,9 @@ function excerptOf(lines) {
   return listing(shown);
 }
 
-/** Lines are numbered as in the new file. @param {string} patch */
+/** Lines are numbered as in the new file, if the diff has numbers. @param {string} patch */
 function diffOf(patch) {
-  let number = 0;
+  let number = NaN;
   // What a hunk still lacks of each side. Inside one, `--- x` is a removed line and no header.
   const left = { before: 0, after: 0 };
   /** @param {string} text */
@@ -46,7 +46,7 @@ function diffOf(patch) {
     }
     left.after -= 1;
     number += 1;
-    return codeLine(text.startsWith("+") ? "added" : "", String(number), text);
+    return codeLine(text.startsWith("+") ? "added" : "", Number.isNaN(number) ? "" : String(number), text);
   };
   return listing(patch.replace(/\n$/, "").split("\n").map(line));
 }
