@@ -24,7 +24,7 @@ function excerptOf(lines) {
 
 /** Lines are numbered as in the new file, if the diff has numbers. @param {string} patch */
 function diffOf(patch) {
-  let number = NaN;
+  let number = Number.NaN;
   // What a hunk still lacks of each side. Inside one, `--- x` is a removed line and no header.
   const left = { before: 0, after: 0 };
   /** @param {string} text */
