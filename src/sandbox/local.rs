@@ -30,8 +30,12 @@ impl Local {
     pub async fn bubblewrap() -> Result<Local> {
         let program = find_on_path("bwrap").context("`bwrap` is not on the PATH")?;
         let mut trial = tokio::process::Command::new(&program);
-        let output =
-            trial.args(ISOLATION).args(["--ro-bind", "/", "/", "/bin/sh", "-c", ":"]).env_clear().output().await?;
+        trial.args(ISOLATION).args(["--ro-bind", "/", "/", "/bin/sh", "-c", ":"]).env_clear();
+        let mut output = trial.output().await?;
+        // One trial that is killed from outside must not send a whole run to the host.
+        if !output.status.success() {
+            output = trial.output().await?;
+        }
         if !output.status.success() {
             bail!("{}", String::from_utf8_lossy(&output.stderr).trim());
         }

@@ -189,6 +189,18 @@ fn apptainer_reaches_neither() {
 }
 
 #[test]
+fn a_run_stays_in_bubblewrap_if_its_first_trial_is_killed() {
+    let (place, path) = (with_script("true"), from_rig("PATH"));
+    let dying_once =
+        format!("#!/bin/sh\nPATH='{path}'\nmkdir \"$0.died\" 2>/dev/null && kill -9 $$\nexec bwrap \"$@\"\n");
+    place.write("bin/bwrap", dying_once);
+    std::fs::set_permissions(place.path("bin/bwrap"), PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:{path}", place.path("bin").display());
+    finish(place.command("run s.toml --out out").env("PATH", path)).ok().says("sandbox: bubblewrap");
+    assert!(place.path("bin/bwrap.died").exists());
+}
+
+#[test]
 fn a_container_writes_as_the_user() {
     let place = with_script("mkdir -p made/inside && chmod 500 made && stat -c %u made");
     let mut user = rustix::process::getuid().as_raw();
