@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::package::{Goal, Package, file, write_all};
+use crate::source::Json;
 use crate::template::quoted;
 
 const AGENT_SECONDS: f64 = 1800.0;
@@ -51,7 +52,7 @@ pub fn write(package: &Package, parent: &Path, network: Network) -> Result<PathB
     let mut metadata =
         json!({ "goal": goal, "repository_url": task.repository, "lineage": task.lineage, "language": task.language });
     let labels = task.extra.clone().into_iter().chain(task.split.clone().map(|it| ("split".into(), it.into())));
-    metadata.as_object_mut().into_iter().for_each(|it| it.extend(labels.clone()));
+    metadata.as_object_mut().into_iter().for_each(|it| it.extend(labels.clone().map(conventional)));
     let collect =
         format!("cd {code} && mkdir -p /logs/artifacts && git add --all && git diff --cached --binary start > {PATCH}");
     let [at_set_up, at_work] = network.modes();
@@ -99,4 +100,14 @@ pub fn name_image(folder: &Path, image: &str) -> Result<()> {
     let environment = manifest.get_mut("environment").and_then(toml::Value::as_table_mut);
     environment.context("it has no [environment]")?.insert("docker_image".into(), image.into());
     write_all(folder, [file(MANIFEST, toml::to_string(&manifest)?)])
+}
+
+/// Readers of Harbor's metadata, such as verifiers, refuse a task in which these keys have another type.
+fn conventional((key, value): (String, Json)) -> (String, Json) {
+    let fits = match key.as_str() {
+        "difficulty" | "category" => value.is_string(),
+        "tags" => value.as_array().is_some_and(|tags| tags.iter().all(Json::is_string)),
+        _ => true,
+    };
+    (if fits { key } else { format!("{key}_details") }, value)
 }

@@ -52,7 +52,7 @@ fn an_exported_case_gives_nothing_away_and_resists_cheats() {
 
     let row = place.rows("rows/test.jsonl").remove(0);
     assert_eq!(row["difficulty"]["fix_lines"].as_u64().unwrap(), case["difficulty"]["fix_lines"]);
-    assert!(place.read(&format!("tasks/{id}/task.toml")).contains("[metadata.difficulty]\n"));
+    assert!(place.read(&format!("tasks/{id}/task.toml")).contains("[metadata.difficulty_details]\n"));
     let statement = text(&row["problem_statement"]);
     assert!(
         statement.contains(&text(&case["failure"]["kind"]))
