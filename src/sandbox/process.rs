@@ -71,10 +71,11 @@ impl LocalProcess {
     fn enforce_limits(&mut self) {
         self.alarm = Instant::now() + WATCH_EVERY;
         let (bytes, tasks) = usage(self.group);
-        if bytes > self.layout.memory_bytes {
-            self.end(Ending::Memory);
-        } else if tasks > self.layout.processes {
+        // Too many processes often take too much memory as well, and are then the cause.
+        if tasks > self.layout.processes {
             self.end(Ending::Processes);
+        } else if bytes > self.layout.memory_bytes {
+            self.end(Ending::Memory);
         }
     }
 }
