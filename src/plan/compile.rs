@@ -52,10 +52,13 @@ pub fn compile(
     let output = spec.output.as_ref().map(|(json, at)| Expr::compile(json, at, compiler.mistakes));
     let mut main =
         compiler.steps(Vec::new(), spec.steps.iter().map(|(name, (it, at))| (name, it, at.clone())), output, &[]);
-    if !main.has(&|it| it.is_sharded) {
-        for step in main.steps.node_weights_mut() {
-            let has_items = step.each.is_some() && !matches!(step.action, Action::Value(_));
-            step.is_sharded = has_items || step.runs_a_spec();
+    // Only the first of two dependent steps is divided, so one that merely computes values is the last choice.
+    let choices: [fn(&Step) -> bool; 2] = [Step::does_work, |step| !matches!(step.action, Action::Value(_))];
+    for is_worth_dividing in choices {
+        if !main.has(&|it| it.is_sharded) {
+            for step in main.steps.node_weights_mut() {
+                step.is_sharded = step.runs_a_spec() || (step.each.is_some() && is_worth_dividing(step));
+            }
         }
     }
     let flows =

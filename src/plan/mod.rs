@@ -189,6 +189,12 @@ impl Step {
         matches!(self.action, Action::Spec(_))
     }
 
+    /// Whether it calls a primitive or a spec, at any depth.
+    fn does_work(&self) -> bool {
+        let calls = |step: &Step| matches!(step.action, Action::Primitive(_) | Action::Spec(_));
+        calls(self) || self.inner_flows().iter().any(|flow| flow.has(&calls))
+    }
+
     /// The flows that this step runs directly.
     pub fn inner_flows(&self) -> Vec<&Flow> {
         match &self.action {

@@ -140,3 +140,32 @@ fn check_verifies_nine_field_references_in_ten() {
     );
     assert!(uses.len() > 1500 && unverified.len() * 10 <= uses.len());
 }
+
+/// A divided step that needs another runs in the merge, on one machine.
+#[test]
+fn the_shards_get_each_specs_main_work() {
+    let catalog = Catalog::new(Library::default());
+    let main_steps = [
+        ("audit", "audited"),
+        ("confirm", "tasks"),
+        ("construct", "candidates"),
+        ("curate", "checked"),
+        ("evaluate", "entries"),
+        ("evaluate-witnessgym", "entries"),
+        ("fail-to-pass", "graded"),
+        ("grade", "graded"),
+        ("realism", "matched_pairs"),
+        ("reproduce", "done"),
+        ("solve", "solved"),
+        ("write-issues", "written"),
+    ];
+    for (spec, name) in main_steps {
+        let source = catalog.library.get(Kind::Specs, spec).unwrap();
+        let (_, plan) = planning::compile(&source, &[], 1, false, &catalog).unwrap();
+        let steps = &plan.main.steps;
+        let main = steps.node_indices().find(|index| steps[*index].name == name).unwrap();
+        let leads_to_it = |index: &_| petgraph::algo::has_path_connecting(steps, *index, main, None);
+        let divided = steps.node_indices().filter(leads_to_it).filter(|index| steps[*index].is_sharded);
+        assert_eq!(Vec::from_iter(divided.map(|index| &steps[index].name)), [name], "in {spec}");
+    }
+}
