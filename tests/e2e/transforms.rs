@@ -35,7 +35,11 @@ fn chains_hold_on_java_and_the_guides_files_work() {
     let run = |more: &str| place.run(&format!("run construct --set subject=example-java {more}"));
     run(&format!("--set cases=20 --set depth=5 {EXAMPLE_TYPES} --out deep")).ok();
     let summary = place.json("deep/run.json");
-    assert_eq!([&summary["bug_types"], &summary["transforms"]].map(|it| it.as_object().unwrap().len()), [10, 10]);
+    assert_eq!([&summary["bug_types"], &summary["transforms"]].map(|it| it.as_object().unwrap().len()), [9, 10]);
+    // The tenth type's sites are all in short methods, which have no room for five steps.
+    let rejected = place.rows("deep/rejected.jsonl");
+    let tenth = rejected.iter().filter(|it| it["bug_type"] == "inconsistent-equals-hashcode");
+    assert_eq!(tenth.filter(|it| it["gate"] == "has-room" || it["gate"] == "deep-enough").count(), 3);
     let cases = place.rows("deep/cases.jsonl");
     for case in &cases {
         assert_eq!(case["transforms"].as_array().unwrap().len(), 5);
