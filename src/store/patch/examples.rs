@@ -114,6 +114,7 @@ fn a_change_that_the_file_has_already_is_left_out_and_the_rest_applied() {
     let made_by_the_image = [
         " first:\n-old\n+x\n y\n",
         " first:\n+x\n y\n",
+        " first: \n-old \n+x \n y \n",
         " y\n-gone\n second:\n",
         " second:\n x\n+y\n",
         " second:\n x\n y\n-gone\n",

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::hunk::{Hunk, Line, Reading, Sign};
-use super::matching::{File, Likeness, Pattern, without_end};
+use super::matching::{File, Likeness, Pattern};
 
 /// The hunk, with the changes that the file has turned into context. None if the file has none of them.
 pub fn remainder(file: &File, hunk: &Hunk) -> Option<Hunk> {
@@ -52,7 +52,7 @@ impl Run<'_> {
     /// Where its lines of other signs end in the file, if they start at `place`.
     fn end_without(&self, sign: Sign, file: &File, place: usize) -> Option<usize> {
         self.without(sign).try_fold(place, |place, line| {
-            (without_end(file.lines.get(place)?) == without_end(&line.text)).then_some(place + 1)
+            (file.lines.get(place)?.trim_ascii_end() == line.text.trim_ascii_end()).then_some(place + 1)
         })
     }
 
