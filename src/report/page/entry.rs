@@ -84,6 +84,10 @@ impl Entries<'_> {
         shortened(text.trim_end(), self.share)
     }
 
+    fn cut_diff(&self, text: &str) -> Content {
+        Content::Diff(shortened(text, self.share.min(MOST_DIFF_BYTES)))
+    }
+
     /// A row may name a report in Markdown. The JSON file beside that has the same as data.
     fn details(&self, row: &Json) -> Json {
         let beside = |name: &str| self.files.json(&Path::new(name).with_extension("json").to_string_lossy());
@@ -133,12 +137,11 @@ impl Entries<'_> {
             Some("test" | "witness") => "The written test",
             _ => "The patch",
         };
-        let diff = |text: &str| Content::Diff(shortened(text, self.share.min(MOST_DIFF_BYTES)));
-        let Some(file) = patch_file(row) else { return Some(Block::new("The patch", diff(patch))) };
+        let Some(file) = patch_file(row) else { return Some(Block::new("The patch", self.cut_diff(patch))) };
         Some(match self.files.text(file) {
             None => Block::new(title, Content::Prose(format!("{file} is not in the run folder."))),
             Some(text) if text.trim().is_empty() => Block::new(title, Content::Prose("It changes nothing.".into())),
-            Some(text) => Block::new(title, diff(&text)).kept_in(file),
+            Some(text) => Block::new(title, self.cut_diff(&text)).kept_in(file),
         })
     }
 
@@ -146,7 +149,7 @@ impl Entries<'_> {
     fn other_diffs(&self, row: &Json) -> Vec<Block> {
         let block = |(name, value): (&String, &Json)| {
             let diff = value.as_str().filter(|text| text.starts_with("--- ") && text.contains("\n@@"))?;
-            Some(Block::new(heading(name), Content::Diff(shortened(diff, self.share.min(MOST_DIFF_BYTES)))))
+            Some(Block::new(heading(name), self.cut_diff(diff)))
         };
         row.as_object().into_iter().flatten().filter_map(block).collect()
     }

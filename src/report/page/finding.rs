@@ -15,15 +15,13 @@ pub const HEADLINE: &str = "headline";
 const SIGNIFICANT: f64 = 0.05;
 
 pub fn sentences(summary: &Summary, rows: &Rows, figures: &Figures) -> Vec<String> {
-    let mut found = match &rows.rows[..] {
-        [] => without_rows(summary),
-        all if !rows.graded => built(summary, all),
-        all if all.iter().any(|row| row["refuted"].is_boolean()) => refuted(all),
+    let mut found = match (text(&summary.output, HEADLINE), &rows.rows[..]) {
+        (Some(headline), _) => vec![headline.to_owned()],
+        (_, []) => without_rows(summary),
+        (_, all) if !rows.graded => built(summary, all),
+        (_, all) if all.iter().any(|row| row["refuted"].is_boolean()) => refuted(all),
         _ => scored(figures),
     };
-    if let Some(headline) = text(&summary.output, HEADLINE) {
-        found = vec![headline.to_owned()];
-    }
     let errors = rows.rows.iter().filter(|row| row["outcome"] == "error").count();
     if errors > 0 {
         found.push(format!("{errors} of {} ended in an error, with no verdict.", counted(rows.rows.len(), "result")));

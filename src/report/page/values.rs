@@ -41,7 +41,7 @@ pub fn block(name: &str, value: &Json, most_bytes: usize) -> Option<Block> {
         _ if is_empty(value) => return None,
         (_, Some(rows)) => Content::Table(rows),
         (Json::Object(table), _) if table.values().any(|part| output::rows(part).is_some()) => {
-            Content::Group(of_fields(value, most_bytes))
+            Content::Group(table.iter().filter_map(|(name, part)| block(name, part, most_bytes)).collect())
         }
         (Json::Object(_), _) => Content::Facts(facts("", value, most_bytes)),
         (Json::Array(items), _) if items.iter().any(Json::is_object) => Content::Facts(facts("", value, most_bytes)),
@@ -52,18 +52,10 @@ pub fn block(name: &str, value: &Json, most_bytes: usize) -> Option<Block> {
 
 /// A run's output, less its headline. Its plain numbers share one block.
 pub fn of_output(output: &Json, most_bytes: usize) -> Vec<Block> {
-    let Some(table) = output.as_object() else { return of_fields(output, most_bytes) };
+    let Some(table) = output.as_object() else { return Vec::from_iter(block("output", output, most_bytes)) };
     let fields = table.iter().filter(|(name, value)| *name != HEADLINE || !value.is_string());
     let (numbers, others): (Vec<_>, Vec<_>) = fields.partition(|(_, value)| value.is_number());
     let numbers = Vec::from_iter(numbers.into_iter().map(|(name, value)| (heading(name), output::cell(value))));
     let figures = (!numbers.is_empty()).then(|| Block::new("Figures", Content::Facts(numbers)));
     figures.into_iter().chain(others.into_iter().filter_map(|(name, value)| block(name, value, most_bytes))).collect()
-}
-
-/// A block for each field of a table, or one for any other value.
-fn of_fields(value: &Json, most_bytes: usize) -> Vec<Block> {
-    match value.as_object() {
-        Some(table) => table.iter().filter_map(|(name, part)| block(name, part, most_bytes)).collect(),
-        None => Vec::from_iter(block("output", value, most_bytes)),
-    }
 }
