@@ -12,6 +12,7 @@ pub mod host_tools;
 mod local;
 mod process;
 mod reaper;
+mod usage;
 
 use std::collections::BTreeMap;
 use std::fmt;

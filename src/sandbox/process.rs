@@ -1,6 +1,5 @@
 //! A child process in its own group, watched for memory and process count. There may be no cgroup to do it.
 
-use std::collections::HashMap;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::sync::Arc;
@@ -14,9 +13,9 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::{Instant, sleep_until};
 
 use super::reaper::Reaper;
+use super::usage::{WATCH_EVERY, usage};
 use super::{Ending, Event, Layout, Process};
 
-const WATCH_EVERY: Duration = Duration::from_millis(200);
 /// How long to wait for output from a process that has left its group.
 const DRAIN_FOR: Duration = Duration::from_secs(2);
 
@@ -133,29 +132,4 @@ impl Drop for LocalProcess {
     fn drop(&mut self) {
         self.end(Ending::Timeout);
     }
-}
-
-/// The resident bytes and the threads of a process, its group and its descendants.
-fn usage(leader: u32) -> (u64, u64) {
-    struct Stat {
-        parent: u64,
-        group: u64,
-        threads: u64,
-        pages: u64,
-    }
-    let stat = |entry: std::fs::DirEntry| {
-        let id: u64 = entry.file_name().to_str()?.parse().ok()?;
-        let text = std::fs::read_to_string(entry.path().join("stat")).ok()?;
-        let fields: Vec<&str> = text.rsplit_once(") ")?.1.split(' ').collect();
-        let field = |index: usize| fields.get(index)?.parse().ok();
-        Some((id, Stat { parent: field(1)?, group: field(2)?, threads: field(17)?, pages: field(21)? }))
-    };
-    let all: HashMap<u64, Stat> = std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(stat).collect();
-    let is_ours = |stat: &&Stat| {
-        std::iter::successors(Some(*stat), |it| all.get(&it.parent))
-            .take(all.len())
-            .any(|it| it.group == u64::from(leader))
-    };
-    let page = rustix::param::page_size() as u64;
-    all.values().filter(is_ours).fold((0, 0), |(bytes, tasks), it| (bytes + it.pages * page, tasks + it.threads))
 }
