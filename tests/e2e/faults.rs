@@ -101,9 +101,9 @@ impl Trial {
 
     fn command(&self) -> std::process::Command {
         let subject = if self.is_in_docker() { format!("python {}", in_docker()) } else { "rust".into() };
-        let mut command = self.place.command(&format!(
-            "run construct --set cases=3 --set depth=1 -j 2 --out disk/out --cache disk/cache --set subject=example-{subject}"
-        ));
+        // With the default repeats, most points of the run would be one more repeat of a witness.
+        let sets = format!("--set cases=2 --set depth=1 --set repeats=2 --set subject=example-{subject}");
+        let mut command = self.place.command(&format!("run construct -j 2 --out disk/out --cache disk/cache {sets}"));
         command.envs(self.is_in_docker().then_some(("DOCKER_HOST", &self.host)));
         command
     }
@@ -204,7 +204,7 @@ fn withstand(faults: &[Fault], count: usize) {
             let trial = Trial::new(*fault, &host);
             let unbroken = unbroken.entry(trial.is_in_docker()).or_insert_with(|| {
                 let trial = Trial::new(*fault, &host);
-                finish(&mut trial.command()).ok().says("3  accepted");
+                finish(&mut trial.command()).ok().says("2  accepted");
                 Unbroken(trial.results(), trial.commands())
             });
             trial.suffer(seed, unbroken, &mut engine).map(|code| println!("seed {seed}: {fault:?}, exit {code}"))

@@ -60,8 +60,9 @@ fn apptainer_runs_a_tasks_image_and_names_what_it_cannot_give() {
     let mut row = fare::with_image(&place, fare::row(&place));
     row["image"] = format!("docker-daemon:{}", text(&row["image"])).into();
     place.write("tasks.jsonl", fare::lines(&[row]));
-    let run =
-        |line: &str| finish(place.command(&format!("{line} --sandbox apptainer")).env("DOCKER_HOST", docker_host()));
+    // With gzip, converting the images would take most of the test's time.
+    let variables = [("DOCKER_HOST", docker_host()), ("APPTAINER_MKSQUASHFS_ARGS", "-comp lz4".into())];
+    let run = |line: &str| finish(place.command(&format!("{line} --sandbox apptainer")).envs(variables.clone()));
     run("run grade --set tasks=tasks.jsonl --set remove_images=true --out out").ok().says("to pull: 1");
     assert_eq!(outcomes(&place), json!([["gold", "pass"], ["empty", "fail"]]));
     // Each machine converts an image anew, and must take it for the same one.
