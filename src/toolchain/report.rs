@@ -123,3 +123,33 @@ impl ResultReader {
 fn all_text(node: roxmltree::Node) -> String {
     node.descendants().filter(|it| it.is_text()).filter_map(|it| it.text()).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::catalog::Catalog;
+    use crate::source::Table;
+    use crate::spec::{Kind, Library};
+    use crate::toolchain::Toolchain;
+
+    #[test]
+    fn what_a_child_process_prints_inside_a_line_of_cargos_loses_no_result() {
+        let Catalog { library, languages, .. } = &Catalog::new(Library::default());
+        let source = library.get(Kind::Toolchains, "cargo").unwrap();
+        let cargo = Toolchain::compile(&source, &Table::new(), library, languages).unwrap();
+        let log = "running 7 tests\n\
+            test before - should panic ... noise\nok\n\
+            test after ... oknoise\n\n\
+            test broken ... Wrote a.txt.\n\nit took 1.5 s\nFAILED\n\
+            test also_broken ... FAILEDnoise\n\n\
+            test skipped ... noise\nignored\n\
+            test cut_short ... noise\n\
+            noisetest last ... ok\nFAILED to connect\n\n\
+            test result: FAILED. 3 passed; 2 failed; 1 ignored\n";
+        let rows = cargo.report.read_output(log).unwrap();
+        let passed = Vec::from_iter(rows.iter().map(|row| (row.test.as_str(), row.failure.is_none())));
+        assert_eq!(
+            passed,
+            [("before", true), ("after", true), ("broken", false), ("also_broken", false), ("last", true)]
+        );
+    }
+}
