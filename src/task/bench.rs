@@ -82,11 +82,13 @@ impl Trees {
     /// The inner error says which of the task's patches does not apply.
     pub fn of(workshop: &Workshop, task: &Task, base: Tree) -> Result<Result<Trees, String>> {
         let mut trees = vec![base];
-        for (name, text) in [("set-up", &task.setup_patch), ("reference", &task.patch), ("test", &task.test_patch)] {
+        // An image may come with the set-up or the tests, but one with the fix holds no task.
+        let patches =
+            [("set-up", &task.setup_patch, false), ("reference", &task.patch, true), ("test", &task.test_patch, false)];
+        for (name, text, must_be_new) in patches {
             let last = &trees[trees.len() - 1];
             let applied = patched(workshop, last, text.as_bytes());
-            // An image may come with the set-up or the tests, but one with the fix holds no task.
-            let applied = if name == "reference" { applied.and_then(|it| it.if_new_to(last)) } else { applied };
+            let applied = if must_be_new { applied.and_then(|it| it.if_new_to(last)) } else { applied };
             trees.push(match applied {
                 Ok(applied) => applied.tree,
                 Err(error) => {
