@@ -138,7 +138,9 @@ impl Trial {
     fn containers(&self) -> Vec<String> {
         let listed = self.docker(&["ps", "--all", "--no-trunc", "--format", "{{.ID}} {{.Mounts}}"]);
         let own = listed.lines().filter(|it| it.contains(self.place.path("disk").to_str().unwrap()));
-        own.map(|it| it.split(' ').next().unwrap().to_owned()).collect()
+        let ids = own.map(|it| it.split(' ').next().unwrap().to_owned());
+        // An engine that was killed may go on listing containers that it has removed.
+        ids.filter(|id| !self.docker(&["container", "inspect", "--format", "{{.Id}}", id]).trim().is_empty()).collect()
     }
 
     /// False if there was nothing to strike.
