@@ -136,20 +136,24 @@ mod tests {
         let Catalog { library, languages, .. } = &Catalog::new(Library::default());
         let source = library.get(Kind::Toolchains, "cargo").unwrap();
         let cargo = Toolchain::compile(&source, &Table::new(), library, languages).unwrap();
-        let log = "running 7 tests\n\
-            test before - should panic ... noise\nok\n\
-            test after ... oknoise\n\n\
-            test broken ... Wrote a.txt.\n\nit took 1.5 s\nFAILED\n\
-            test also_broken ... FAILEDnoise\n\n\
-            test skipped ... noise\nignored\n\
-            test cut_short ... noise\n\
-            noisetest last ... ok\nFAILED to connect\n\n\
-            test result: FAILED. 3 passed; 2 failed; 1 ignored\n";
-        let rows = cargo.report.read_output(log).unwrap();
-        let passed = Vec::from_iter(rows.iter().map(|row| (row.test.as_str(), row.failure.is_none())));
-        assert_eq!(
-            passed,
-            [("before", true), ("after", true), ("broken", false), ("also_broken", false), ("last", true)]
-        );
+        let (passed, failed) = (Some(true), Some(false));
+        for (printed, expected) in [
+            ("noise\nok\n", passed),
+            ("noiseok\n", passed),
+            ("oknoise\n\n", passed),
+            ("ok\nFAILED\n", passed),
+            ("Wrote a.txt.\nit took 1.5 s\nFAILED\n", failed),
+            ("FAILEDnoise\n\n", failed),
+            ("ok 1 - child\nFAILED\n", failed),
+            ("hello\nok\nFAILED\n", failed),
+            ("noiseFAILED\n\nfailures:\n\n---- a stdout ----\nok\n", failed),
+            ("noise\nignored\n", None),
+            ("mismatch\n\nok\n", None),
+        ] {
+            let log = format!("test a - should panic ... {printed}noisetest book ... ok\n\ntest result: FAILED\n");
+            let rows = cargo.report.read_output(&log).unwrap();
+            let has_passed = |test: &str| rows.iter().find(|row| row.test == test).map(|row| row.failure.is_none());
+            assert_eq!([has_passed("a"), has_passed("book")], [expected, passed], "{log}");
+        }
     }
 }
