@@ -31,11 +31,8 @@ impl Census {
             let field = |index: usize| fields.get(index)?.parse().ok();
             Some((id, Stat { parent: field(1)?, group: field(2)?, threads: field(17)?, pages: field(21)? }))
         };
-        let taken = Instant::now();
-        Census {
-            taken,
-            processes: std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(stat).collect(),
-        }
+        let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(stat).collect();
+        Census { taken: Instant::now(), processes }
     }
 }
 
