@@ -239,6 +239,11 @@ fn one_trials_trouble_and_an_ambiguous_test_change_no_other_verdict() {
     assert_eq!(place.json("out/run.json")["output"]["by_benchmark"][0]["refuted_percent"], 20.0);
     let repair = prompts(&server, "You see no solution").remove(1);
     assert!(repair.contains("fails with the reference. TypeError\n") && !repair.contains("whole grams"), "{repair}");
+
+    let errored = place.rows("out/results.jsonl").remove(1);
+    let page = crate::report::page_of(&place, "out");
+    page.click("Results").choose("outcome", "error").says(&["2 of 5"]);
+    page.click(&format!("postage · {}", text(&errored["agent"]))).says(&["no verdict", &text(&errored["reason"])]);
 }
 
 /// Refutes a trial that charges a child of three.

@@ -25,6 +25,7 @@ pub struct Browser {
 }
 
 impl Browser {
+    /// On a screen as narrow as a phone's, which each view must fit.
     pub fn open(place: &Place, page: &Path) -> Browser {
         let mut driver = bare("chromedriver");
         driver.arg("--port=0").env("HOME", place.path("")).stdout(Stdio::piped()).process_group(0);
@@ -39,7 +40,7 @@ impl Browser {
         flags.extend(geteuid().is_root().then(|| "--no-sandbox".to_owned()));
         let wanted = json!({ "capabilities": { "alwaysMatch": { "goog:chromeOptions": { "args": flags } } } });
         browser.session = format!("/session/{}", text(&browser.post("", wanted)["sessionId"]));
-        browser.visit(page, "");
+        browser.resize(375).visit(page, "");
         browser
     }
 
@@ -61,6 +62,8 @@ impl Browser {
             ? setTimeout(look, 5) : done(); requestAnimationFrame(() => setTimeout(look))";
         self.post("/execute/async", json!({ "script": script, "args": [] }));
         assert_eq!(self.shown(".fault"), [""; 0]);
+        let fits = self.evaluate("document.documentElement.scrollWidth <= innerWidth");
+        assert_eq!(fits, true, "{} is wider than the screen", self.evaluate("location.href"));
         self
     }
 

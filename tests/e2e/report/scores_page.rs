@@ -104,7 +104,6 @@ fn scores_are_ranked_broken_down_and_traced_to_each_conversation() {
     let file = place.path("solved/report/report.html");
     for view in ["", "view=results", "view=/files", "view=results&entry=case-0&beside=strong · rollout 1"] {
         page.resize(375).visit(&file, view);
-        assert_eq!(page.evaluate("document.documentElement.scrollWidth <= innerWidth"), true, "{view}");
         assert_eq!(page.count("img"), 0);
     }
     let markdown = place.read("solved/report/report.md");
