@@ -126,16 +126,15 @@ fn all_text(node: roxmltree::Node) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::catalog::Catalog;
     use crate::source::Table;
     use crate::spec::{Kind, Library};
     use crate::toolchain::Toolchain;
 
     #[test]
     fn what_a_child_process_prints_inside_a_line_of_cargos_loses_no_result() {
-        let Catalog { library, languages, .. } = &Catalog::new(Library::default());
+        let library = Library::default();
         let source = library.get(Kind::Toolchains, "cargo").unwrap();
-        let cargo = Toolchain::compile(&source, &Table::new(), library, languages).unwrap();
+        let cargo = Toolchain::compile(&source, &Table::new(), &library, &Default::default()).unwrap();
         let (passed, failed) = (Some(true), Some(false));
         for (printed, expected) in [
             ("noise\nok\n", passed),
